@@ -1,0 +1,1 @@
+"""Checkpoints and exports: the only code that knows what is on disk."""

@@ -1,0 +1,43 @@
+"""What a model is, apart from its weights. Checkpoints and exports both carry it."""
+
+import dataclasses
+from typing import Any
+
+from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.settings import part
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.alphabet import Alphabet
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelSpec:
+    model: ModelConfig
+    text: TextConfig
+    alphabet: Alphabet
+    phonemes: Alphabet = dataclasses.field(default_factory=lambda: Alphabet(()))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "model": dataclasses.asdict(self.model),
+            "text": dataclasses.asdict(self.text),
+            "alphabet": list(self.alphabet.symbols),
+            "phonemes": list(self.phonemes.symbols),
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "ModelSpec":
+        return cls(
+            part(ModelConfig, saved["model"]),
+            part(TextConfig, saved["text"]),
+            Alphabet(tuple(saved["alphabet"])),
+            Alphabet(tuple(saved["phonemes"])),
+        )
+
+
+def require_format(saved: dict[str, Any], newest_known: int, path: object) -> None:
+    """Refuse a file from a later release rather than misread it."""
+    if saved["format_version"] > newest_known:
+        raise UserError(
+            f"{path} has format version {saved['format_version']}, and this release reads up to "
+            f"{newest_known}: upgrade deepspeech-tf."
+        )

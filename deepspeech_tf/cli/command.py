@@ -1,0 +1,87 @@
+"""What every command shares: flags, `--help`, logs on stderr and the exit status."""
+
+import dataclasses
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from absl import app, flags
+from tqdm import tqdm
+
+from deepspeech_tf.cli.help import help_text
+from deepspeech_tf.cli.parsing import parse
+from deepspeech_tf.config.settings import Settings, settings_of
+from deepspeech_tf.errors import TrainingStopped, UserError
+
+log = logging.getLogger("deepspeech_tf")
+
+
+@dataclasses.dataclass(frozen=True)
+class Command:
+    """A binary. `action` takes the config, then the positional arguments if `arguments` names
+    any, and may return an exit status. It imports TensorFlow itself, so `--help` need not.
+    """
+
+    name: str
+    summary: str
+    config_type: type[Settings]
+    action: Callable[..., int | None]
+    arguments: str = ""
+    shares_flagfiles_with: type[Settings] = Settings
+    """A config whose flagfiles this command accepts, taking the flags that concern it."""
+
+    def parse(self, argv: Sequence[str]) -> tuple[Any, list[str]]:
+        others = [setting.name for setting in settings_of(self.shares_flagfiles_with)]
+        config, positional = parse(self.config_type, argv, others)
+        if positional and not self.arguments:
+            raise UserError(
+                f"{self.name} takes only flags, and got {positional[0]!r}: write --name=value, "
+                "with commas and no spaces in a list."
+            )
+        return config, positional
+
+    def run(self, argv: Sequence[str]) -> int:
+        """Run with the arguments after the command's name, and return the exit status."""
+        if {"--help", "-h", "--helpfull", "--helpshort"} & set(argv):
+            usage = f"deepspeech-tf {self.name} [flags] {self.arguments}".rstrip()
+            print(help_text(usage, self.summary, self.config_type))
+            return 0
+        _log_to_stderr()
+        try:
+            config, positional = self.parse(argv)
+            return (self.action(config, positional) if self.arguments else self.action(config)) or 0
+        except UserError as error:
+            log.error("%s", error)
+            return 1
+        except TrainingStopped as stop:
+            log.info("%s", stop)
+            return 128 + stop.signal_number
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
+        except BrokenPipeError:
+            # The reader left, as `head` does. Python's last flush would complain again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 128 + signal.SIGPIPE
+
+    def main(self, argv: Sequence[str] | None = None) -> NoReturn:
+        arguments = sys.argv[1:] if argv is None else argv
+        # absl's global flags, which TensorFlow adds to, stay out of the command's own.
+        app.run(lambda _: self.run(arguments), flags_parser=lambda given: flags.FLAGS(given[:1]))
+        raise AssertionError("app.run exits")
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + self.format(record), file=sys.stderr)  # Keeps a progress bar whole.
+        sys.stderr.flush()
+
+
+def _log_to_stderr() -> None:
+    log.handlers = [_StderrHandler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    logging.getLogger("absl").setLevel(logging.ERROR)

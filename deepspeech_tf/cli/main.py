@@ -1,0 +1,48 @@
+"""`deepspeech-tf COMMAND`: hands over to that command's binary."""
+
+import difflib
+import importlib
+import importlib.metadata
+import sys
+
+from deepspeech_tf.cli.command import Command
+
+COMMAND_NAMES = (
+    "demo",
+    "check",
+    "train",
+    "evaluate",
+    "export",
+    "transcribe",
+    "align",
+    "build_lm",
+    "tune_lm",
+    "serve",
+    "doctor",
+)
+
+
+def load_command(name: str) -> Command:
+    command: Command = importlib.import_module(f"deepspeech_tf.cli.{name}").COMMAND
+    return command
+
+
+def main() -> None:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in COMMAND_NAMES:
+        load_command(name).main(arguments)
+    elif name == "--version":
+        print(importlib.metadata.version("deepspeech-tf"))
+    elif name in ("--help", "-h", "help"):
+        print("usage: deepspeech-tf COMMAND [flags]\n")
+        for known in COMMAND_NAMES:
+            print(f"  {known:<11} {load_command(known).summary}")
+        print("\n`deepspeech-tf COMMAND --help` lists a command's flags.")
+    else:
+        close = difflib.get_close_matches(name, COMMAND_NAMES, n=1)
+        cure = f"did you mean {close[0]}?" if close else f"use one of {', '.join(COMMAND_NAMES)}."
+        sys.exit(f"error: {name!r} is not a command: {cure}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""From a command line to a config, through absl flags derived from the config's fields."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+from absl import flags
+
+from deepspeech_tf.cli.flagfiles import Argument, read_flagfile
+from deepspeech_tf.config.settings import Setting, Settings, settings_of
+from deepspeech_tf.errors import UserError
+
+_Config = TypeVar("_Config", bound=Settings)
+_KINDS: dict[type, tuple[Any, str]] = {
+    bool: (flags.BooleanParser, "true or false"),
+    int: (flags.IntegerParser, "a whole number"),
+    float: (flags.FloatParser, "a number"),
+    str: (flags.ArgumentParser, "text"),
+}
+
+
+class _SettingParser(flags.ArgumentParser):
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+
+    def parse(self, argument: Any) -> Any:
+        setting = self._setting
+        if not isinstance(argument, str):
+            return argument
+        if not argument and setting.is_optional:
+            return None
+        parser, expected = _KINDS[setting.kind]
+        try:
+            if setting.is_list:
+                items = filter(None, map(str.strip, argument.split(",")))
+                return setting.clean([parser().parse(item) for item in items])
+            return setting.clean(parser().parse(argument))
+        except ValueError:
+            raise UserError(f"--{setting.name}={argument} is not {expected}: give one.") from None
+
+
+def parse(
+    config_type: type[_Config], argv: Sequence[str], others: Sequence[str] = ()
+) -> tuple[_Config, list[str]]:
+    """The config that `argv` gives, and the arguments that are not flags.
+
+    A flagfile may also hold the flags in `others`, which are skipped.
+    """
+    settings = {setting.name: setting for setting in settings_of(config_type)}
+    values = _define_flags(settings)
+    positional: list[str] = []
+    typed: set[str] = set()
+    for argument in _arguments(argv, settings, positional):
+        name = _flag_name(argument.text, settings, others)
+        if argument.origin and name not in settings and name in others:
+            continue
+        try:
+            _set(values, settings, name, argument.text)
+        except (UserError, flags.Error) as error:
+            raise UserError(f"{argument.origin}{': ' * bool(argument.origin)}{error}") from None
+        if not argument.origin:
+            typed.add(name)
+    config = config_type(**{name: values[name].value for name in settings})
+    for name in sorted(typed):
+        rule = settings[name].rule
+        if rule.replaces in typed:
+            raise UserError(f"--{name} and --{rule.replaces} set the same thing: give only one.")
+        if rule.needs and not rule.needs.holds(config):
+            raise UserError(f"--{name} has no effect without {rule.needs.what}: add that, or drop it.")
+    return config, positional
+
+
+def _define_flags(settings: dict[str, Setting]) -> flags.FlagValues:
+    values = flags.FlagValues()
+    for name, setting in settings.items():
+        flag = flags.Flag(
+            _SettingParser(setting), None, name, None, setting.rule.help, boolean=setting.kind is bool
+        )
+        flags.DEFINE_flag(flag, values)
+        flag.value = setting.default
+    return values
+
+
+def _arguments(
+    argv: Sequence[str], settings: dict[str, Setting], positional: list[str]
+) -> Iterator[Argument]:
+    """Each flag as one `--name=value`, flagfiles expanded. The rest goes to `positional`."""
+    remaining = iter(argv)
+    for text in remaining:
+        name = text.lstrip("-")
+        if text == "--":
+            positional.extend(remaining)
+        elif text == "-" or not text.startswith("-"):
+            positional.append(text)
+        else:
+            if name == "flagfile" or (name in settings and settings[name].kind is not bool):
+                value = next(remaining, "--")
+                if value.startswith("--"):
+                    raise UserError(f"--{name} needs a value: write --{name}=VALUE.")
+                text, name = f"--{name}={value}", f"{name}={value}"
+            if name.startswith("flagfile="):
+                yield from read_flagfile(name.partition("=")[2])
+            else:
+                yield Argument(text)
+
+
+def _flag_name(text: str, settings: dict[str, Setting], others: Sequence[str]) -> str:
+    name = text.lstrip("-").partition("=")[0]
+    known = {*settings, *others}
+    return name if name in known or name.removeprefix("no") not in known else name[2:]
+
+
+def _set(values: flags.FlagValues, settings: dict[str, Setting], name: str, text: str) -> None:
+    if name not in settings:
+        close = difflib.get_close_matches(name, [*settings, "flagfile"], n=1)
+        cure = f"did you mean --{close[0]}?" if close else "--help lists the flags."
+        raise UserError(f"--{name} is not a flag of this command: {cure}")
+    values(["", text])
+    if replaced := settings[name].rule.replaces:
+        values[replaced].value = None

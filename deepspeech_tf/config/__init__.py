@@ -1,0 +1,1 @@
+"""Settings, each declared once as a field of a frozen dataclass."""

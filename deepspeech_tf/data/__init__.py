@@ -1,0 +1,1 @@
+"""Corpora: audio, layouts, checks and the batch plan."""

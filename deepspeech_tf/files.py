@@ -1,0 +1,85 @@
+"""Writing files so that a reader sees the old content or the new, never a part."""
+
+import contextlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from deepspeech_tf.errors import UserError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextlib.contextmanager
+def atomic_file(path: str | Path, *, binary: bool = False) -> Iterator[IO[Any]]:
+    """Open a file that takes the name `path` only once it is whole and on disk.
+
+    Text is UTF-8 with newlines as written. Missing folders are made.
+    """
+    path = Path(path)
+    options: dict[str, Any] = {"mode": "wb"}
+    if not binary:
+        options = {"mode": "w", "encoding": "utf-8", "newline": "", "errors": "backslashreplace"}
+    with explain_write_errors(path):
+        if path.exists() and not path.is_file():
+            # A device or a pipe, such as /dev/stdout, must not be replaced.
+            with open(path, **options) as file:
+                yield file
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = partial_name(path)
+        try:
+            with open(partial, **options) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            publish(partial, path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def partial_name(path: Path) -> Path:
+    """A hidden name beside `path` to build it under."""
+    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+
+
+def publish(partial: Path, path: Path) -> None:
+    """Rename a finished file or folder into place, so that the rename survives a power cut."""
+    os.replace(partial, path)
+    with contextlib.suppress(OSError):  # Some network file systems cannot sync a folder.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+@contextlib.contextmanager
+def explain_write_errors(path: str | Path) -> Iterator[None]:
+    """Turn a full disk or a read-only folder into a message that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror or error}. Free some disk space, or choose a "
+            "place that you can write to. Files written earlier are whole."
+        ) from error
+
+
+def write_text(path: str | Path, text: str) -> None:
+    with atomic_file(path) as file:
+        file.write(text)
+
+
+def write_json(path: str | Path, value: Any) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=2, allow_nan=False) + "\n")
+
+
+def spreadsheet_text(text: str) -> str:
+    """`text` as a CSV cell that a spreadsheet shows as text and never runs as a formula."""
+    runs = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if runs else text

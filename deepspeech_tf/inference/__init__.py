@@ -1,0 +1,1 @@
+"""Transcribing with an export."""

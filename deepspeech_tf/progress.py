@@ -1,0 +1,46 @@
+"""Progress on stderr: a bar on a terminal, plain lines in a log."""
+
+import logging
+import sys
+import time
+from typing import Self
+
+from tqdm import tqdm
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LINES = 10.0
+
+
+class Progress:
+    """Shows how much of `total` is done, and the time left. Silent unless INFO is logged."""
+
+    def __init__(self, label: str, total: int, unit: str, done: int = 0) -> None:
+        self._label, self._total, self._unit = label, total, unit
+        self._done = self._done_at_start = done
+        self._started = self._last_line = time.monotonic()
+        self._bar = None
+        if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
+            self._bar = tqdm(
+                desc=label, total=total, unit=unit, initial=done, leave=False, dynamic_ncols=True
+            )
+
+    def advance(self, count: int = 1, note: str = "") -> None:
+        self._done += count
+        now = time.monotonic()
+        if self._bar is not None:
+            self._bar.set_postfix_str(note, refresh=False)
+            self._bar.update(count)
+        elif now - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = now
+            pace = (now - self._started) / max(self._done - self._done_at_start, 1)
+            left = tqdm.format_interval(pace * (self._total - self._done))
+            parts = [f"{self._unit} {self._done}/{self._total}", note, f"{left} left"]
+            log.info("%s: %s", self._label, ", ".join(filter(None, parts)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()

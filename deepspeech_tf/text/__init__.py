@@ -1,0 +1,1 @@
+"""Transcripts: normalising, labelling and scoring."""
