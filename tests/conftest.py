@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 
-
 @pytest.fixture(scope="session")
 def an4():
     """The folder of the AN4 corpus, which is not part of the repository."""

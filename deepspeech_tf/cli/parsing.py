@@ -66,7 +66,9 @@ def parse(
         if rule.replaces in typed:
             raise UserError(f"--{name} and --{rule.replaces} set the same thing: give only one.")
         if rule.needs and not rule.needs.holds(config):
-            raise UserError(f"--{name} has no effect without {rule.needs.what}: add that, or drop it.")
+            raise UserError(
+                f"--{name} has no effect without {rule.needs.what}: add that, or drop it."
+            )
     return config, positional
 
 
@@ -74,7 +76,12 @@ def _define_flags(settings: dict[str, Setting]) -> flags.FlagValues:
     values = flags.FlagValues()
     for name, setting in settings.items():
         flag = flags.Flag(
-            _SettingParser(setting), None, name, None, setting.rule.help, boolean=setting.kind is bool
+            _SettingParser(setting),
+            None,
+            name,
+            None,
+            setting.rule.help,
+            boolean=setting.kind is bool,
         )
         flags.DEFINE_flag(flag, values)
         flag.value = setting.default

@@ -1,6 +1,7 @@
 """The labels of a CTC head. This is the only place that knows where the blank is."""
 
 import functools
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -44,4 +45,4 @@ class Alphabet:
 
 def frames_needed(labels: "str | list[int] | list[str]") -> int:
     """The fewest frames that CTC can align `labels` to: a blank must part each repeat."""
-    return len(labels) + sum(a == b for a, b in zip(labels, labels[1:], strict=False))
+    return len(labels) + sum(a == b for a, b in itertools.pairwise(labels))
