@@ -1,0 +1,197 @@
+"""Settings of a training run."""
+
+from dataclasses import dataclass
+
+from deepspeech_tf.config.corpus import ReadingConfig, ScreeningConfig
+from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.recipe import AugmentationConfig, LayerConfig, OptimizerConfig
+from deepspeech_tf.config.settings import Needs, Settings, setting
+from deepspeech_tf.errors import UserError
+
+DEFAULT_EPOCHS = 40
+DEFAULT_MIN_STEPS = 1500
+_DEV = Needs("--dev_files", lambda c: c.dev_files)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig(Settings):
+    """Run."""
+
+    train_files: tuple[str, ...] = setting((), "Corpora to train on.", required=True, is_path=True)
+    dev_files: tuple[str, ...] = setting(
+        (), "Corpora that choose the best checkpoint. Without them it is the latest.", is_path=True
+    )
+    checkpoint_dir: str = setting(
+        "",
+        "Folder for checkpoints and logs. A run found there resumes.",
+        required=True,
+        is_path=True,
+    )
+    epochs: int | None = setting(
+        None,
+        f"Total passes over the corpus. With no total given: {DEFAULT_EPOCHS} epochs or "
+        f"{DEFAULT_MIN_STEPS:,} steps, whichever is more.",
+        at_least=1,
+        replaces="max_steps",
+    )
+    max_steps: int | None = setting(
+        None, "Total updates, instead of --epochs.", at_least=1, replaces="epochs"
+    )
+    batch_size: int = setting(
+        16, "Utterances per update, over all devices together.", at_least=1, at_most=65536
+    )
+    random_seed: int = setting(
+        1, "Seed of the weights, batch order, augmentation and dropout.", at_least=0, below=2**31
+    )
+    deterministic: bool = setting(False, "Use only kernels that repeat bit for bit. May be slower.")
+    init_from: str | None = setting(
+        None, "Another run's checkpoint folder to take the first weights from.", is_path=True
+    )
+    frozen_layers: int = setting(
+        0,
+        "Layers that stay as loaded, counted from the input: convolutions, then recurrent layers.",
+        at_least=0,
+        needs=Needs("--init_from", lambda c: c.init_from),
+    )
+    lexicon_path: str | None = setting(
+        None,
+        "CMU-style pronunciation lexicon that labels the phoneme heads.",
+        is_path=True,
+        needs=Needs("a phonemes head in --extra_heads", lambda c: c.has_phoneme_head),
+    )
+    extra_head_weights: tuple[float, ...] = setting(
+        (0.3,),
+        "Loss weight of each extra head, or one for all. The transcript's head weighs 1.",
+        above=0,
+        needs=Needs("--extra_heads", lambda c: c.extra_heads),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceConfig(Settings):
+    """Devices."""
+
+    num_gpus: int | None = setting(
+        None,
+        "GPUs to use on this host; 0 is the CPU. Default: all.",
+        at_least=0,
+        replaces="gpu_ids",
+    )
+    gpu_ids: tuple[int, ...] = setting(
+        (), "Which GPUs to use on this host, from 0.", at_least=0, replaces="num_gpus"
+    )
+    cpu_replicas: int | None = setting(
+        None, "Train on this many logical CPUs and no GPU.", at_least=1, at_most=64
+    )
+    precision: str = setting(
+        "float32",
+        "Number type of convolutions and recurrent layers while training.",
+        choices=("float32", "mixed_float16", "mixed_bfloat16"),
+    )
+    accumulation_steps: int = setting(
+        1, "Split each batch into this many parts, to save memory.", at_least=1
+    )
+    ctc_form: str = setting(
+        "auto",
+        "Which form of tf.nn.ctc_loss runs. They agree; auto takes the fastest.",
+        choices=("auto", "sparse", "dense", "dense_unique"),
+    )
+    worker_port: int = setting(
+        29500, "First port that workers under Slurm listen on.", at_least=1024, at_most=65000
+    )
+    worker_timeout: float = setting(
+        300.0,
+        "With several workers: seconds without progress before a worker gives up and exits.",
+        at_least=1,
+    )
+
+    def _check(self) -> None:
+        if self.num_gpus is not None and self.gpu_ids:
+            raise UserError("--num_gpus and --gpu_ids set the same thing: give only one.")
+        if self.cpu_replicas and (self.num_gpus or self.gpu_ids):
+            raise UserError(
+                "--cpu_replicas uses no GPU: drop it, or drop --num_gpus and --gpu_ids."
+            )
+        if len(set(self.gpu_ids)) < len(self.gpu_ids):
+            raise UserError("--gpu_ids names a GPU twice: remove one.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WatchingConfig(Settings):
+    """Checkpoints, evaluation and logs."""
+
+    checkpoint_steps: int = setting(1000, "Steps between checkpoints.", at_least=1)
+    checkpoint_secs: float = setting(180.0, "Most seconds between checkpoints.", above=0)
+    max_to_keep: int = setting(3, "Latest checkpoints to keep, beside the best.", at_least=1)
+    eval_steps: int | None = setting(
+        None, "Steps between dev evaluations. Default: each epoch.", at_least=1, needs=_DEV
+    )
+    dev_batch_size: int | None = setting(
+        None, "Utterances per dev batch. Default: as many as fit training.", at_least=1, needs=_DEV
+    )
+    best_metric: str = setting(
+        "wer",
+        "The dev figure that chooses the best checkpoint, plateaus and early stopping. "
+        "Use cer for scripts without spaces.",
+        choices=("wer", "cer", "loss"),
+        needs=_DEV,
+    )
+    early_stop_patience: int | None = setting(
+        None, "Stop after this many dev evaluations without a new best.", at_least=1, needs=_DEV
+    )
+    log_steps: int = setting(10, "Steps between lines of metrics.jsonl.", at_least=1)
+    summary_steps: int | None = setting(
+        None, "Steps between TensorBoard scalars. Default: --log_steps.", at_least=1
+    )
+    sample_steps: int = setting(
+        500, "Steps between sample transcripts in TensorBoard; 0 is never.", at_least=0
+    )
+    histogram_steps: int = setting(
+        0,
+        "Steps between histograms, norms and LARC rates of each variable and gradient in "
+        "TensorBoard; 0 is never.",
+        at_least=0,
+    )
+    profile_steps: tuple[int, ...] = setting(
+        (), "First and last step of a profiler trace for TensorBoard.", at_least=1
+    )
+
+    def _check(self) -> None:
+        steps = self.profile_steps
+        if steps and (len(steps) != 2 or steps[0] > steps[1]):
+            raise UserError("--profile_steps takes a first and a last step, as in 20,25.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainConfig(
+    RunConfig,
+    DeviceConfig,
+    WatchingConfig,
+    OptimizerConfig,
+    AugmentationConfig,
+    LayerConfig,
+    ModelConfig,
+    TextConfig,
+    ScreeningConfig,
+    ReadingConfig,
+):
+    """Everything that `train` takes. Each field is the flag of the same name."""
+
+    def _check(self) -> None:
+        if self.epochs and self.max_steps:
+            raise UserError("--epochs and --max_steps set the same thing: give only one.")
+        if self.accumulation_steps > self.batch_size:
+            raise UserError("--accumulation_steps exceeds --batch_size: lower it.")
+        if not self.dev_files and self.lr_schedule == "plateau":
+            raise UserError("--lr_schedule=plateau watches the dev set: add --dev_files.")
+        if self.has_phoneme_head and not self.lexicon_path:
+            raise UserError("A phonemes head in --extra_heads needs labels: add --lexicon_path.")
+        if self.extra_heads and len(self.extra_head_weights) not in (1, len(self.extra_heads)):
+            raise UserError("--extra_head_weights needs one weight, or one per --extra_heads.")
+        layers = len(self.conv_kernels) + self.rnn_layers
+        if self.frozen_layers > layers:
+            raise UserError(f"--frozen_layers is out of range: this model has {layers} layers.")
+
+    @property
+    def has_phoneme_head(self) -> bool:
+        return any(head.labels == "phonemes" for head in self.heads)
