@@ -1,15 +1,37 @@
 """Settings for reading a corpus and deciding which of its rows can be trained on."""
 
+import io
 from dataclasses import dataclass
 
+from deepspeech_tf.config.model import ModelConfig, TextConfig
 from deepspeech_tf.config.settings import Settings, setting
+from deepspeech_tf.errors import UserError
+
+MAX_CLIP_SECONDS = 3600.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadingConfig(Settings):
     """Reading corpora."""
 
-    text_column: str | None = setting(None, "The manifest column that holds the transcript.")
+    text_column: str | None = setting(
+        None, "The manifest column that holds the transcript, where its name does not tell."
+    )
+    audio_column: str | None = setting(
+        None, "The manifest column that holds the audio's path, where its name does not tell."
+    )
+    text_encoding: str | None = setting(
+        None, "Encoding of manifests and transcripts that are not Unicode, such as cp1252."
+    )
+
+    def _check(self) -> None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.text_encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise UserError(
+                f"--text_encoding={self.text_encoding} is not an encoding: give one that Python "
+                "knows, such as cp1252, latin-1 or shift_jis."
+            ) from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,4 +43,25 @@ class ScreeningConfig(Settings):
         "File with one label a line. Without it the alphabet comes from the training text.",
         is_path=True,
     )
-    max_duration: float = setting(30.0, "Longest clip to train on, in seconds.", above=0)
+    max_duration: float = setting(
+        30.0, "Longest clip to train on, in seconds.", above=0, at_most=MAX_CLIP_SECONDS
+    )
+    max_rejected_share: float = setting(
+        0.05,
+        "Training does not start if a larger fraction of the rows is rejected; 1 always goes on.",
+        at_least=0,
+        at_most=1,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckConfig(ReadingConfig, ScreeningConfig, TextConfig, ModelConfig):
+    """Checking."""
+
+    files: tuple[str, ...] = setting(
+        (), "Corpora to check: manifests or folders.", required=True, is_path=True
+    )
+    output_file: str | None = setting(
+        None, "Write the kept rows here, as a manifest that every command reads.", is_path=True
+    )
+    report_file: str | None = setting(None, "Write the whole report here as JSON.", is_path=True)

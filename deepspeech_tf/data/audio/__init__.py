@@ -1,0 +1,6 @@
+"""Audio of any format, depth, rate and channel count, as mono float32 at the model's rate."""
+
+from deepspeech_tf.data.audio.loading import load_audio, open_audio, resample, stream_audio
+from deepspeech_tf.data.audio.recording import AudioError, AudioTooLong
+
+__all__ = ["AudioError", "AudioTooLong", "load_audio", "open_audio", "resample", "stream_audio"]

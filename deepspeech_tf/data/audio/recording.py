@@ -1,0 +1,93 @@
+"""An open recording, whichever library decodes it: limits, spans and downmixing."""
+
+import abc
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from deepspeech_tf.errors import UserError
+
+MIN_SAMPLE_RATE = 1_000
+MAX_SAMPLE_RATE = 384_000
+MAX_CHANNELS = 64
+# Floats may pass 1, even up to the 16-bit scale; far larger ones overflow the features.
+_MAX_AMPLITUDE = 1e5
+
+
+class AudioError(UserError):
+    """Audio that cannot be used. `reason` reads on from "the audio"."""
+
+    def __init__(self, name: str, reason: str, cure: str, kind: str = "unreadable_audio") -> None:
+        super().__init__(f"{name} {reason}: {cure}.")
+        self.reason, self.cure, self.kind = reason, cure, kind
+
+
+class AudioTooLong(AudioError):
+    """Audio past the length that the caller takes. It lasts at least `seconds`."""
+
+    def __init__(self, name: str, seconds: float, limit: float) -> None:
+        reason = f"is longer than the limit of {limit:g} s"
+        super().__init__(name, reason, "cut it into shorter clips", "too_long")
+        self.seconds = seconds
+
+
+class Recording(abc.ABC):
+    """Audio at its own rate, to be read once. A frame is one sample of every channel."""
+
+    def __init__(self, name: str, rate: int, channels: int, stated_frames: int | None) -> None:
+        if not MIN_SAMPLE_RATE <= rate <= MAX_SAMPLE_RATE:
+            limits = f"{MIN_SAMPLE_RATE:,} to {MAX_SAMPLE_RATE:,} Hz"
+            raise AudioError(name, f"has a rate of {rate:,} Hz, outside {limits}", "resample it")
+        if not 1 <= channels <= MAX_CHANNELS:
+            reason = f"has {channels} channels, and the limit is {MAX_CHANNELS}"
+            raise AudioError(name, reason, "mix it down")
+        self.name, self.rate, self.channels = name, rate, channels
+        self._stated_frames = stated_frames
+        self.is_cut_short = False
+        """Whether the file was found to end before its header says that it should."""
+
+    @abc.abstractmethod
+    def _decode(self, start: int, count: float) -> Iterator[np.ndarray]:
+        """Float32 blocks [frames, channels] from frame `start`. It may stop after `count`."""
+
+    def blocks(
+        self,
+        offset: float | None = None,
+        duration: float | None = None,
+        max_seconds: float = math.inf,
+    ) -> Iterator[np.ndarray]:
+        """Mono blocks of a span in seconds, which ends early if the recording does."""
+        if not all(0 <= (seconds or 0) < 1e9 for seconds in (offset, duration)):
+            reason = f"has no span of {duration} s at {offset} s"
+            raise AudioError(self.name, reason, "correct the times", "bad_span")
+        start = round((offset or 0) * self.rate)
+        wanted = math.inf if duration is None else round(duration * self.rate)
+        if self._stated_frames is not None:
+            self._require_within(min(wanted, self._stated_frames - start), max_seconds)
+        done = 0
+        for block in self._decode(start, wanted):
+            block = block[: int(min(len(block), wanted - done))]
+            done += len(block)
+            self._require_within(done, max_seconds)
+            if len(block):
+                yield self._downmix(block)
+            if done == wanted:
+                return
+        if start and not done:
+            reason = f"ends before the offset of {offset:g} s"
+            raise AudioError(self.name, reason, "give the offset in seconds", "bad_span")
+
+    def _require_within(self, frames: float, max_seconds: float) -> None:
+        if frames / self.rate > max_seconds:
+            raise AudioTooLong(self.name, frames / self.rate, max_seconds)
+
+    def _downmix(self, block: np.ndarray) -> np.ndarray:
+        if not -_MAX_AMPLITUDE <= block.min() <= block.max() <= _MAX_AMPLITUDE:
+            reason = "holds samples that are NaN, infinite or far out of range"
+            raise AudioError(self.name, reason, "export it again")
+        if block.shape[1] == 1:
+            return block[:, 0]
+        # Several times as fast as a mean over the short axis.
+        return functools.reduce(np.add, block.T) / np.float32(block.shape[1])

@@ -1,0 +1,65 @@
+"""What all layouts share: faults of a single row, times, and transcripts in files of their own."""
+
+import math
+import sys
+
+from deepspeech_tf.data.layouts.paths import URL, FileFinder
+from deepspeech_tf.data.utterance import Rejection, Utterance
+from deepspeech_tf.text.lines import MAX_LINE_LENGTH, TextFileError, read_lines
+
+Row = Utterance | Rejection
+
+
+class RowFault(Exception):
+    """What is wrong with one row. The rows after it are still read."""
+
+    def __init__(self, reason: str, cure: str, kind: str = "malformed_row") -> None:
+        self.reason, self.cure, self.kind = reason, cure, kind
+
+    def at(self, file: str, line: int, audio: str = "") -> Rejection:
+        # A million rows with one fault then share its words.
+        reason, cure = sys.intern(self.reason), sys.intern(self.cure)
+        return Rejection(file, line, audio[:1000], self.kind, reason, cure)
+
+
+def find_audio(finder: FileFinder, name: str) -> str:
+    if not name:
+        raise RowFault("the row names no audio", "add the path, or remove the row")
+    if URL.match(name):
+        cure = "download it and give its path"
+        raise RowFault("the audio is a URL, and nothing is fetched", cure, "not_a_file")
+    return finder.find(name)
+
+
+def parse_seconds(text: str, what: str) -> float:
+    try:
+        # Times are never written with thousands separators, so a comma is a decimal one.
+        seconds = float(text.replace(",", "."))
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds < math.inf:
+        reason = f"the {what} {text[:40]!r} is not a time"
+        raise RowFault(reason, "give seconds, as in 12.5", "bad_span")
+    return seconds
+
+
+def split_id(line: str) -> tuple[str, str]:
+    """A line's first word and the rest."""
+    first, *rest = line.split(maxsplit=1)
+    return first, "".join(rest).strip()
+
+
+def read_transcript(path: str, encoding: str | None) -> str:
+    """The text of a file that holds one transcript."""
+    lines, length = [], 0
+    try:
+        for _, line in read_lines(path, encoding):
+            lines.append(line)
+            length += len(line) + 1
+            if length > MAX_LINE_LENGTH:
+                reason = f"has over {MAX_LINE_LENGTH:,} characters"
+                raise TextFileError(path, reason, "cut the recording into clips")
+    except TextFileError as error:
+        reason = f"the transcript {path} {error.reason}"
+        raise RowFault(reason, error.cure, "missing_text") from None
+    return " ".join(lines).strip()

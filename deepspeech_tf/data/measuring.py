@@ -1,0 +1,89 @@
+"""Decoding clips to learn what they really hold."""
+
+import collections
+import hashlib
+import itertools
+import os
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from deepspeech_tf.config.corpus import MAX_CLIP_SECONDS
+from deepspeech_tf.data.audio import AudioError, open_audio
+from deepspeech_tf.data.utterance import Utterance
+
+_FULL_SCALE = 0.99
+# Times in manifests are rounded, and Kaldi's own tools let a segment overshoot by this much.
+_SECONDS_OF_OVERSHOOT = 0.5
+_CLIPS_PER_TASK = 16
+_MAX_THREADS = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """What decoding showed. Clips with the same samples have the same `fingerprint`."""
+
+    seconds: float
+    sample_rate: int
+    channels: int
+    peak: float
+    clipped_share: float
+    fingerprint: bytes
+    is_cut_short: bool
+
+
+def measure(row: Utterance) -> Clip:
+    """Decode all of a row's audio, in bounded memory. Raises AudioError."""
+    frames, clipped, peak, digest = 0, 0, 0.0, hashlib.sha256()
+    with open_audio(row.audio) as recording:
+        for block in recording.blocks(row.offset, row.duration, MAX_CLIP_SECONDS):
+            levels = np.abs(block)
+            frames += len(block)
+            clipped += int(np.count_nonzero(levels >= _FULL_SCALE))
+            peak = max(peak, float(levels.max()))
+            digest.update(np.ascontiguousarray(block).data)
+    if not frames:
+        raise AudioError(row.audio, "holds no samples", "copy or record it again", "empty_audio")
+    seconds = frames / recording.rate
+    overshoots = (row.duration or 0) - seconds > _SECONDS_OF_OVERSHOOT
+    if overshoots and row.offset is not None:
+        reason = f"ends at {row.offset + seconds:.2f} s, well before the end of this segment"
+        raise AudioError(row.audio, reason, "correct the times, which are in seconds", "bad_span")
+    return Clip(
+        seconds=seconds,
+        sample_rate=recording.rate,
+        channels=recording.channels,
+        peak=peak,
+        clipped_share=clipped / frames,
+        fingerprint=digest.digest()[:12],
+        is_cut_short=overshoots or recording.is_cut_short,
+    )
+
+
+def measure_all(rows: Iterator[Utterance]) -> Generator[Clip | AudioError, None, None]:
+    """The outcome for each row, in order. Threads suffice, as decoders release the GIL."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = min(cores or 1, _MAX_THREADS)
+    pool = ThreadPoolExecutor(threads, "measure")
+    running: collections.deque[Future[list[Clip | AudioError]]] = collections.deque()
+    try:
+        while some := list(itertools.islice(rows, _CLIPS_PER_TASK)):
+            running.append(pool.submit(_measure_each, some))
+            if len(running) > 4 * threads:
+                yield from running.popleft().result()
+        for task in running:
+            yield from task.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _measure_each(rows: Sequence[Utterance]) -> list[Clip | AudioError]:
+    outcomes: list[Clip | AudioError] = []
+    for row in rows:
+        try:
+            outcomes.append(measure(row))
+        except AudioError as error:
+            outcomes.append(error.with_traceback(None))
+    return outcomes

@@ -1,0 +1,228 @@
+"""Deciding which rows of a corpus can be used, before any model sees them."""
+
+import csv
+import dataclasses
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from deepspeech_tf.config.corpus import ReadingConfig, ScreeningConfig
+from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.data.audio import AudioError, AudioTooLong
+from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.duration_cache import DurationCache
+from deepspeech_tf.data.layouts.rows import Row, RowFault
+from deepspeech_tf.data.measuring import Clip, measure_all
+from deepspeech_tf.data.utterance import Rejection, Utterance
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.files import atomic_file, spreadsheet_text
+from deepspeech_tf.progress import Progress
+from deepspeech_tf.text.alphabet import Alphabet, frames_needed
+from deepspeech_tf.text.alphabet_file import read_alphabet
+from deepspeech_tf.text.normalizer import normalize
+
+log = logging.getLogger(__name__)
+
+_ROWS_LOGGED = 10
+
+Observer = Callable[[int, Utterance, Clip], None]
+"""Told of each kept row that was decoded, after the index of its corpus among the paths."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    """Every row that was read, in order: kept, with normalised text and true duration, or not."""
+
+    utterances: list[Utterance]
+    rejected: list[Rejection]
+    alphabet: Alphabet
+    too_long_seconds: float = 0.0
+    """The audio in the rows that were rejected for their length."""
+
+    @property
+    def rows_read(self) -> int:
+        return len(self.utterances) + len(self.rejected)
+
+
+def screen_for_training(
+    paths: Sequence[str | Path],
+    config: Any,
+    cache_dir: str | Path | None = None,
+    alphabet: Alphabet | None = None,
+    *,
+    write_cache: bool = True,
+    observe: Observer | None = None,
+) -> Corpus:
+    """Keep the rows that a model can learn from.
+
+    `config` inherits ReadingConfig, ScreeningConfig, TextConfig and ModelConfig. The alphabet is
+    the one given, or else that of the config's file, or else that of the kept rows.
+    """
+    if alphabet is None and config.alphabet_config_path:
+        alphabet = read_alphabet(config.alphabet_config_path, config.text_encoding)
+    screen = _Screen(config, lambda row: _require_trainable(row, config, alphabet), observe)
+    return screen.run(paths, config, cache_dir, write_cache, alphabet)
+
+
+def screen_for_scoring(
+    paths: Sequence[str | Path],
+    reading: ReadingConfig,
+    text: TextConfig,
+    cache_dir: str | Path | None = None,
+    *,
+    write_cache: bool = True,
+) -> Corpus:
+    """Keep every row whose audio is readable: leaving out the hard ones would flatter a model."""
+    return _Screen(text, lambda _: None, None).run(paths, reading, cache_dir, write_cache, None)
+
+
+def _require_trainable(row: Utterance, config: Any, alphabet: Alphabet | None) -> None:
+    seconds = row.duration or 0.0
+    if seconds > config.max_duration:
+        reason = f"the clip lasts {seconds:.2f} s, over the cap of {config.max_duration:g} s"
+        raise RowFault(reason, "cut it into shorter clips, or raise --max_duration", "too_long")
+    if not row.text:
+        raise RowFault("the transcript has no words", "add them, or remove the row", "empty_text")
+    if alphabet is not None and (unknown := alphabet.unknown(row.text)):
+        cure = "add them to the alphabet, or correct the transcript"
+        if any(symbol.swapcase() in alphabet.ids for symbol in unknown):
+            cure = "the alphabet has the other case, so change it or --text_casing"
+        reason = f"the alphabet lacks {', '.join(map(repr, unknown[:10]))}"
+        raise RowFault(reason, cure, "unknown_symbols")
+    frames = config.output_frames(round(seconds * config.audio_sample_rate))
+    # No text needs more than two frames a symbol, which spares most rows the count.
+    if frames < 2 * len(row.text) and frames < (needed := frames_needed(row.text)):
+        raise RowFault(
+            f"the transcript needs {needed} frames, and {seconds:.2f} s of audio give {frames}",
+            "check that they belong together, or lower --conv_strides",
+            "unalignable",
+        )
+
+
+class _Screen:
+    """Settles each row in its place in the list, so that a corpus is never held twice."""
+
+    def __init__(
+        self, text: TextConfig, require: Callable[[Utterance], None], observe: Observer | None
+    ) -> None:
+        self._text, self._require, self._observe = text, require, observe
+        self._too_long_seconds = 0.0
+
+    def run(
+        self,
+        paths: Sequence[str | Path],
+        reading: ReadingConfig,
+        cache_dir: str | Path | None,
+        write_cache: bool,
+        alphabet: Alphabet | None,
+    ) -> Corpus:
+        # A fault in the last manifest is reported before the first one's audio is decoded.
+        corpora = [list(read_corpus([path], reading)) for path in paths]
+        with Progress("Checking audio", sum(map(len, corpora)), "clip") as progress:
+            for number, (path, rows) in enumerate(zip(paths, corpora, strict=True)):
+                cache = None
+                if cache_dir is not None:
+                    cache = DurationCache(cache_dir, str(path), writes=write_cache)
+                self._settle_all(number, rows, cache, progress)
+        kept = [row for rows in corpora for row in rows if isinstance(row, Utterance)]
+        rejected = [row for rows in corpora for row in rows if isinstance(row, Rejection)]
+        alphabet = alphabet or Alphabet.from_texts(row.text for row in kept)
+        return Corpus(kept, rejected, alphabet, self._too_long_seconds)
+
+    def _settle_all(
+        self, number: int, rows: list[Any], cache: DurationCache | None, progress: Progress
+    ) -> None:
+        unmeasured: list[int] = []
+        keys: list[int | None] = []
+        for index, row in enumerate(rows):
+            if isinstance(row, Utterance):
+                key = cache.key(row) if cache else None
+                seconds = cache.get(key) if cache and key else None
+                if seconds is None:
+                    unmeasured.append(index)
+                    keys.append(key)
+                    continue
+                rows[index] = self._settle(row, seconds)
+            progress.advance()
+        outcomes = measure_all(rows[index] for index in unmeasured)
+        try:
+            for index, key, outcome in zip(unmeasured, keys, outcomes, strict=True):
+                if isinstance(outcome, AudioError):
+                    rows[index] = self._reject_audio(rows[index], outcome)
+                else:
+                    rows[index] = self._settle(rows[index], outcome.seconds)
+                    if cache and key:
+                        cache.put(key, outcome.seconds)
+                    if self._observe and isinstance(rows[index], Utterance):
+                        self._observe(number, rows[index], outcome)
+                progress.advance()
+        finally:
+            outcomes.close()
+            if cache:
+                cache.save()
+
+    def _settle(self, row: Utterance, seconds: float) -> Row:
+        row = dataclasses.replace(row, text=normalize(row.text, self._text), duration=seconds)
+        try:
+            self._require(row)
+        except RowFault as fault:
+            self._too_long_seconds += seconds if fault.kind == "too_long" else 0.0
+            return fault.at(row.file, row.line, row.audio)
+        return row
+
+    def _reject_audio(self, row: Utterance, error: AudioError) -> Rejection:
+        self._too_long_seconds += error.seconds if isinstance(error, AudioTooLong) else 0.0
+        fault = RowFault(f"the audio {error.reason}", error.cure, error.kind)
+        return fault.at(row.file, row.line, row.audio)
+
+
+def refusal_to_train(corpus: Corpus, config: ScreeningConfig) -> str | None:
+    """Why training would not start on this corpus, if it would not."""
+    if not corpus.utterances:
+        return f"None of the {corpus.rows_read:,} rows can be trained on: correct them."
+    share = len(corpus.rejected) / corpus.rows_read
+    if share <= config.max_rejected_share:
+        return None
+    return (
+        f"{len(corpus.rejected):,} of {corpus.rows_read:,} rows ({share:.1%}) are rejected, and "
+        f"training allows {100 * config.max_rejected_share:g}%: correct them, or go on without "
+        "them with --max_rejected_share=1."
+    )
+
+
+def describe_dropped_hours(corpus: Corpus, config: ScreeningConfig) -> str | None:
+    count = sum(row.kind == "too_long" for row in corpus.rejected)
+    if not count:
+        return None
+    seconds = corpus.too_long_seconds
+    return (
+        f"--max_duration={config.max_duration:g} drops {seconds / 3600:.2f} hours "
+        f"({seconds:,.0f} s) in {count:,} of the rows."
+    )
+
+
+def report_skipped_rows(corpus: Corpus, config: ScreeningConfig, list_file: Path | None) -> None:
+    """Log the rejected rows and list them as CSV. Raises UserError if training should not start."""
+    for row in corpus.rejected[:_ROWS_LOGGED]:
+        log.warning("%s", row)
+    if list_file is not None and (corpus.rejected or list_file.exists()):
+        _write_rejections(corpus.rejected, list_file)
+    if corpus.rejected:
+        where = f"{list_file} lists" if list_file else "`deepspeech-tf check` lists"
+        count = f"{len(corpus.rejected):,} of {corpus.rows_read:,}"
+        log.warning("Rejected %s rows; %s them all.", count, where)
+    if dropped := describe_dropped_hours(corpus, config):
+        log.warning("%s", dropped)
+    if refusal := refusal_to_train(corpus, config):
+        raise UserError(refusal)
+
+
+def _write_rejections(rejected: Iterable[Rejection], path: Path) -> None:
+    names = [field.name for field in dataclasses.fields(Rejection)]
+    with atomic_file(path) as file:
+        # Quoted, so that a spreadsheet that splits at semicolons starts no cell inside a path.
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+        writer.writerow(names)
+        for row in rejected:
+            writer.writerow(spreadsheet_text(str(getattr(row, name))) for name in names)
