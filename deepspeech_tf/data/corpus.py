@@ -1,20 +1,28 @@
 """Reading any list of corpora, each in the layout that its content shows."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.rows import Row
-from deepspeech_tf.data.layouts.table import find_header, read_table
+from deepspeech_tf.data.layouts.folders import read_folder
+from deepspeech_tf.data.layouts.manifests import read_manifest
+from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.lines import read_pieces
 
 
-def read_corpus(paths: Iterable[str | Path], config: ReadingConfig) -> Iterator[Row]:
-    """Every row in order, with its text as written. No audio is decoded."""
+def read_corpus(
+    paths: Iterable[str | Path], config: ReadingConfig
+) -> Iterator[Utterance | Rejection]:
+    """Every row in order, with its text as written. No audio is decoded.
+
+    A fault of one row gives a Rejection; a fault of a whole file raises UserError.
+    """
     for path in map(str, paths):
-        head = next(read_pieces(path, config.text_encoding, 65536), "")
-        header = find_header(head.split("\n")[:100], config)
-        if header is None:
-            raise UserError(f"{path} has no header: name the columns wav_filename and transcript.")
-        yield from read_table(path, header, config)
+        if not os.path.exists(path):
+            raise UserError(f"{path} does not exist: give the path of a manifest or a folder.")
+        rows = (read_folder if os.path.isdir(path) else read_manifest)(path, config)
+        if (first := next(rows, None)) is None:
+            raise UserError(f"{path} lists no recordings: add some, or leave it out.")
+        yield first
+        yield from rows

@@ -28,4 +28,7 @@ class Rejection:
     cure: str
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.audio}: {self.reason}; {self.cure}"
+        parts = (f"{self.file}:{self.line}", self.audio, f"{self.reason}; {self.cure}")
+        text = ": ".join(filter(None, parts))
+        # Control characters from a corpus would be commands to a terminal.
+        return text if text.isprintable() else repr(text)[1:-1]

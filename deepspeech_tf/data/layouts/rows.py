@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Iterator
 
 from deepspeech_tf.data.layouts.paths import URL, FileFinder
 from deepspeech_tf.data.utterance import Rejection, Utterance
@@ -43,10 +44,11 @@ def parse_seconds(text: str, what: str) -> float:
     return seconds
 
 
-def split_id(line: str) -> tuple[str, str]:
-    """A line's first word and the rest."""
-    first, *rest = line.split(maxsplit=1)
-    return first, "".join(rest).strip()
+def read_id_lines(file: str, encoding: str | None) -> Iterator[tuple[int, str, str]]:
+    """The number, first word and rest of each line that is not empty."""
+    for number, line in read_lines(file, encoding):
+        if words := line.split(maxsplit=1):
+            yield number, words[0], "".join(words[1:]).strip()
 
 
 def read_transcript(path: str, encoding: str | None) -> str:

@@ -1,0 +1,30 @@
+"""`deepspeech-tf check`."""
+
+import sys
+
+from deepspeech_tf.cli.command import Command
+from deepspeech_tf.config.corpus import CheckConfig
+from deepspeech_tf.config.training import TrainConfig
+
+
+def _check(config: CheckConfig) -> int:
+    from deepspeech_tf.data.checking.check import check
+
+    report = check(config)
+    encoding = sys.stdout.encoding or "utf-8"
+    for line in report.lines():
+        # A corpus may be in a script that the terminal's encoding lacks.
+        print(line.encode(encoding, "backslashreplace").decode(encoding))
+    return 1 if report.corpus.rejected else 0
+
+
+COMMAND = Command(
+    "check",
+    "Say what a corpus holds and which of its rows training would reject.",
+    CheckConfig,
+    _check,
+    shares_flagfiles_with=TrainConfig,
+)
+
+if __name__ == "__main__":
+    COMMAND.main()

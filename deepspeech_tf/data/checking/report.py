@@ -1,0 +1,120 @@
+"""The result of a check, for people and as JSON."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from deepspeech_tf.data.checking.findings import Finding
+from deepspeech_tf.data.screening import Corpus
+
+FORMAT_VERSION = 1
+
+_DURATION_EDGES = (0, 1, 2, 3, 5, 7, 10, 15, 20, 30, 60, 300, 3600)
+_BAR_WIDTH = 40
+_LINE_WIDTH = 100
+_EXAMPLES_SHOWN = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """The counts are of kept rows. `refusal` says why training would not start."""
+
+    corpus: Corpus
+    sample_rates: Mapping[int, int]
+    channels: Mapping[int, int]
+    symbol_counts: Mapping[str, int]
+    findings: list[Finding]
+    dropped_hours: str | None
+    refusal: str | None
+
+    def to_json(self) -> dict[str, Any]:
+        corpus = self.corpus
+        return {
+            "format_version": FORMAT_VERSION,
+            "read": corpus.rows_read,
+            "kept": len(corpus.utterances),
+            "can_train": self.refusal is None,
+            "hours": self._seconds() / 3600,
+            "hours_too_long": corpus.too_long_seconds / 3600,
+            "speakers": self._speakers(),
+            "durations": [{"from": a, "to": b, "clips": n} for a, b, n in self._histogram()],
+            "sample_rates": dict(sorted(self.sample_rates.items())),
+            "channels": dict(sorted(self.channels.items())),
+            "alphabet": self._alphabet(),
+            "warnings": [_finding_as_json(finding) for finding in self.findings],
+            "rejected": [dataclasses.asdict(row) for row in corpus.rejected],
+        }
+
+    def lines(self) -> Iterator[str]:
+        """The verdict comes last, where it stays on the screen."""
+        corpus = self.corpus
+        if corpus.utterances:
+            yield from self._overview()
+        for finding in self.findings:
+            yield f"Warning ({finding.count:,}). {finding.message}"
+            for row, detail in finding.rows[:_EXAMPLES_SHOWN]:
+                yield f"  {row.file}:{row.line}: {detail}"
+            if finding.count > _EXAMPLES_SHOWN:
+                yield f"  and {finding.count - _EXAMPLES_SHOWN:,} more"
+            yield ""
+        if corpus.rejected:
+            yield "Rejected rows"
+            yield from (f"  {row}" for row in corpus.rejected)
+            yield ""
+        kept, rejected = len(corpus.utterances), len(corpus.rejected)
+        yield f"Rows: {corpus.rows_read:,} read = {kept:,} kept + {rejected:,} rejected."
+        if self.dropped_hours:
+            yield self.dropped_hours
+        yield self.refusal or "Training can start" + (
+            " without the rejected rows." if rejected else "."
+        )
+
+    def _overview(self) -> Iterator[str]:
+        seconds = self._seconds()
+        yield f"Audio         {seconds / 3600:,.2f} hours ({seconds:,.0f} s)"
+        yield f"Speakers      {self._speakers() or 'not named'}"
+        yield f"Sample rates  {_clips_by(self.sample_rates, ' Hz')}"
+        yield f"Channels      {_clips_by(self.channels, '')}"
+        yield ""
+        yield "Durations"
+        histogram = self._histogram()
+        tallest = max(clips for _, _, clips in histogram)
+        for low, high, clips in histogram:
+            bar = "#" * -(-_BAR_WIDTH * clips // tallest)
+            yield f"  {f'{low}-{high} s':>10} {clips:>9,}  {bar}".rstrip()
+        yield ""
+        yield f"Alphabet of {len(self.corpus.alphabet.symbols):,} symbols"
+        cells = [f"{symbol!r} {count:,}" for symbol, count in self._alphabet().items()]
+        width = max(map(len, cells)) + 3
+        for start in range(0, len(cells), per_line := _LINE_WIDTH // width):
+            yield "  " + "".join(c.ljust(width) for c in cells[start : start + per_line]).rstrip()
+        yield ""
+
+    def _seconds(self) -> float:
+        return sum(row.duration or 0.0 for row in self.corpus.utterances)
+
+    def _speakers(self) -> int:
+        return len({row.speaker for row in self.corpus.utterances if row.speaker})
+
+    def _alphabet(self) -> dict[str, int]:
+        return {s: self.symbol_counts.get(s, 0) for s in self.corpus.alphabet.symbols}
+
+    def _histogram(self) -> list[tuple[int, int, int]]:
+        """Clips in each range of seconds, up to the last range that has any."""
+        seconds = np.fromiter((row.duration for row in self.corpus.utterances), float)
+        counts = np.trim_zeros(np.histogram(seconds, _DURATION_EDGES)[0], "b").tolist()
+        return list(zip(_DURATION_EDGES, _DURATION_EDGES[1:], counts, strict=False))
+
+
+def _clips_by(counts: Mapping[int, int], unit: str) -> str:
+    return ", ".join(f"{value}{unit} ({clips:,})" for value, clips in sorted(counts.items()))
+
+
+def _finding_as_json(finding: Finding) -> dict[str, Any]:
+    rows = [
+        {"file": row.file, "line": row.line, "audio": row.audio, "detail": detail}
+        for row, detail in finding.rows
+    ]
+    return {"kind": finding.kind, "message": finding.message, "count": finding.count, "rows": rows}

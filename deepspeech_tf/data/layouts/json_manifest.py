@@ -1,0 +1,132 @@
+"""JSON manifests: NeMo's and Hugging Face's lines, deepspeech.pytorch's object, or a list."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.layouts.columns import (
+    Columns,
+    RowBuilder,
+    audio_columns,
+    column_name,
+    text_columns,
+)
+from deepspeech_tf.data.layouts.json_values import JsonStream, decode_value
+from deepspeech_tf.data.layouts.rows import Row, RowFault
+from deepspeech_tf.text.lines import read_lines
+
+_Entry = tuple[int, dict[str, str] | RowFault]
+
+_ENTRIES_THAT_NAME_COLUMNS = 100
+_START_OF_JSON = re.compile(r'\s*(\{|\[\s*[\[{\]"])')
+_LINE_WITH_OBJECT = re.compile(r'^[ \t]*\{[ \t]*"', re.MULTILINE)
+_NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
+_KEY = re.compile(r'"([^"\\]{1,100})"\s*:')
+_SAMPLES_KEY = re.compile(r'"samples"\s*:\s*\[\s*[{\]]')
+
+
+def is_json(head: str) -> bool:
+    return bool(_START_OF_JSON.match(head) or _LINE_WITH_OBJECT.search(head))
+
+
+def names_audio_and_text(head: str, config: ReadingConfig) -> bool:
+    """Whether JSON that starts so is a manifest, rather than some other file of a corpus."""
+    names = [column_name(key) for key in _KEY.findall(head)]
+    return bool(audio_columns(names, config) and text_columns(names, config))
+
+
+def read_json(file: str, head: str, config: ReadingConfig) -> Iterator[Row]:
+    root, entries = "", _lines(file, config.text_encoding)
+    head = head.lstrip()
+    if head.startswith("[") and _START_OF_JSON.match(head):
+        entries = _listed(JsonStream(file, config.text_encoding))
+    elif _lists_samples(head, config):
+        root = _root_path(JsonStream(file, config.text_encoding))
+        entries = _samples(JsonStream(file, config.text_encoding))
+    elif re.match(r"\{\s*\n\s*\"", head):
+        entries = _indented(JsonStream(file, config.text_encoding))
+    return _build_rows(file, entries, root, config)
+
+
+def _lists_samples(head: str, config: ReadingConfig) -> bool:
+    found = _SAMPLES_KEY.search(head) if head.startswith("{") else None
+    if not found:
+        return False
+    keys_before = [column_name(key) for key in _KEY.findall(head, 0, found.start())]
+    return not audio_columns(keys_before, config)
+
+
+def _build_rows(
+    file: str, entries: Iterator[_Entry], root: str, config: ReadingConfig
+) -> Iterator[Row]:
+    first = list(itertools.islice(entries, _ENTRIES_THAT_NAME_COLUMNS))
+    builder = None
+    for line, fields in itertools.chain(first, entries):
+        if isinstance(fields, RowFault):
+            yield fields.at(file, line)
+            continue
+        if builder is None:
+            examples = [fields, *(other for _, other in first if isinstance(other, dict))]
+            columns = Columns.choose(_all_names(examples), f"{file}:{line}", config)
+            builder = RowBuilder(file, columns, config, root)
+        yield builder.build(line, fields)
+
+
+def _all_names(examples: Iterable[dict[str, str]]) -> list[str]:
+    return list(dict.fromkeys(itertools.chain.from_iterable(examples)))
+
+
+def _fields(value: Any) -> dict[str, str] | RowFault:
+    if not isinstance(value, dict):
+        return RowFault("the entry is not a JSON object", "write it as one, or remove it")
+    return {column_name(key): item for key, item in value.items() if isinstance(item, str)}
+
+
+def _lines(file: str, encoding: str | None) -> Iterator[_Entry]:
+    for number, line in read_lines(file, encoding):
+        # Files joined with no line break at the seam leave two objects on a line.
+        at = 0
+        while following := _NEXT_VALUE.search(line, at):
+            try:
+                value, at = decode_value(line, following.start())
+                fields = _fields(value)
+            except ValueError as error:
+                fields = RowFault(f"the line is not JSON ({error})", "correct it, or remove it")
+            yield number, fields
+            if isinstance(fields, RowFault):
+                break
+
+
+def _listed(stream: JsonStream) -> Iterator[_Entry]:
+    while stream.peek():
+        for line in stream.items():
+            yield line, _fields(stream.value())
+
+
+def _indented(stream: JsonStream) -> Iterator[_Entry]:
+    """Objects that each take several lines, as `jq` prints them."""
+    while stream.peek():
+        yield stream.line, _fields(stream.value())
+
+
+def _root_path(stream: JsonStream) -> str:
+    for key in stream.members():
+        if key == "samples":
+            for _ in stream.items():
+                stream.value()
+        elif isinstance(value := stream.value(), str) and key == "root_path":
+            return value
+    return ""
+
+
+def _samples(stream: JsonStream) -> Iterator[_Entry]:
+    for key in stream.members():
+        if key == "samples":
+            for line in stream.items():
+                yield line, _fields(stream.value())
+        else:
+            stream.value()
+    if stream.peek():
+        raise stream.error("more follows the manifest's object")

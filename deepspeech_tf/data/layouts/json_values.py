@@ -1,0 +1,102 @@
+"""JSON within limits. Numbers keep their spelling, so that a transcript such as 1.10 does."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_pieces
+
+MAX_NESTING = 100
+
+# NaN is how pandas writes a missing value.
+_DECODER = json.JSONDecoder(
+    parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
+)
+_SPACE = re.compile(r"\s*")
+
+
+def decode_value(text: str, start: int = 0) -> tuple[Any, int]:
+    """The value at `start` and where it ends. Raises ValueError, saying what is wrong."""
+    too_deep = f"nested more than {MAX_NESTING} deep"
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise ValueError(too_deep) from None
+    except json.JSONDecodeError as error:
+        raise ValueError(error.msg.removesuffix(" at").removesuffix(" starting").lower()) from None
+    brackets = text.count("[", start, end) + text.count("{", start, end)
+    if brackets > MAX_NESTING and _nesting(value) > MAX_NESTING:
+        raise ValueError(too_deep)
+    return value, end
+
+
+def _nesting(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, list | dict)]:
+        depth += 1
+        level = [x for item in level for x in (item.values() if isinstance(item, dict) else item)]
+    return depth
+
+
+class JsonStream:
+    """Walks the outer lists and objects of a document, so that only one entry is in memory."""
+
+    def __init__(self, file: str, encoding: str | None) -> None:
+        self._file, self._pieces = file, read_pieces(file, encoding, MAX_LINE_LENGTH)
+        self._text, self._at = "", 0
+        self.line = 1
+
+    def peek(self) -> str:
+        """The next character that is not white space; none at the end."""
+        while True:
+            if len(self._text) - self._at <= MAX_LINE_LENGTH and (more := next(self._pieces, "")):
+                self._text, self._at = self._text[self._at :] + more, 0
+                continue
+            space = _SPACE.match(self._text, self._at)
+            if not space or space.end() == self._at:
+                return self._text[self._at : self._at + 1]
+            self._move_to(space.end())
+
+    def value(self) -> Any:
+        self.peek()
+        try:
+            value, end = decode_value(self._text, self._at)
+        except ValueError as error:
+            raise self.error(str(error)) from None
+        if end - self._at > MAX_LINE_LENGTH:
+            raise self.error("the entry is too long")
+        self._move_to(end)
+        return value
+
+    def items(self, brackets: str = "[]") -> Iterator[int]:
+        """Stops before each item of a list, which the caller must read, and gives its line."""
+        self._expect(brackets[0])
+        while self.peek() != brackets[1]:
+            yield self.line
+            if self.peek() != brackets[1]:
+                self._expect(",")
+        self._expect(brackets[1])
+
+    def members(self) -> Iterator[str]:
+        """Stops before each value of an object, which the caller must read, and gives its key."""
+        for _ in self.items("{}"):
+            key = self.value()
+            self._expect(":")
+            yield str(key)
+
+    def error(self, what: str) -> UserError:
+        return UserError(
+            f"{self._file}:{self.line} cannot be read as JSON ({what}): correct the entry that "
+            f"starts there, and keep it under {MAX_LINE_LENGTH:,} characters."
+        )
+
+    def _expect(self, character: str) -> None:
+        if self.peek() != character:
+            raise self.error(f"expecting {character!r}")
+        self._move_to(self._at + 1)
+
+    def _move_to(self, position: int) -> None:
+        self.line += self._text.count("\n", self._at, position)
+        self._at = position

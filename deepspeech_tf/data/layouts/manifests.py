@@ -1,0 +1,72 @@
+"""A corpus that is named by one file: which layout that file is."""
+
+import os
+from collections.abc import Iterator
+
+from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.layouts import json_manifest, kaldi, librispeech, ljspeech, sphinx, table
+from deepspeech_tf.data.layouts.columns import audio_columns, text_columns
+from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
+from deepspeech_tf.data.layouts.rows import Row
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.lines import TextFileError, read_pieces
+
+_HEAD_CHARACTERS = 65536
+_HEAD_LINES = 100
+
+
+def read_manifest(file: str, config: ReadingConfig) -> Iterator[Row]:
+    folder, name = os.path.split(file)
+    if name in kaldi.FILE_NAMES and kaldi.is_kaldi(folder):
+        return kaldi.read_kaldi(folder, config)
+    if name.endswith(sphinx.SUFFIXES):
+        return sphinx.read_sphinx(file, config)
+    if name.endswith(librispeech.SUFFIX):
+        return librispeech.read_chapter(file, config)
+    if name.lower().endswith(AUDIO_SUFFIXES):
+        raise UserError(
+            f"{file} is audio, not a corpus: give a manifest, or a folder in which each recording "
+            "has a .txt of the same name."
+        )
+    head, lines = _read_head(file, config)
+    if not head.strip():
+        return iter(())
+    header = None if head.lstrip().startswith("{") else table.find_header(lines, config)
+    if json_manifest.is_json(head) and not _is_whole(header, config):
+        return json_manifest.read_json(file, head, config)
+    if ljspeech.is_ljspeech(lines) and not (header and audio_columns(header.names, config)):
+        return ljspeech.read_ljspeech(file, config)
+    if header:
+        return table.read_table(file, header, config)
+    raise UserError(
+        f"{file} is in no layout that is known. If it is a table, give it the header "
+        "wav_filename,transcript, or name its columns with --audio_column and --text_column."
+    )
+
+
+def is_manifest(file: str, config: ReadingConfig) -> bool:
+    """Whether a file that was found in a folder lists a corpus."""
+    name = os.path.basename(file).lower()
+    if name.endswith(sphinx.SUFFIXES[0]) or name in ("metadata.csv", "metadata.jsonl"):
+        return True
+    if not name.endswith((".csv", ".tsv", ".json", ".jsonl")):
+        return False
+    try:
+        head, lines = _read_head(file, config)
+    except TextFileError:
+        return True  # It may be one, and reading it will say what is wrong.
+    if json_manifest.is_json(head):
+        return json_manifest.names_audio_and_text(head, config)
+    if header := table.find_header(lines, config):
+        return _is_whole(header, config)
+    return ljspeech.is_ljspeech(lines)
+
+
+def _is_whole(header: table.Header | None, config: ReadingConfig) -> bool:
+    names = header.names if header else []
+    return bool(audio_columns(names, config) and text_columns(names, config))
+
+
+def _read_head(file: str, config: ReadingConfig) -> tuple[str, list[str]]:
+    head = next(read_pieces(file, config.text_encoding, _HEAD_CHARACTERS), "").lstrip("\ufeff")
+    return head, head.split("\n")[:_HEAD_LINES]
