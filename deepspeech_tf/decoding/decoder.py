@@ -1,23 +1,71 @@
 """The one way from log-probabilities to a transcript, whatever the decoder flags."""
 
+import copy
+import dataclasses
+from typing import Self
+
 import numpy as np
 
-from deepspeech_tf.config.decoding import DecoderConfig
+from deepspeech_tf.config.decoding import DEFAULT_BEAM_WIDTH, DecoderConfig
 from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.decoding.transcript import Transcript
+from deepspeech_tf.decoding.alignment import forced_path
+from deepspeech_tf.decoding.beam_search import AllGuides, BeamSearch, Guide
+from deepspeech_tf.decoding.hot_words import HotWordGuide, spell_hot_words
+from deepspeech_tf.decoding.language_model import LanguageModel
+from deepspeech_tf.decoding.transcript import Alternative, Transcript
 from deepspeech_tf.decoding.words import read_path
 from deepspeech_tf.text.alphabet import Alphabet
 
 
 class Decoder:
-    """Decodes one utterance a call. Calls share no state, so threads may share a decoder."""
+    """Decodes one utterance a call. Calls do not affect each other, so threads may share one."""
 
     def __init__(
         self, alphabet: Alphabet, frame_seconds: float, config: DecoderConfig, text: TextConfig
     ) -> None:
-        self._alphabet, self._frame_seconds = alphabet, frame_seconds
+        self._alphabet, self._frame_seconds, self._config = alphabet, frame_seconds, config
+        hot_words = spell_hot_words(config.hot_word_weights, alphabet, text)
+        self._hot_word_guides: list[Guide] = [HotWordGuide(hot_words)] if hot_words else []
+        self.language_model = None
+        if config.lm_path:
+            favoured = " ".join(phrase for phrase, weight in hot_words.items() if weight > 0)
+            self.language_model = LanguageModel(config.lm_path, alphabet, favoured.split())
 
-    def decode(self, log_probs: np.ndarray) -> Transcript:
-        """The transcript of `log_probs` [frames, classes], with word times from frame 0."""
-        path = np.argmax(log_probs, axis=-1)
+    def decode(self, log_probs: np.ndarray, n_best: int = 1) -> Transcript:
+        """The transcript of `log_probs` [frames, classes], with word times from frame 0.
+
+        An `n_best` above 1 takes beam search, and gives up to that many alternatives.
+        """
+        greedy = self._read(np.argmax(log_probs, axis=-1), log_probs)
+        if n_best == 1 and not self._config.searches:
+            return greedy
+        alternatives = self._search(log_probs, n_best)
+        best = greedy
+        if alternatives[0].text != greedy.text:
+            path = forced_path(log_probs, alternatives[0].text, self._alphabet)
+            best = self._read(path, log_probs)
+        return Transcript(best.text, best.words, tuple(alternatives) if n_best > 1 else ())
+
+    def best_text(self, log_probs: np.ndarray) -> str:
+        """The text that `decode` gives, without the work of timing its words."""
+        if self._config.searches:
+            return self._search(log_probs, 1)[0].text
+        return self.decode(log_probs).text
+
+    def with_weights(self, lm_alpha: float, lm_beta: float) -> Self:
+        """A decoder that shares this one's language model, which is slow to load."""
+        other = copy.copy(self)
+        other._config = dataclasses.replace(self._config, lm_alpha=lm_alpha, lm_beta=lm_beta)
+        return other
+
+    def _read(self, path: np.ndarray, log_probs: np.ndarray) -> Transcript:
         return Transcript(*read_path(path, log_probs, self._alphabet, self._frame_seconds))
+
+    def _search(self, log_probs: np.ndarray, count: int) -> list[Alternative]:
+        config, guides = self._config, [*self._hot_word_guides]
+        if self.language_model:
+            guides.append(self.language_model.guide(config.lm_alpha, config.lm_beta))
+        guide = guides[0] if len(guides) == 1 else AllGuides(guides)
+        # Twice the count, since a text may be in the beam both with and without a last space.
+        width = max(config.beam_width or DEFAULT_BEAM_WIDTH, 2 * count if count > 1 else 1)
+        return BeamSearch(self._alphabet, width, guide).best(log_probs, count)

@@ -21,9 +21,10 @@ UNSPACED_SCRIPT = re.compile(
 _BETWEEN_SPACES = re.compile("[^ ]+")
 
 
-def tidy_spaces(text: str) -> str:
-    """`text` without the leading, trailing and doubled spaces that a model may emit."""
-    return " ".join(_BETWEEN_SPACES.findall(text))
+def is_mostly_unspaced(texts: Iterable[str]) -> bool:
+    """Whether most characters belong to scripts that are written without spaces."""
+    text = "".join(texts).replace(" ", "")
+    return 2 * len(UNSPACED_SCRIPT.findall(text)) > len(text)
 
 
 def join_words(words: Iterable[str]) -> str:
@@ -39,7 +40,7 @@ def join_words(words: Iterable[str]) -> str:
 def read_path(
     path: np.ndarray, log_probs: np.ndarray, alphabet: Alphabet, frame_seconds: float
 ) -> tuple[str, tuple[Word, ...]]:
-    """The text that `path` [frames] spells, and its words.
+    """The text that `path` [frames] spells, spare spaces dropped, and its words.
 
     A word lasts from its first label's first frame to its last label's last. Its confidence is
     the probability of its weakest label, each label taken at its best frame.
@@ -55,7 +56,7 @@ def read_path(
         Word(text[first:stop], start_times[first], end_times[stop - 1], min(peaks[first:stop]))
         for first, stop in _word_spans(text)
     )
-    return tidy_spaces(text), words
+    return " ".join(_BETWEEN_SPACES.findall(text)), words
 
 
 def _word_spans(text: str) -> Iterator[tuple[int, int]]:

@@ -1,0 +1,28 @@
+"""`deepspeech-tf build_lm`."""
+
+from deepspeech_tf.cli.command import Command
+from deepspeech_tf.config.decoding import BuildLmConfig
+from deepspeech_tf.config.model import TextConfig
+
+
+def _build_lm(config: BuildLmConfig) -> None:
+    from deepspeech_tf.decoding.build_lm import build_lm
+
+    if config.checkpoint_dir:
+        from deepspeech_tf.artifacts.checkpoints import read_best
+
+        spec = read_best(config.checkpoint_dir).spec
+        build_lm(config, spec.text, spec.alphabet)
+    else:
+        build_lm(config, TextConfig())
+
+
+COMMAND = Command(
+    "build_lm",
+    "Build an n-gram language model from corpora or plain text.",
+    BuildLmConfig,
+    _build_lm,
+)
+
+if __name__ == "__main__":
+    COMMAND.main()

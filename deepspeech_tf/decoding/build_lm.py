@@ -1,0 +1,119 @@
+"""From corpora and plain text to an ARPA language model."""
+
+import array
+import itertools
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from deepspeech_tf.config.decoding import BuildLmConfig
+from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.utterance import Rejection
+from deepspeech_tf.decoding.arpa import write_arpa
+from deepspeech_tf.decoding.kneser_ney import END_ID, START_ID, UNKNOWN_ID, estimate
+from deepspeech_tf.decoding.lm_file import END, MARKERS, SPACE, START, UNKNOWN
+from deepspeech_tf.decoding.words import is_mostly_unspaced
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.lines import read_lines
+from deepspeech_tf.text.normalizer import normalize
+
+log = logging.getLogger(__name__)
+
+MAX_TOKENS = 500_000_000
+_SENTENCES_TO_TELL_THE_SCRIPT = 10_000
+
+
+def build_lm(config: BuildLmConfig, text: TextConfig, alphabet: Alphabet | None = None) -> None:
+    """Write `config.lm_path`. Words that `alphabet` cannot spell count as unknown."""
+    if os.path.realpath(config.lm_path) in map(os.path.realpath, config.files):
+        raise UserError(f"--lm_path={config.lm_path} is also in --files: write to another file.")
+    sentences: Iterator[str] = filter(None, (normalize(raw, text) for raw in _read(config)))
+    opening = list(itertools.islice(sentences, _SENTENCES_TO_TELL_THE_SCRIPT))
+    if not opening:
+        raise UserError("--files holds no words: give corpora, or text with a sentence a line.")
+    units = config.lm_units
+    if units == "auto":
+        units = "characters" if is_mostly_unspaced(opening) else "words"
+    order = config.arpa_order or (3 if units == "words" else 5)
+    if len(config.arpa_prune) > order:
+        raise UserError(f"--arpa_prune has more numbers than --arpa_order={order}: drop some.")
+
+    sentences = itertools.chain(opening, sentences)
+    ids, tokens = _number(map(str.split, sentences) if units == "words" else sentences)
+    ids, vocabulary = _choose_vocabulary(ids, tokens, config.top_k, alphabet)
+    if units == "characters":
+        # The decoder knows a character model by this token, so it is listed even if unseen.
+        vocabulary = [SPACE if token == " " else token for token in vocabulary]
+        vocabulary += [] if SPACE in vocabulary else [SPACE]
+    sentence_count = np.count_nonzero(ids == START_ID)
+    log.info("Read %d %s in %d sentences.", len(ids) - 2 * sentence_count, units, sentence_count)
+    model = estimate(ids, len(vocabulary), order, config.arpa_prune)
+    sizes = write_arpa(config.lm_path, model, vocabulary)
+    summary = ", ".join(f"{size} {n}-grams" for n, size in enumerate(sizes, 1))
+    log.info("Wrote %s: %s.", config.lm_path, summary)
+
+
+def _read(config: BuildLmConfig) -> Iterator[str]:
+    for path in config.files:
+        if path.lower().endswith(".txt"):
+            yield from (line for _, line in read_lines(path, config.text_encoding))
+        else:
+            yield from _read_transcripts(path, config)
+
+
+def _read_transcripts(path: str, config: BuildLmConfig) -> Iterator[str]:
+    skipped = []
+    try:
+        for row in read_corpus([path], config):
+            if isinstance(row, Rejection):
+                skipped.append(row)
+            else:
+                yield row.text
+    except UserError as error:
+        raise UserError(f"{error} Plain text must be named *.txt.") from error
+    if skipped:
+        log.warning("Skipped %d rows of %s. The first: %s", len(skipped), path, skipped[0])
+
+
+def _number(sentences: Iterable[Iterable[str]]) -> tuple[np.ndarray, list[str]]:
+    """The text as ids, each sentence between its two markers, and the token of each id."""
+    numbers: dict[str, int] = defaultdict(itertools.count(END_ID + 1).__next__)
+    ids = array.array("i")
+    for sentence in sentences:
+        ids.append(START_ID)
+        ids.extend(map(numbers.__getitem__, sentence))
+        ids.append(END_ID)
+        if len(ids) > MAX_TOKENS:
+            raise UserError(
+                f"--files holds over {MAX_TOKENS:,} tokens, and build_lm works in memory: use "
+                "KenLM's lmplz, which sorts on disk."
+            )
+    return np.frombuffer(ids, np.int32), [UNKNOWN, START, END, *numbers]
+
+
+def _choose_vocabulary(
+    ids: np.ndarray, tokens: list[str], top_k: int, alphabet: Alphabet | None
+) -> tuple[np.ndarray, list[str]]:
+    """Number the text again, with the rare and the unspellable as <unk>."""
+    counts = np.bincount(ids, minlength=len(tokens)).tolist()
+    words = [index for index, token in enumerate(tokens) if token not in MARKERS]
+    words.sort(key=lambda index: (-counts[index], tokens[index]))
+    if alphabet is not None:
+        letters = {*alphabet.symbols, " "}
+        if foreign := [index for index in words if not letters.issuperset(tokens[index])]:
+            share = sum(counts[index] for index in foreign) / sum(counts[index] for index in words)
+            examples = ", ".join(repr(tokens[index]) for index in foreign[:3])
+            problem = f"The model's alphabet cannot spell {share:.1%} of --files, as in {examples}"
+            if share > 0.5:
+                raise UserError(f"{problem}: give text in the language that it was trained on.")
+            log.warning("%s: these count as unknown words.", problem)
+            words = [index for index in words if letters.issuperset(tokens[index])]
+    chosen = [UNKNOWN_ID, START_ID, END_ID, *words[:top_k]]
+    renumbered = np.full(len(tokens), UNKNOWN_ID, np.int32)
+    renumbered[chosen] = np.arange(len(chosen))
+    return renumbered[ids], [tokens[index] for index in chosen]

@@ -1,0 +1,165 @@
+"""An n-gram model as a guide for beam search, over words or over characters."""
+
+import bisect
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from deepspeech_tf.decoding.beam_search import Guide
+from deepspeech_tf.decoding.lm_file import SPACE, open_kenlm
+from deepspeech_tf.decoding.words import is_mostly_unspaced
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.alphabet import Alphabet
+
+_LN_10 = math.log(10)
+_LOG_PROB_FLOOR = -25.0  # A model without <unk> gives it 1e-100, which would forbid it.
+_UNKNOWN_ID = 0
+
+
+class LanguageModel:
+    """A KenLM model, for an acoustic model with this alphabet. Scores are natural logarithms.
+
+    `extra_words` are taken as real words, as likely as <unk>, where the model lacks them.
+    """
+
+    def __init__(self, path: str, alphabet: Alphabet, extra_words: Iterable[str] = ()) -> None:
+        self._kenlm, tokens = open_kenlm(path)
+        ids = {token: index for index, token in enumerate(tokens) if index != _UNKNOWN_ID}
+        self.is_over_characters = _is_character_set(set(ids), alphabet)
+        if self.is_over_characters:
+            for space in ("|", SPACE):
+                if space in ids and space not in alphabet.ids:
+                    ids[" "] = ids.pop(space)
+        unigrams = {token: self._unigram(index) for token, index in ids.items()}
+        _require_spellable(unigrams, alphabet, path)
+        if not self.is_over_characters and " " not in alphabet.ids and is_mostly_unspaced(ids):
+            raise UserError(
+                f"--lm_path={path} predicts words, and the acoustic model writes no spaces: "
+                "build it with build_lm --lm_units=characters."
+            )
+
+        self._ids = dict.fromkeys(extra_words, _UNKNOWN_ID) | ids
+        self._unknown_unigram = self._unigram(_UNKNOWN_ID)
+        self._words = sorted(self._ids)
+        self._unigrams = np.array([unigrams.get(w, self._unknown_unigram) for w in self._words])
+        # <unk> stands for all unknown words. Each gets the share that random typing gives it.
+        self._letter_log_prob = -math.log(alphabet.num_classes)
+        self.outlook = functools.lru_cache(maxsize=1 << 16)(self._outlook)
+
+    def guide(self, alpha: float, beta: float) -> Guide:
+        """Gives a text `alpha` times its log-probability, and `beta` for each token."""
+        return (_CharacterGuide if self.is_over_characters else _WordGuide)(self, alpha, beta)
+
+    def __contains__(self, token: str) -> bool:
+        return token in self._ids
+
+    def start(self) -> Any:
+        return self._kenlm.start(False)
+
+    def score(self, history: Any, token: str) -> tuple[Any, float]:
+        """The history after `token`, and the token's log-probability."""
+        history, log10 = self._kenlm.score(history, self._ids.get(token, _UNKNOWN_ID))
+        spelling = 0.0 if token in self._ids else self._spelling(token)
+        return history, _natural(log10) + spelling
+
+    def finish(self, history: Any) -> float:
+        return _natural(self._kenlm.finish(history)[1])
+
+    def _outlook(self, start: str) -> float:
+        """The unigram log-probability of the likeliest word that begins with `start`."""
+        first = bisect.bisect_left(self._words, start)
+        stop = bisect.bisect_left(self._words, start + "\U0010ffff", first)
+        if first == stop:
+            return self._unknown_unigram + self._spelling(start)
+        return float(self._unigrams[first:stop].max())
+
+    def _spelling(self, token: str) -> float:
+        return self._letter_log_prob * (1 if self.is_over_characters else len(token) + 1)
+
+    def _unigram(self, index: int) -> float:
+        return _natural(self._kenlm.score(self._kenlm.start(True), index)[1])
+
+
+class _WordGuide:
+    """A state is the history, the word being spelt, and the estimate already given for it.
+
+    Without that estimate, a hypothesis could dodge the model by never ending its word.
+    """
+
+    headroom = 0.0
+
+    def __init__(self, model: LanguageModel, alpha: float, beta: float) -> None:
+        self._model, self._alpha, self._beta = model, alpha, beta
+
+    def start(self) -> tuple[Any, str, float]:
+        return self._model.start(), "", 0.0
+
+    def step(self, state: tuple[Any, str, float], character: str) -> tuple[Any, float]:
+        history, word, given = state
+        if character == " ":
+            history, log_prob = self._model.score(history, word)
+            return (history, "", 0.0), self._alpha * log_prob + self._beta - given
+        word += character
+        estimate = self._alpha * self._model.outlook(word) + self._beta
+        return (history, word, estimate), estimate - given
+
+    def finish(self, state: tuple[Any, str, float]) -> float:
+        state, score = self.step(state, " ") if state[1] else (state, 0.0)
+        return score + self._alpha * self._model.finish(state[0])
+
+
+class _CharacterGuide:
+    """A state is the history, and what ending there would score if the text ends in a space."""
+
+    headroom = 0.0
+
+    def __init__(self, model: LanguageModel, alpha: float, beta: float) -> None:
+        self._model, self._alpha, self._beta = model, alpha, beta
+        self._knows_spaces = " " in model
+
+    def start(self) -> tuple[Any, float | None]:
+        return self._model.start(), None
+
+    def step(self, state: tuple[Any, float | None], character: str) -> tuple[Any, float]:
+        if character == " " and not self._knows_spaces:
+            return state, 0.0
+        history, log_prob = self._model.score(state[0], character)
+        score = self._alpha * log_prob + self._beta
+        return (history, self.finish(state) - score if character == " " else None), score
+
+    def finish(self, state: tuple[Any, float | None]) -> float:
+        history, without_last_space = state
+        if without_last_space is not None:
+            return without_last_space
+        return self._alpha * self._model.finish(history)
+
+
+def _natural(log10: float) -> float:
+    log_prob = log10 * _LN_10
+    return log_prob if log_prob > _LOG_PROB_FLOOR else _LOG_PROB_FLOOR
+
+
+def _is_character_set(tokens: set[str], alphabet: Alphabet) -> bool:
+    """Single letters alone do not prove it: they are also the words of a spelling task."""
+    if SPACE in tokens:
+        return True
+    return all(len(token) == 1 for token in tokens) and (
+        "|" in tokens or " " not in alphabet.ids or is_mostly_unspaced(tokens)
+    )
+
+
+def _require_spellable(unigrams: dict[str, float], alphabet: Alphabet, path: str) -> None:
+    """Words count by their probability, so a long tail of foreign names does no harm."""
+    letters = {*alphabet.symbols, " "}
+    foreign = [word for word in unigrams if not letters.issuperset(word)]
+    foreign_mass = sum(math.exp(unigrams[word]) for word in foreign)
+    if 2 * foreign_mass > sum(map(math.exp, unigrams.values())):
+        examples = sorted(foreign, key=unigrams.__getitem__, reverse=True)[:3]
+        raise UserError(
+            f"The acoustic model's alphabet cannot spell {len(foreign)} of the {len(unigrams)} "
+            f"words in --lm_path={path}, such as {', '.join(map(repr, examples))}. Their casing "
+            "or script differs: run build_lm with this model's --checkpoint_dir."
+        )
