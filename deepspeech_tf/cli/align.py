@@ -1,0 +1,21 @@
+"""`deepspeech-tf align`."""
+
+from deepspeech_tf.cli.command import Command
+from deepspeech_tf.config.inference import AlignConfig
+
+
+def _align(config: AlignConfig) -> int:
+    from deepspeech_tf.inference.align_job import align_corpus
+
+    return 1 if align_corpus(config) else 0
+
+
+COMMAND = Command(
+    "align",
+    "Time the words of given transcripts, and score how well they fit.",
+    AlignConfig,
+    _align,
+)
+
+if __name__ == "__main__":
+    COMMAND.main()

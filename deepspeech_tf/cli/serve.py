@@ -1,0 +1,28 @@
+"""`deepspeech-tf serve`."""
+
+import importlib.util
+
+from deepspeech_tf.cli.command import Command
+from deepspeech_tf.config.inference import ServeConfig
+from deepspeech_tf.errors import UserError
+
+_EXTRA_MODULES = ("starlette", "uvicorn", "python_multipart", "prometheus_client")
+
+
+def _serve(config: ServeConfig) -> int:
+    if missing := [name for name in _EXTRA_MODULES if not importlib.util.find_spec(name)]:
+        raise UserError(
+            f"serve needs {', '.join(missing)}: install deepspeech-tf with its serve extra, as in "
+            "pip install '.[serve]' in a checkout."
+        )
+    from deepspeech_tf.inference.http.server import serve
+
+    return 128 + serve(config)
+
+
+COMMAND = Command(
+    "serve", "Answer OpenAI-style transcription requests over HTTP.", ServeConfig, _serve
+)
+
+if __name__ == "__main__":
+    COMMAND.main()

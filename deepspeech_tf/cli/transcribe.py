@@ -1,0 +1,39 @@
+"""`deepspeech-tf transcribe`."""
+
+import io
+import sys
+from typing import cast
+
+from deepspeech_tf.cli.command import Command
+from deepspeech_tf.config.inference import TranscribeConfig
+from deepspeech_tf.errors import UserError
+
+
+def _transcribe(config: TranscribeConfig, inputs: list[str]) -> int:
+    from deepspeech_tf.inference.file_job import transcribe_files
+    from deepspeech_tf.inference.pipe_job import transcribe_pipe
+
+    if not inputs:
+        raise UserError("Name audio files or folders after the flags, or - for raw standard input.")
+    if "-" not in inputs:
+        if config.stdin_sample_rate:
+            raise UserError("--stdin_sample_rate has no effect without the input -: drop it.")
+        return 1 if transcribe_files(config, inputs) else 0
+    if len(inputs) > 1 or config.output_dir:
+        raise UserError("The input - goes alone, and to standard output: drop the rest.")
+    if sys.stdin is None or sys.stdin.isatty():
+        raise UserError("The input - reads raw audio from a pipe, and there is none: add one.")
+    transcribe_pipe(config, cast(io.BufferedIOBase, sys.stdin.buffer))
+    return 0
+
+
+COMMAND = Command(
+    "transcribe",
+    "Turn audio of any length into text, word times or subtitles.",
+    TranscribeConfig,
+    _transcribe,
+    arguments="FILE_OR_FOLDER... | -",
+)
+
+if __name__ == "__main__":
+    COMMAND.main()

@@ -1,0 +1,88 @@
+"""Settings of the commands that run an export."""
+
+from dataclasses import dataclass
+
+from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.config.decoding import DecoderConfig
+from deepspeech_tf.config.settings import Needs, Settings, setting
+
+DEFAULT_BATCH_SIZE = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportedModelConfig(Settings):
+    """Model."""
+
+    export_dir: str = setting(
+        "",
+        "Folder that `export` wrote, whose newest version is used, or one version in it.",
+        required=True,
+        is_path=True,
+    )
+    batch_size: int = setting(
+        DEFAULT_BATCH_SIZE,
+        "Most clips that go through the model together. 1 turns batching off.",
+        at_least=1,
+        at_most=256,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranscribeConfig(ExportedModelConfig, DecoderConfig):
+    """Input and output."""
+
+    output_format: str = setting(
+        "text",
+        "Plain text, JSON lines with word times, or SRT or WebVTT subtitles.",
+        choices=("text", "jsonl", "srt", "vtt"),
+    )
+    output_dir: str | None = setting(
+        None,
+        "Write one file per input here. Without it results go to standard output, except "
+        "subtitles for several inputs, which go beside their audio.",
+        is_path=True,
+    )
+    stdin_sample_rate: int | None = setting(
+        None,
+        "Rate in Hz of the raw 16-bit mono samples that the input - reads, if not the model's.",
+        at_least=4000,
+        at_most=192000,
+    )
+    n_best: int = setting(
+        1,
+        "Number of alternative transcripts to list, found by beam search.",
+        at_least=1,
+        at_most=100,
+        needs=Needs("--output_format=jsonl", lambda c: c.output_format == "jsonl"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlignConfig(ExportedModelConfig, ReadingConfig):
+    """Input and output."""
+
+    files: tuple[str, ...] = setting(
+        (), "Corpora whose transcripts to align with their audio.", required=True, is_path=True
+    )
+    output_file: str | None = setting(
+        None, "Where to write a JSON line per utterance, if not to standard output.", is_path=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServeConfig(ExportedModelConfig, DecoderConfig):
+    """Server."""
+
+    host: str = setting(
+        "127.0.0.1", "Address to listen on. 0.0.0.0 lets other machines in.", required=True
+    )
+    port: int = setting(8000, "Port to listen on. 0 takes a free one.", at_least=0, at_most=65535)
+    max_requests: int = setting(
+        64, "Most requests held at once, waiting or in work. More are answered 429.", at_least=1
+    )
+    max_upload_megabytes: float = setting(
+        25.0, "Largest request, in units of 2^20 bytes. Larger ones are answered 413.", above=0
+    )
+    max_audio_seconds: float = setting(
+        600.0, "Longest audio in a request. Longer audio is answered 413.", above=0, at_most=14400
+    )

@@ -1,0 +1,62 @@
+"""Which files the arguments of `transcribe` name, and where their results go."""
+
+import collections
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, URL
+from deepspeech_tf.errors import UserError
+
+
+def find_audio(arguments: Sequence[str]) -> tuple[list[str], list[UserError]]:
+    """The files, with each folder's audio in name order, and what is wrong with any argument."""
+    files: list[str] = []
+    problems: list[UserError] = []
+    for argument in arguments:
+        if os.path.isdir(argument):
+            found = list(_audio_under(argument, problems))
+            files += found
+            if not found:
+                problems.append(
+                    UserError(f"{argument} holds no audio: name files of other suffixes yourself.")
+                )
+        elif URL.match(argument) and not os.path.exists(argument):
+            problems.append(UserError(f"{argument} is a URL: download it, and give that path."))
+        elif not os.path.exists(argument):
+            problems.append(UserError(f"{argument} does not exist: check the path."))
+        else:
+            files.append(argument)
+    return files, problems
+
+
+def _audio_under(folder: str, problems: list[UserError]) -> Iterator[str]:
+    def note(error: OSError) -> None:
+        problems.append(UserError(f"{error.filename} cannot be listed: {error.strerror}."))
+
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if not name.startswith(".") and os.path.splitext(name)[1].lower() in AUDIO_SUFFIXES:
+                yield os.path.join(parent, name)
+
+
+def output_paths(files: Sequence[str], suffix: str, output_dir: str | None) -> dict[str, Path]:
+    """A path of its own for each file: beside it, or in the same layout under `output_dir`."""
+    places = {file: Path(os.path.abspath(file)) for file in files}
+    if output_dir is not None:
+        root = os.path.commonpath([place.parent for place in places.values()])
+        places = {file: output_dir / place.relative_to(root) for file, place in places.items()}
+    # With a.wav and a.mp3 side by side, each keeps its whole name; so must a.wav.gz then.
+    distinct = set(places.values())
+    stems = collections.Counter(place.with_suffix("") for place in distinct)
+    return {
+        file: Path(f"{stem if stems[stem] == 1 and stem not in distinct else place}{suffix}")
+        for file, place in places.items()
+        for stem in [place.with_suffix("")]
+    }

@@ -1,0 +1,132 @@
+"""Cutting a recording of any length into pieces like the utterances that a model learnt from."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from deepspeech_tf.config.model import ModelConfig
+from deepspeech_tf.inference.loudness import (
+    STEPS_PER_SECOND,
+    Pause,
+    find_pauses,
+    is_silent,
+    step_samples,
+)
+
+WHOLE_SECONDS = 30
+"""A recording up to this long stays whole, as in `evaluate`. It is also the cutter's view."""
+
+# In seconds, chosen on AN4's dev.csv with benchmarks/long_audio.py.
+_LONG_PAUSE = 0.6  # Always ends a piece.
+_PAUSE = 0.3  # Ends a piece that holds enough speech for a steady feature mean.
+_SHORT_PAUSE = 0.15  # Ends a piece that would grow too long. Shorter gaps occur inside words.
+_ENOUGH_SPEECH = 1.0
+_LONGEST_PIECE = 10.0
+_LEAD, _TAIL = 0.3, 0.2  # What a piece keeps of the pauses before and after it.
+_OVERLAP = 2.0
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Audio from sample `start` on. Its last `shared_frames` frames begin the next piece too."""
+
+    start: int
+    samples: np.ndarray
+    shared_frames: int = 0
+
+
+def cut(blocks: Iterable[np.ndarray], model: ModelConfig) -> Iterator[Piece]:
+    """The pieces that hold sound, in order. They do not depend on the sizes of the blocks."""
+    view_size = WHOLE_SECONDS * model.audio_sample_rate
+    cutter = _Cutter(model)
+    held: list[np.ndarray] = []
+    held_size = 0
+    for block in blocks:
+        held.append(block)
+        held_size += len(block)
+        while held_size > view_size:
+            audio, view_start = _joined(held), cutter.position
+            yield from cutter.pieces(audio[:view_size], is_last=False)
+            held = [audio[cutter.position - view_start :]]
+            held_size = len(held[0])
+    if cutter.position:
+        yield from cutter.pieces(_joined(held), is_last=True)
+    elif held and not is_silent(audio := _joined(held), model.audio_sample_rate):
+        yield Piece(0, audio)
+
+
+def _joined(blocks: list[np.ndarray]) -> np.ndarray:
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+class _Cutter:
+    def __init__(self, model: ModelConfig) -> None:
+        self.position = 0
+        self._rate, self._frame = model.audio_sample_rate, model.frame_samples
+        self._longest = int(_LONGEST_PIECE * self._rate) // self._frame * self._frame
+        self._shared = 0  # Samples that the next piece must repeat.
+
+    def pieces(self, view: np.ndarray, *, is_last: bool) -> Iterator[Piece]:
+        """Cut `view`, the audio from `position` on, as far as later audio cannot matter."""
+        pauses = [pause for pause in find_pauses(view, self._rate) if pause.seconds >= _SHORT_PAUSE]
+        stop = len(view) if is_last else len(view) - self._longest - 2 * self._rate
+        start = 0
+        while start < stop:
+            end, resume = self._next_cut(view, start, pauses, is_last)
+            if self._shared:
+                end = max(end, start + self._shared)
+                resume = max(resume, start + self._shared)
+            samples, shared = view[start:end].copy(), max(end - resume, 0)
+            if shared or self._shared or not is_silent(samples, self._rate):
+                yield Piece(self.position, samples, shared // self._frame)
+            self.position += resume - start
+            start, self._shared = resume, shared
+
+    def _next_cut(
+        self, view: np.ndarray, start: int, pauses: list[Pause], is_last: bool
+    ) -> tuple[int, int]:
+        """Where the piece from `start` ends and the next begins. Uses up the pauses passed."""
+        step = step_samples(self._rate)
+        rest_fits = len(view) - start <= self._longest
+        if pause := _ending_pause(pauses, start // step, rest_fits):
+            del pauses[: pauses.index(pause) + 1]
+            end, resume = (max(edge * step, start) for edge in _edges(pause))
+            speech_precedes = pause.start > start // step
+            speech_follows = not is_last or pause.end < len(view) // step
+            return end if speech_precedes else start, resume if speech_follows else len(view)
+        if rest_fits:
+            return len(view), len(view)
+        end = start + self._longest
+        if is_silent(view[start:end], self._rate):
+            return start, start + self._longest // 2
+        return end, end - int(_OVERLAP * self._rate) // self._frame * self._frame
+
+
+def _ending_pause(pauses: list[Pause], start: int, rest_fits: bool) -> Pause | None:
+    """The pause that ends the piece which begins at step `start`."""
+    fallbacks = []
+    for pause in pauses:
+        speech_seconds = (pause.start - start) / STEPS_PER_SECOND
+        if pause.end <= start:
+            continue
+        if speech_seconds > _LONGEST_PIECE - _TAIL:
+            break
+        dead_seconds = (pause.dead_end - pause.dead_start) / STEPS_PER_SECOND
+        if pause.seconds >= _LONG_PAUSE or dead_seconds >= _SHORT_PAUSE:
+            return pause
+        if speech_seconds >= _LEAD + _ENOUGH_SPEECH:
+            if pause.seconds >= _PAUSE:
+                return pause
+            fallbacks.append(pause)
+    return None if rest_fits else max(fallbacks, key=lambda pause: pause.seconds, default=None)
+
+
+def _edges(pause: Pause) -> tuple[int, int]:
+    """The steps where one piece ends and the next begins.
+
+    Digital silence stays outside both, because it would drag their feature means down.
+    """
+    steps_per_second = STEPS_PER_SECOND * min(1.0, pause.seconds / (_LEAD + _TAIL))
+    end = min(pause.start + int(_TAIL * steps_per_second), pause.dead_start)
+    return end, max(pause.end - int(_LEAD * steps_per_second), pause.dead_end)

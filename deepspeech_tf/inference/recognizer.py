@@ -1,0 +1,65 @@
+"""The Python interface to an export."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from deepspeech_tf.config.decoding import DecoderConfig
+from deepspeech_tf.data.audio import resample, stream_audio
+from deepspeech_tf.decoding.transcript import Transcript
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.inference.samples import checked_rate, checked_samples
+from deepspeech_tf.inference.stream import Stream
+from deepspeech_tf.inference.transcriber import Transcriber
+
+Audio = str | Path | np.ndarray
+
+
+class Recognizer:
+    """Turns speech into text with the newest version in `export_dir`. Threads may share one.
+
+    Audio is the path of a file, or mono samples: floats from -1 to 1, or int16. `sample_rate` is
+    the rate of such samples, if it is not the model's; files carry their own.
+    """
+
+    def __init__(self, export_dir: str | Path, decoder: DecoderConfig | None = None) -> None:
+        self._transcriber = Transcriber(os.path.expanduser(export_dir), decoder)
+
+    @property
+    def sample_rate(self) -> int:
+        """The model's rate in Hz."""
+        return self._transcriber.sample_rate
+
+    def transcribe(
+        self, audio: Audio, *, sample_rate: int | None = None, n_best: int = 1
+    ) -> Transcript:
+        """Transcribe a recording of any length. `n_best` above 1 fills `alternatives`."""
+        return next(self.transcribe_many([audio], sample_rate=sample_rate, n_best=n_best))
+
+    def transcribe_many(
+        self, recordings: Iterable[Audio], *, sample_rate: int | None = None, n_best: int = 1
+    ) -> Iterator[Transcript]:
+        """Transcripts in order, made in batches. A bad recording raises when its turn comes."""
+        if isinstance(recordings, str | os.PathLike):
+            raise UserError("transcribe_many takes a list of recordings: for one, use transcribe.")
+        if n_best < 1:
+            raise UserError(f"n_best={n_best} is out of range: it must be at least 1.")
+        rate = checked_rate(sample_rate, self.sample_rate)
+        blocks = (self._blocks(audio, rate) for audio in recordings)
+        for result in self._transcriber.transcribe_each(blocks, n_best):
+            if isinstance(result, UserError):
+                raise result
+            yield result
+
+    def stream(self, *, sample_rate: int | None = None) -> Stream:
+        """Start a live transcript. It needs a one-way model with causal feature normalisation."""
+        return Stream(self._transcriber, checked_rate(sample_rate, self.sample_rate))
+
+    def _blocks(self, audio: Audio, rate: int) -> Iterator[np.ndarray]:
+        if isinstance(audio, str | os.PathLike):
+            yield from stream_audio(audio, self.sample_rate)
+        else:
+            # A copy, as the caller may refill its array before the batch runs.
+            yield resample(checked_samples(audio).copy(), rate, self.sample_rate)

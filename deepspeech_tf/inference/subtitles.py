@@ -1,0 +1,117 @@
+"""Words with times, as SubRip or WebVTT cues that can be read at a glance."""
+
+import html
+import itertools
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deepspeech_tf.decoding.transcript import Word
+from deepspeech_tf.decoding.words import join_words
+
+LINE_COLUMNS = 42
+LONGEST_SECONDS = 7.0
+_BREAKING_PAUSE_SECONDS = 0.8
+_SHORTEST_SECONDS = 1.0
+_COLUMNS_READ_PER_SECOND = 17
+
+# SubRip has no escapes, so what a player would take for a tag becomes its full-width twin.
+_SRT_MARKUP = str.maketrans("<>{}", "＜＞｛｝")
+
+
+@dataclass(frozen=True)
+class Cue:
+    start: float
+    end: float
+    words: tuple[Word, ...]
+
+    @property
+    def text(self) -> str:
+        return _text(self.words)
+
+
+def cues(words: Sequence[Word]) -> list[Cue]:
+    """Cues of up to two lines, each shown long enough to read unless the next one is due."""
+    groups = _groups(words)
+    found = []
+    for group, following in itertools.zip_longest(groups, groups[1:]):
+        start = group[0].start
+        reading_time = max(_SHORTEST_SECONDS, _columns(group) / _COLUMNS_READ_PER_SECOND)
+        end = max(group[-1].end, start + reading_time)
+        found.append(Cue(start, min(end, following[0].start) if following else end, tuple(group)))
+    return found
+
+
+def srt(words: Sequence[Word]) -> str:
+    return "".join(
+        f"{number}\n{_times(cue, ',')}\n{_lines(cue.words).translate(_SRT_MARKUP)}\n\n"
+        for number, cue in enumerate(cues(words), 1)
+    )
+
+
+def vtt(words: Sequence[Word]) -> str:
+    return "WEBVTT\n\n" + "".join(
+        f"{_times(cue, '.')}\n{html.escape(_lines(cue.words), quote=False)}\n\n"
+        for cue in cues(words)
+    )
+
+
+def _groups(words: Sequence[Word]) -> list[list[Word]]:
+    groups: list[list[Word]] = []
+    for word in words:
+        if not groups or word.start - groups[-1][-1].end >= _BREAKING_PAUSE_SECONDS:
+            groups.append([])
+        groups[-1].append(word)
+        while not _fits(group := groups[-1]):
+            # The widest gap in the second half is the likeliest end of a phrase.
+            at = max(
+                range(len(group) // 2, len(group)),
+                key=lambda i: (round(group[i].start - group[i - 1].end, 3), i),
+            )
+            groups[-1:] = [group[:at], group[at:]]
+    return groups
+
+
+def _fits(words: Sequence[Word]) -> bool:
+    if len(words) == 1:
+        return True
+    is_brief = words[-1].end - words[0].start <= LONGEST_SECONDS
+    return is_brief and max(map(_columns, _broken(words))) <= LINE_COLUMNS
+
+
+def _broken(words: Sequence[Word]) -> list[Sequence[Word]]:
+    """One line if that fits, or else the two that are most alike in width."""
+    total = _columns(words)
+    if total <= LINE_COLUMNS or len(words) == 1:
+        return [words]
+    widths = list(itertools.accumulate(_columns([word]) for word in words))
+    per_gap = (total - widths[-1]) / (len(words) - 1)
+    at = min(
+        range(1, len(words)), key=lambda i: abs(widths[i - 1] + per_gap * (i - 0.5) - total / 2)
+    )
+    return [words[:at], words[at:]]
+
+
+def _lines(words: Sequence[Word]) -> str:
+    return "\n".join(" ".join(_text(line).split()) for line in _broken(words))
+
+
+def _text(words: Sequence[Word]) -> str:
+    return join_words(word.word for word in words)
+
+
+def _columns(words: Sequence[Word]) -> int:
+    text = _text(words)
+    if text.isascii():
+        return len(text)
+    visible = [symbol for symbol in text if unicodedata.category(symbol) not in ("Mn", "Cf")]
+    return sum(2 if unicodedata.east_asian_width(symbol) in "WF" else 1 for symbol in visible)
+
+
+def _times(cue: Cue, decimal_mark: str) -> str:
+    def clock(seconds: float) -> str:
+        whole, milliseconds = divmod(round(seconds * 1000), 1000)
+        hours, minutes = divmod(whole // 60, 60)
+        return f"{hours:02}:{minutes:02}:{whole % 60:02}{decimal_mark}{milliseconds:03}"
+
+    return f"{clock(cue.start)} --> {clock(cue.end)}"

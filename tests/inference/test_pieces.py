@@ -1,0 +1,115 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from deepspeech_tf.config.model import ModelConfig
+from deepspeech_tf.inference.pieces import WHOLE_SECONDS, cut
+
+MODEL = ModelConfig(audio_sample_rate=8000)
+RATE = MODEL.audio_sample_rate
+
+
+def noise(random, seconds, level):
+    return random.normal(0, level, round(seconds * RATE)).astype(np.float32)
+
+
+def babble(random, seconds):
+    """Loud noise that swells and fades like syllables, without a pause."""
+    samples = noise(random, seconds, 0.1)
+    return samples * (1.1 + np.sin(np.arange(len(samples), dtype=np.float32) * 30 / RATE))
+
+
+def recording(random, seconds, longest_speech=4.0):
+    """Speech parted by room noise and digital silence, and which samples are speech."""
+    parts, is_speech = [], []
+    while sum(map(len, parts)) < seconds * RATE:
+        speech = babble(random, random.uniform(0.1, longest_speech))
+        pause = noise(random, random.choice([0.05, 0.2, 0.4, 1, 14]), random.choice([0, 1e-3]))
+        parts += [speech, pause]
+        is_speech += [np.ones(len(speech), bool), np.zeros(len(pause), bool)]
+    return np.concatenate(parts), np.concatenate(is_speech)
+
+
+def spans(pieces):
+    return [(piece.start, len(piece.samples), piece.shared_frames) for piece in pieces]
+
+
+def test_a_short_recording_stays_whole_with_its_pauses():
+    audio = recording(np.random.default_rng(0), 40)[0][: WHOLE_SECONDS * RATE]
+    (piece,) = cut(np.array_split(audio, 7), MODEL)
+    assert piece.start == 0
+    np.testing.assert_array_equal(piece.samples, audio)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_all_speech_is_kept_and_only_declared_overlaps_repeat(seed):
+    random = np.random.default_rng(seed)
+    audio, is_speech = recording(random, 120, longest_speech=random.choice([3, 12, 40]))
+    pieces = list(cut([audio], MODEL))
+
+    covered = np.zeros(len(audio), bool)
+    for piece in pieces:
+        where = slice(piece.start, piece.start + len(piece.samples))
+        np.testing.assert_array_equal(piece.samples, audio[where])
+        assert len(piece.samples) <= 15 * RATE
+        covered[where] = True
+    # A sound's first or last few samples may fall in a step that is otherwise silent.
+    assert np.abs(audio[is_speech & ~covered]).sum() < 1e-4 * np.abs(audio).sum()
+    assert pieces[-1].shared_frames == 0
+    for piece, following in itertools.pairwise(pieces):
+        overlap = piece.start + len(piece.samples) - following.start
+        if piece.shared_frames:
+            assert overlap == piece.shared_frames * MODEL.frame_samples <= len(following.samples)
+            assert len(piece.samples) % MODEL.frame_samples == 0
+        else:
+            assert overlap <= 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_pieces_do_not_depend_on_block_sizes(seed):
+    random = np.random.default_rng(seed)
+    audio, _ = recording(random, 100, longest_speech=15)
+    blocks = np.split(audio, np.sort(random.integers(0, len(audio), 50)))
+    assert spans(cut(blocks, MODEL)) == spans(cut([audio], MODEL))
+
+
+@pytest.mark.parametrize("gap_seconds", [0.2, 1, 45])
+def test_digital_silence_stays_out_of_the_pieces(gap_seconds):
+    random = np.random.default_rng(0)
+    clips = [[noise(random, 0.1, 1e-3), babble(random, 2)] for _ in range(16)]
+    gap = np.zeros(round(gap_seconds * RATE), np.float32)
+    pieces = list(cut([part for clip in clips for part in (*clip, gap)], MODEL))
+    assert len(pieces) == len(clips)
+    assert max((piece.samples == 0).sum() for piece in pieces) <= 0.02 * RATE
+
+
+@pytest.mark.parametrize("seconds", [0, 0.001, 0.3, 5, 100])
+@pytest.mark.parametrize("kind", ["zeros", "offset", "hiss", "rumble", "hum", "padded hiss"])
+def test_silence_and_faint_steady_noise_give_no_piece(kind, seconds):
+    hiss = noise(np.random.default_rng(0), seconds, 0.01)
+    audio = {
+        "zeros": hiss * 0,
+        "offset": hiss * 0 + 0.2,
+        "hiss": hiss,
+        "rumble": np.convolve(np.append(hiss, 0), 0.99 ** np.arange(500) / 8)[: len(hiss)],
+        "hum": hiss / 30 + 0.01 * np.sin(np.arange(len(hiss)) * 2 * np.pi * 50 / RATE),
+        "padded hiss": np.pad(hiss, RATE),
+    }[kind]
+    assert list(cut([audio.astype(np.float32)], MODEL)) == []
+
+
+@pytest.mark.parametrize("seconds", [3, 60])
+def test_faint_speech_and_speech_in_heavy_noise_are_kept(seconds):
+    random = np.random.default_rng(0)
+    speech = babble(random, seconds)
+    for audio in (speech / 1000, speech + noise(random, seconds, 0.1)):
+        assert sum(len(piece.samples) for piece in cut([audio], MODEL)) >= 0.99 * len(audio)
+
+
+def test_an_endless_recording_is_read_only_a_little_ahead():
+    random = np.random.default_rng(0)
+    seconds_read = itertools.count(1)
+    blocks = (babble(random, 1) for _ in seconds_read)
+    *_, last = itertools.islice(cut(blocks, MODEL), 20)
+    assert next(seconds_read) - last.start / RATE <= WHOLE_SECONDS + 2
