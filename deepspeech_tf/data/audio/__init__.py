@@ -2,5 +2,14 @@
 
 from deepspeech_tf.data.audio.loading import load_audio, open_audio, resample, stream_audio
 from deepspeech_tf.data.audio.recording import AudioError, AudioTooLong
+from deepspeech_tf.data.audio.resampler import Resampler
 
-__all__ = ["AudioError", "AudioTooLong", "load_audio", "open_audio", "resample", "stream_audio"]
+__all__ = [
+    "AudioError",
+    "AudioTooLong",
+    "Resampler",
+    "load_audio",
+    "open_audio",
+    "resample",
+    "stream_audio",
+]

@@ -1,17 +1,16 @@
-"""From a file or its bytes to samples. This is the only place that resamples."""
+"""From a file or its bytes to samples."""
 
 import contextlib
 import io
-import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-import soxr
 
 from deepspeech_tf.config.corpus import MAX_CLIP_SECONDS
 from deepspeech_tf.data.audio.recording import AudioError, Recording
+from deepspeech_tf.data.audio.resampler import Resampler
 from deepspeech_tf.data.audio.sndfile import open_sndfile
 from deepspeech_tf.text.lines import open_regular_file
 
@@ -83,22 +82,9 @@ def _open_recording(name: str, file: IO[bytes], cleanup: contextlib.ExitStack) -
 def _resampled(
     blocks: Iterable[np.ndarray], from_rate: float, to_rate: float
 ) -> Iterator[np.ndarray]:
-    if from_rate == to_rate:
-        yield from blocks
-        return
-    stream = soxr.ResampleStream(from_rate, to_rate, 1)
-    taken = given = 0
-    for block in blocks:
-        taken += len(block)
-        if len(ready := stream.resample_chunk(np.ascontiguousarray(block))):
-            given += len(ready)
-            yield ready
-    # soxr rounds the length its own way, and batches are planned from durations. Silence is what
-    # it assumes after the end, so a little more of it changes no sample.
-    silence = np.zeros(math.ceil(from_rate / to_rate) + 1, np.float32)
-    owed = round(taken / from_rate * to_rate) - given
-    if owed > 0:
-        yield stream.resample_chunk(silence, last=True)[:owed]
+    resampler = Resampler(from_rate, to_rate)
+    yield from filter(len, map(resampler.feed, blocks))
+    yield from filter(len, [resampler.finish()])
 
 
 def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import IO, Any, NoReturn
 import av
 import numpy as np
 
-from deepspeech_tf.data.audio.recording import AudioError, Recording
+from deepspeech_tf.data.audio.recording import LEAD_IN_SECONDS, AudioError, Recording
 
 # Only formats that hold their own audio. Playlists and scripts (hls, dash, concat, sdp) name
 # other files and URLs, which FFmpeg would open.
@@ -16,9 +16,12 @@ _CONTAINERS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,"
     "ogg,shn,w64,wav,wv"
 )
-_OPTIONS = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
-# A lossy decoder needs some audio before a span to settle.
-_LEAD_IN_SECONDS = 0.5
+# With no codec allowed while it probes, FFmpeg decodes no picture, however large.
+_OPTIONS = {
+    "format_whitelist": _CONTAINERS,
+    "protocol_whitelist": "none",
+    "codec_whitelist": "none",
+}
 
 
 class MediaRecording(Recording):
@@ -42,7 +45,7 @@ class MediaRecording(Recording):
 
     def _seek(self, start: int) -> tuple[int, Iterator[av.AudioFrame]]:
         """Frames from at or before `start`, and the position of the first."""
-        origin, seconds = self._first.time, start / self.rate - _LEAD_IN_SECONDS
+        origin, seconds = self._first.time, start / self.rate - LEAD_IN_SECONDS
         if seconds <= 0 or origin is None:
             return 0, itertools.chain([self._first], self._rest)
         stream = self._container.streams.audio[0]

@@ -14,6 +14,8 @@ MAX_SAMPLE_RATE = 384_000
 MAX_CHANNELS = 64
 # Floats may pass 1, even up to the 16-bit scale; far larger ones overflow the features.
 _MAX_AMPLITUDE = 1e5
+# A lossy decoder needs some audio before a span to settle.
+LEAD_IN_SECONDS = 1.0
 
 
 class AudioError(UserError):

@@ -9,8 +9,8 @@ from typing import IO, Any
 import numpy as np
 import soundfile
 
-from deepspeech_tf.data.audio.recording import AudioError, Recording
-from deepspeech_tf.data.audio.wav_header import UnclosedWav, find_data_chunk
+from deepspeech_tf.data.audio.headers import diagnose
+from deepspeech_tf.data.audio.recording import LEAD_IN_SECONDS, AudioError, Recording
 
 _BLOCK_SAMPLES = 1 << 19
 _UNKNOWN_LENGTH = 1 << 62
@@ -24,39 +24,47 @@ class _ForwardFile(soundfile.SoundFile):
 
 
 class SndfileRecording(Recording):
-    def __init__(self, name: str, sound: soundfile.SoundFile) -> None:
-        frames = sound.frames if sound.frames < _UNKNOWN_LENGTH else None
+    def __init__(self, name: str, sound: soundfile.SoundFile, states_length: bool) -> None:
+        frames = sound.frames if states_length and sound.frames < _UNKNOWN_LENGTH else None
         super().__init__(name, sound.samplerate, sound.channels, frames)
         self._sound = sound
 
     def _decode(self, start: int, count: float) -> Iterator[np.ndarray]:
-        left = min(count, self._sound.frames - start)
+        end = min(start + count, self._sound.frames)
         try:
-            if start and left > 0:
-                self._sound.seek(start)
-            while left > 0:
-                size = int(min(left, _BLOCK_SAMPLES // self.channels))
+            position = self._seek(start) if 0 < start < end else start
+            while position < end:
+                size = int(min(end - position, _BLOCK_SAMPLES // self.channels))
                 block = self._sound.read(size, dtype="float32", always_2d=True)
-                yield block
-                left -= len(block)
+                yield block[max(0, start - position) :]
+                position += len(block)
                 if len(block) < size:
-                    self.is_cut_short = self._stated_frames is not None and left > self.rate / 10
+                    if self._stated_frames is not None and end - position > self.rate / 10:
+                        self.is_cut_short = True
                     return
         except soundfile.LibsndfileError as error:
             detail = error.error_string.removeprefix("Error : ").rstrip(".")
             reason = f"is damaged or cut short ({detail})"
             raise AudioError(self.name, reason, "copy or export it again") from None
 
+    def _seek(self, start: int) -> int:
+        """Go to frame `start` or to one before it, and return which."""
+        if not soundfile.SoundFile.seekable(self._sound):  # Telephone codecs such as GSM.
+            return 0
+        if self._sound.format == "MP3":
+            start = max(0, start - round(LEAD_IN_SECONDS * self.rate))
+        return int(self._sound.seek(start))
+
 
 def open_sndfile(
     name: str, file: IO[bytes], size: int, cleanup: contextlib.ExitStack
 ) -> Recording | None:
     """None if libsndfile does not know the content. It never learns the file's name."""
-    data = find_data_chunk(file, size)
+    mended, is_cut_short = diagnose(file, size)
     file.seek(0)
     source: Any = file
-    if data and data.runs_to_end:
-        source = UnclosedWav(file, data)
+    if mended is not None:
+        source = mended
     elif isinstance(file, io.FileIO):
         # A descriptor is read without the GIL. libsndfile closes it even when it fails to open.
         source = os.dup(file.fileno())
@@ -64,6 +72,6 @@ def open_sndfile(
         sound = cleanup.enter_context(_ForwardFile(source))
     except soundfile.LibsndfileError:
         return None
-    recording = SndfileRecording(name, sound)
-    recording.is_cut_short = bool(data and data.is_cut_short)
+    recording = SndfileRecording(name, sound, mended is None or sound.format != "MP3")
+    recording.is_cut_short = is_cut_short
     return recording
