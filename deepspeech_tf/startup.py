@@ -11,6 +11,8 @@ from collections.abc import Iterator
 
 def import_tensorflow_quietly() -> None:
     """Call before the first `import tensorflow`. TF_CPP_MIN_LOG_LEVEL=0 brings the noise back."""
+    # Without this, TensorFlow takes all of every GPU's memory at once.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"

@@ -2,6 +2,24 @@ from pathlib import Path
 
 import pytest
 
+import deepspeech_tf
+from deepspeech_tf.startup import import_tensorflow_quietly
+from tests.support import tones
+
+import_tensorflow_quietly()
+
+import tensorflow as tf  # noqa: E402
+
+# Devices are fixed when TensorFlow starts, so the most that any test asks for are made now.
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 3
+)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not tf.config.list_physical_devices("GPU"):
+        pytest.skip("needs a GPU")
+
 
 @pytest.fixture(scope="session")
 def an4():
@@ -10,3 +28,33 @@ def an4():
     if not (folder / "train.csv").exists():
         pytest.skip("needs the AN4 corpus in ../shared/data/an4")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tone_corpus(tmp_path_factory):
+    return tones.write_corpus(tmp_path_factory.mktemp("tones"), tones.sentences(64))
+
+
+def _trained(corpus, folder, **settings):
+    settings = tones.TINY_MODEL | tones.QUICK_RECIPE | tones.NO_AUGMENTATION | settings
+    config = deepspeech_tf.TrainConfig(
+        train_files=corpus, checkpoint_dir=folder, max_steps=200, **settings
+    )
+    deepspeech_tf.train(config)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tone_checkpoint(tone_corpus, tmp_path_factory):
+    return _trained(tone_corpus, tmp_path_factory.mktemp("checkpoints"))
+
+
+@pytest.fixture(scope="session")
+def tone_export(tone_checkpoint, tmp_path_factory):
+    return deepspeech_tf.export(tone_checkpoint, tmp_path_factory.mktemp("export")).parent
+
+
+@pytest.fixture(scope="session")
+def streaming_export(tone_corpus, tmp_path_factory):
+    checkpoints = _trained(tone_corpus, tmp_path_factory.mktemp("one_way"), **tones.STREAMING)
+    return deepspeech_tf.export(checkpoints, tmp_path_factory.mktemp("streaming")).parent

@@ -16,6 +16,13 @@ class ModelSpec:
     alphabet: Alphabet
     phonemes: Alphabet = dataclasses.field(default_factory=lambda: Alphabet(()))
 
+    def alphabet_of(self, labels: str) -> Alphabet:
+        return self.phonemes if labels == "phonemes" else self.alphabet
+
+    @property
+    def classes(self) -> dict[str, int]:
+        return {"characters": self.alphabet.num_classes, "phonemes": self.phonemes.num_classes}
+
     def to_json(self) -> dict[str, Any]:
         return {
             "model": dataclasses.asdict(self.model),

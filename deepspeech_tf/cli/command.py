@@ -68,6 +68,9 @@ class Command:
 
     def main(self, argv: Sequence[str] | None = None) -> NoReturn:
         arguments = sys.argv[1:] if argv is None else argv
+        if os.getpid() == 1:
+            # A container's first process is not ended by a signal that it does not handle.
+            signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
         # absl's global flags, which TensorFlow adds to, stay out of the command's own.
         app.run(lambda _: self.run(arguments), flags_parser=lambda given: flags.FLAGS(given[:1]))
         raise AssertionError("app.run exits")

@@ -1,0 +1,5 @@
+"""Deep Speech 2: features, layers, the network and its loss."""
+
+from deepspeech_tf.startup import import_tensorflow_quietly
+
+import_tensorflow_quietly()

@@ -1,0 +1,79 @@
+"""From waveforms to features. Training and the export both run this code."""
+
+import math
+import warnings
+
+import tensorflow as tf
+
+from deepspeech_tf.config.model import FeatureConfig
+
+with warnings.catch_warnings():
+    # Its native library fits only TensorFlow 2.16. The two functions used here are plain ops.
+    warnings.simplefilter("ignore")
+    import tensorflow_io as tfio
+
+CAUSAL_WINDOWS = 300
+# A little above the power of 16-bit rounding noise.
+_POWER_FLOOR = 1e-6
+# Brings log power to about unit variance. Dividing by each clip's own would amplify silence.
+_SCALE = 0.25
+
+
+def extract(
+    audio: tf.Tensor, lengths: tf.Tensor, config: FeatureConfig
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """[batch, samples] to features [batch, time, feature], zero past each row's window count."""
+    samples = tf.shape(audio)[1]
+    lengths = tf.clip_by_value(lengths, 0, samples)
+    audio = tf.where(tf.sequence_mask(lengths, samples), audio, 0.0)
+    return from_zero_padded(tf.pad(audio, [[0, 0], [0, 1]]), lengths, config)
+
+
+def from_zero_padded(
+    audio: tf.Tensor, lengths: tf.Tensor, config: FeatureConfig
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`extract`, for audio that is not empty and is known to be zero past `lengths`."""
+    windows = tf.maximum(-(-lengths // config.hop_samples), 1)
+    spectra = log_spectra(audio, config)
+    mask = tf.sequence_mask(windows, tf.shape(spectra)[1], tf.float32)[:, :, None]
+    return centre(spectra, config) * mask, windows
+
+
+def log_spectra(audio: tf.Tensor, config: FeatureConfig) -> tf.Tensor:
+    """[batch, samples] to [batch, time, bins], 0 in silence. Window i starts at sample i * hop."""
+    window, rate = config.window_samples, config.audio_sample_rate
+    is_mel = config.features != "spectrogram"
+    fft_size = 1 << (window - 1).bit_length() if is_mel else window
+    power = tf.square(tfio.audio.spectrogram(audio, fft_size, window, config.hop_samples))
+    if is_mel:
+        power = tfio.audio.melscale(power, rate, config.mel_bins, fmin=20, fmax=rate / 2)
+    spectra = tf.math.log(power / _POWER_FLOOR + 1) * _SCALE
+    return tf.ensure_shape(
+        spectra, [None, None, config.mel_bins if is_mel else config.feature_size]
+    )
+
+
+def centre(spectra: tf.Tensor, config: FeatureConfig) -> tf.Tensor:
+    """Log spectra to features, by removing each bin's mean.
+
+    Digital silence, whether padding or part of the clip, is left out of the mean.
+    """
+    is_sound = tf.reduce_max(spectra, axis=2, keepdims=True) > math.log(2) * _SCALE
+    weights = tf.cast(is_sound, tf.float32)
+    total = _sum_over_past if config.feature_normalization == "causal" else _sum_over_time
+    features = spectra - total(spectra * weights) / tf.maximum(total(weights), 1.0)
+    if config.features == "mfcc":
+        features = tf.signal.mfccs_from_log_mel_spectrograms(features)
+        features = features[:, :, : config.mfcc_coefficients]
+    return tf.ensure_shape(features, [None, None, config.feature_size])
+
+
+def _sum_over_time(values: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(values, axis=1, keepdims=True)
+
+
+def _sum_over_past(values: tf.Tensor) -> tf.Tensor:
+    # In float32 the difference of two long sums would lose its digits.
+    sums = tf.cumsum(tf.cast(values, tf.float64), axis=1)
+    earlier = tf.pad(sums, [[0, 0], [CAUSAL_WINDOWS, 0], [0, 0]])[:, : tf.shape(values)[1]]
+    return tf.cast(sums - earlier, tf.float32)

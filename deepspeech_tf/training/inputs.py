@@ -1,0 +1,89 @@
+"""Reading and checking all that a run learns from, before any device is touched."""
+
+import dataclasses
+import logging
+from pathlib import Path
+
+from deepspeech_tf.artifacts import run_folder
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.settings import part
+from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.data import screening
+from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
+from deepspeech_tf.training.augmentation import Augmenter
+from deepspeech_tf.training.batches import BatchLoader
+
+log = logging.getLogger(__name__)
+
+_ROWS_NAMED = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+    spec: ModelSpec
+    train: BatchLoader
+    dev: BatchLoader | None
+
+
+def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) -> Inputs:
+    """`saved` is the model being resumed, if any."""
+    folder = Path(config.checkpoint_dir)
+    cache = folder / run_folder.CACHE_FOLDER
+    lexicon = None
+    if config.has_phoneme_head and config.lexicon_path:
+        lexicon = read_lexicon(config.lexicon_path, config)
+    augmenter = Augmenter(config)
+    dev = _read_dev(config, cache, is_chief)
+    corpus = screening.screen_for_training(config.train_files, config, cache, write_cache=is_chief)
+    rejected_file = folder / run_folder.REJECTED_FILE if is_chief else None
+    screening.report_skipped_rows(corpus, config, rejected_file)
+    hours = sum(row.duration or 0 for row in corpus.utterances) / 3600
+    log.info("Training on %s utterances, %.2f hours.", f"{len(corpus.utterances):,}", hours)
+
+    alphabet = corpus.alphabet
+    if saved and not config.alphabet_config_path and not saved.alphabet.unknown(alphabet.symbols):
+        alphabet = saved.alphabet  # Losing the only clip with some symbol must not end a run.
+    phonemes = Alphabet(())
+    if lexicon is not None:
+        phonemes = lexicon.phonemes
+        _report_missing_words(corpus.utterances, lexicon)
+    spec = ModelSpec(part(ModelConfig, config), part(TextConfig, config), alphabet, phonemes)
+    return Inputs(
+        spec,
+        BatchLoader(corpus.utterances, spec, lexicon, augmenter),
+        BatchLoader(dev, spec, lexicon) if dev else None,
+    )
+
+
+def _read_dev(config: TrainConfig, cache: Path, is_chief: bool) -> list[Utterance]:
+    if not config.dev_files:
+        return []
+    dev = screening.screen_for_scoring(
+        config.dev_files, config, config, cache, write_cache=is_chief
+    )
+    for row in dev.rejected[:_ROWS_NAMED]:
+        log.warning("%s", row)
+    if dev.rejected:
+        log.warning("%d of the %d dev rows are left out.", len(dev.rejected), dev.rows_read)
+    if not any(row.text for row in dev.utterances):
+        raise UserError("--dev_files has no readable row with words: correct it, or drop the flag.")
+    return dev.utterances
+
+
+def _report_missing_words(utterances: list[Utterance], lexicon: Lexicon) -> None:
+    dropped = [row.text for row in utterances if lexicon.pronounce(row.text) is None]
+    if not dropped:
+        return
+    words = sorted(
+        {word for text in dropped for word in text.split()} - lexicon.pronunciations.keys()
+    )
+    message = f"--lexicon_path lacks {len(words)} words, such as {', '.join(words[:_ROWS_NAMED])}"
+    if len(dropped) == len(utterances):
+        raise UserError(f"{message}, so no row has phonemes: give a lexicon of this language.")
+    log.warning(
+        "%s: the phoneme heads leave out %d of %d rows.", message, len(dropped), len(utterances)
+    )

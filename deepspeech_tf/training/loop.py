@@ -1,0 +1,166 @@
+"""The outer loop: plain Python around a compiled step, up to an absolute step number."""
+
+import contextlib
+import dataclasses
+import itertools
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from deepspeech_tf.artifacts import checkpoints
+from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.errors import TrainingStopped
+from deepspeech_tf.training import schedule
+from deepspeech_tf.training.faults import FaultWatch
+from deepspeech_tf.training.inputs import Inputs
+from deepspeech_tf.training.learner import Learner
+from deepspeech_tf.training.pipeline import distributed_batches
+from deepspeech_tf.training.reporter import Reporter
+from deepspeech_tf.training.state import RunState
+from deepspeech_tf.training.step import TrainStep
+from deepspeech_tf.training.stopping import StopRequests
+from deepspeech_tf.training.team import Team
+from deepspeech_tf.training.timeline import Timeline, total_steps
+from deepspeech_tf.training.validation import Validator
+
+log = logging.getLogger(__name__)
+
+
+class Loop:
+    """Every worker runs the same loop. The chief alone has a reporter, and saves."""
+
+    def __init__(
+        self,
+        config: TrainConfig,
+        inputs: Inputs,
+        team: Team,
+        learner: Learner,
+        state: RunState,
+        stops: StopRequests,
+    ) -> None:
+        self._config, self._inputs, self._team = config, inputs, team
+        self._learner, self._state, self._stops = learner, state, stops
+        self._timeline = Timeline(inputs.train.utterances, state.plan)
+        self._total = total_steps(state.plan, config)
+        self._step = TrainStep(learner, config)
+        self._faults = FaultWatch(inputs.train.utterances, config.max_rejected_share)
+        self._reporter: Reporter | None = None
+        self._last_save = time.monotonic()
+        part_size = -(-config.batch_size // config.accumulation_steps)
+        # Without a dev set, the sample transcripts come from the training set.
+        watched = inputs.dev or dataclasses.replace(inputs.train, augmenter=None)
+        self._validator = Validator(team, learner, watched, config.dev_batch_size or part_size)
+
+    def run(self) -> None:
+        config, state = self._config, self._state
+        with contextlib.ExitStack() as stack:
+            if self._team.cluster.is_chief:
+                reporter = Reporter(
+                    config, state, self._total, self._learner, self._validator.samples
+                )
+                self._reporter = stack.enter_context(reporter)
+            if state.step:
+                self._finish_step(
+                    None, is_saved=True
+                )  # A signal may have cut its evaluation short.
+            steps = range(state.step + 1, self._total + 1)
+            if steps and not state.is_out_of_patience(config):
+                self._try_worst_batch()
+                self._run_steps(steps)
+        if state.is_out_of_patience(config):
+            log.info(
+                "Stopped early: %d evaluations without a new best.", state.evaluations_since_best
+            )
+
+    def _batches(self, batch_at: Callable[[int], np.ndarray], steps: range) -> Any:
+        config = self._config
+        return distributed_batches(
+            self._team.strategy,
+            self._inputs.train,
+            batch_at,
+            steps,
+            config.batch_size,
+            config.accumulation_steps,
+        )
+
+    def _try_worst_batch(self) -> None:
+        """Run out of memory now, if ever. Summing a gradient changes no variable."""
+        worst = np.argsort(self._timeline.durations)[::-1][: self._config.batch_size].copy()
+        seconds = self._timeline.durations[worst[0]]
+        log.info("Trying the largest batch first: %d clips of up to %.1f s.", len(worst), seconds)
+        part = next(iter(self._batches(lambda _: worst, range(1))))
+        sums = self._step.sum_part(part, tf.constant(0, tf.int64))
+        for losses in self._team.strategy.experimental_local_results(sums.losses):
+            losses.numpy()  # A GPU reports its errors only when asked for a result.
+
+    def _run_steps(self, steps: range) -> None:
+        config, state = self._config, self._state
+        batches = iter(self._batches(self._timeline.batch_at, steps))
+        for step in steps:
+            self._stops.expect_progress()
+            if self._reporter:
+                self._reporter.before_step(step)
+            rate = schedule.learning_rate(config, step, self._total, state.plateaus)
+            parts = itertools.islice(batches, config.accumulation_steps)
+            report = self._step(parts, step, rate, self._stops.flags)
+            state.step = step
+            batch = self._timeline.batch_at(step)
+            fault = self._faults.inspect(report, batch, state)
+            if self._reporter:
+                self._reporter.after_step(
+                    report, rate, float(self._timeline.durations[batch].sum())
+                )
+            if fault:
+                self._save()
+                raise fault
+            self._finish_step(self._stops.adopt(report.signals))
+            if state.is_out_of_patience(config):
+                return
+
+    def _finish_step(self, stop_signal: int | None, is_saved: bool = False) -> None:
+        """Evaluate, save and stop, as each is due."""
+        config, state = self._config, self._state
+        must_save = not is_saved and (
+            state.step % config.checkpoint_steps == 0
+            or state.step == self._total
+            or time.monotonic() - self._last_save >= config.checkpoint_secs
+        )
+        if stop_signal is None and self._is_evaluation_due():
+            if scores := self._validator.evaluate(self._stops):
+                is_best = state.record_evaluation(scores[f"dev_{config.best_metric}"], config)
+                must_save |= is_best or is_saved or state.is_out_of_patience(config)
+                if self._reporter:
+                    self._reporter.after_evaluation(scores, is_best)
+            else:
+                stop_signal = self._stops.adopt(self._stops.flags)
+        if must_save or stop_signal:
+            self._save()
+        if stop_signal:
+            raise TrainingStopped(stop_signal, state.step)
+
+    def _is_evaluation_due(self) -> bool:
+        step, interval = self._state.step, self._config.eval_steps
+        if self._inputs.dev is None or self._state.evaluated_step >= step:
+            return False
+        is_regular = step % interval == 0 if interval else self._timeline.ends_epoch(step)
+        return is_regular or step >= self._total
+
+    def _save(self) -> None:
+        if self._team.cluster.is_chief:
+            state = self._state
+            checkpoint = checkpoints.Checkpoint(
+                state.step,
+                state.best_step,
+                self._inputs.spec,
+                state.to_json(),
+                self._learner.arrays(),
+            )
+            checkpoints.write(
+                Path(self._config.checkpoint_dir), checkpoint, self._config.max_to_keep
+            )
+        self._last_save = time.monotonic()

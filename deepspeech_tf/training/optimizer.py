@@ -1,0 +1,129 @@
+"""Update rules, LARC and the moving average of the weights.
+
+Every replica holds the same summed gradient and applies the same update to its own copy. Keras's
+optimizers would reduce and clip again on each replica, and cannot be skipped inside a step.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import tensorflow as tf
+
+from deepspeech_tf.config.recipe import OptimizerConfig
+
+_LARC_EPSILON = 1e-7
+Variables = Mapping[str, tf.Variable]
+
+
+def is_matrix(variable: tf.Variable, name: str) -> bool:
+    """Whether decay and L2 apply: to kernels, and not to biases, norms or states."""
+    return name.endswith("kernel") and variable.shape.rank >= 2
+
+
+class Optimizer:
+    """Make it in the strategy's scope, and call `apply` on each replica."""
+
+    def __init__(self, config: OptimizerConfig, variables: Variables) -> None:
+        self._config, self._variables = config, variables
+        self.updates = tf.Variable(0, dtype=tf.int64, trainable=False)
+        self.slots: dict[str, tf.Variable] = {f"{config.optimizer}/updates": self.updates}
+        self._means, self._squares = {}, {}
+        for name, variable in variables.items():
+            self._means[name] = self._slot(f"mean/{name}", variable.shape)
+            if config.optimizer != "sgd":
+                shape = () if config.optimizer == "novograd" else variable.shape
+                self._squares[name] = self._slot(f"square/{name}", shape)
+
+    def _slot(self, name: str, shape: Sequence[int]) -> tf.Variable:
+        variable = tf.Variable(tf.zeros(shape), trainable=False)
+        self.slots[f"{self._config.optimizer}/{name}"] = variable
+        return variable
+
+    def apply(self, gradients: Sequence[tf.Tensor], rate: tf.Tensor) -> None:
+        count = tf.cast(self.updates + 1, tf.float32)
+        self.updates.assign_add(1)
+        rule = {"sgd": self._sgd, "novograd": self._novograd}.get(
+            self._config.optimizer, self._adam
+        )
+        for name, gradient in zip(self._variables, gradients, strict=True):
+            rule(name, gradient, rate, count)
+
+    def _sgd(self, name: str, gradient: tf.Tensor, rate: tf.Tensor, count: tf.Tensor) -> None:
+        self._with_momentum(name, gradient, rate, self._config.momentum)
+
+    def _novograd(self, name: str, gradient: tf.Tensor, rate: tf.Tensor, count: tf.Tensor) -> None:
+        config, variable = self._config, self._variables[name]
+        square = tf.reduce_sum(tf.square(gradient))
+        running = config.beta2 * self._squares[name] + (1 - config.beta2) * square
+        running = tf.where(count > 1, running, square)
+        self._squares[name].assign(running)
+        direction = gradient / (tf.sqrt(running) + config.epsilon)
+        if is_matrix(variable, name):
+            direction += config.weight_decay * variable
+        self._with_momentum(name, direction, rate, config.beta1)
+
+    def _with_momentum(
+        self, name: str, direction: tf.Tensor, rate: tf.Tensor, decay: float
+    ) -> None:
+        tf.raw_ops.ResourceApplyMomentum(
+            var=self._variables[name].handle,
+            accum=self._means[name].handle,
+            lr=rate,
+            grad=direction,
+            momentum=decay,
+        )
+
+    def _adam(self, name: str, gradient: tf.Tensor, rate: tf.Tensor, count: tf.Tensor) -> None:
+        config, variable = self._config, self._variables[name]
+        if config.optimizer == "adamw" and config.weight_decay and is_matrix(variable, name):
+            variable.assign(variable * (1 - rate * config.weight_decay))
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._means[name].handle,
+            v=self._squares[name].handle,
+            beta1_power=config.beta1**count,
+            beta2_power=config.beta2**count,
+            lr=rate,
+            beta1=config.beta1,
+            beta2=config.beta2,
+            epsilon=config.epsilon,
+            grad=gradient,
+        )
+
+
+def larc_factor(
+    weights: tf.Tensor, gradient: tf.Tensor, rate: tf.Tensor, eta: float, mode: str
+) -> tf.Tensor:
+    """What LARC multiplies a variable's gradient by."""
+    weight_norm = tf.norm(weights)
+    trust = eta * weight_norm / (tf.norm(gradient) + _LARC_EPSILON)
+    if mode == "scale":
+        factor = tf.maximum(trust, _LARC_EPSILON)
+    else:
+        factor = tf.clip_by_value(tf.where(rate > 0, trust / rate, 1.0), _LARC_EPSILON, 1.0)
+    # The formula would hold a variable that starts at zero there for ever.
+    return tf.where(weight_norm > 0, factor, 1.0)
+
+
+class WeightAverage:
+    """A moving average of `variables`. Make it in the strategy's scope; call it on each replica."""
+
+    def __init__(self, variables: Variables, decay: float) -> None:
+        self._variables, self._decay = variables, decay
+        self.averages = {
+            name: tf.Variable(tf.zeros(variable.shape), trainable=False)
+            for name, variable in variables.items()
+        }
+
+    def update(self, updates: tf.Tensor) -> None:
+        """The decay starts low, so that the untrained weights are soon forgotten."""
+        count = tf.cast(updates, tf.float32)
+        decay = tf.minimum(self._decay, (1 + count) / (10 + count))
+        for name, average in self.averages.items():
+            average.assign_add((1 - decay) * (self._variables[name] - average))
+
+    def swap(self) -> None:
+        for name, average in self.averages.items():
+            variable = self._variables[name]
+            current, averaged = tf.identity(variable), tf.identity(average)
+            variable.assign(averaged)
+            average.assign(current)

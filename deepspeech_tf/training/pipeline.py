@@ -1,0 +1,58 @@
+"""The `tf.data` pipeline. Each worker decodes only its own replicas' rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from deepspeech_tf.training.batches import BatchLoader, LoadedRows
+
+
+def distributed_batches(
+    strategy: tf.distribute.Strategy,
+    loader: BatchLoader,
+    batch_at: Callable[[int], np.ndarray],
+    steps: range,
+    batch_size: int,
+    parts: int = 1,
+) -> Any:
+    """For each of `steps`, the global batch `batch_at(step)` as `parts` per-replica Batches.
+
+    Rows are dealt out like cards, first to parts and then to replicas, so that all get about
+    the same lengths. Whatever a short or uneven batch leaves empty is filler.
+    """
+    replicas = strategy.num_replicas_in_sync
+    local_replicas = len(strategy.extended.worker_devices)
+    rows = -(-batch_size // (parts * replicas))
+    signature = loader.signature(rows)
+    specs = tf.nest.flatten(signature)
+
+    def dataset_for(context: tf.distribute.InputContext) -> tf.data.Dataset:
+        def load(number: np.ndarray) -> list[np.ndarray]:
+            index, part, local = np.unravel_index(number, (len(steps), parts, local_replicas))
+            replica = context.input_pipeline_id * local_replicas + local
+            batch = batch_at(steps[index])
+            positions = part + parts * (replica + replicas * np.arange(rows))
+            is_real = positions < len(batch)
+            positions = np.where(is_real, positions, 0)
+            loaded = loader.load(steps[index], positions, np.where(is_real, batch[positions], -1))
+            return list(tf.nest.flatten(loaded))
+
+        def to_batch(number: tf.Tensor) -> Any:
+            tensors = tf.numpy_function(load, [number], [spec.dtype for spec in specs])
+            shaped = [
+                tf.ensure_shape(t, spec.shape) for t, spec in zip(tensors, specs, strict=True)
+            ]
+            loaded: LoadedRows = tf.nest.pack_sequence_as(signature, shaped)
+            return loader.featurize(loaded)
+
+        dataset = tf.data.Dataset.range(len(steps) * parts * local_replicas)
+        dataset = dataset.map(
+            tf.autograph.experimental.do_not_convert(to_batch),
+            num_parallel_calls=tf.data.AUTOTUNE,
+            deterministic=True,
+        )
+        return dataset.prefetch(2 * parts * local_replicas)
+
+    return strategy.distribute_datasets_from_function(dataset_for)

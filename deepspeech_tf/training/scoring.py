@@ -1,0 +1,82 @@
+"""Running a run's best checkpoint over a corpus: no shuffling, augmentation or gradient."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from deepspeech_tf.artifacts import checkpoints
+from deepspeech_tf.data.plan import sorted_batches
+from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.model.acoustic import trained_network
+from deepspeech_tf.model.ctc import ctc_loss
+from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.network import TEXT_HEAD
+from deepspeech_tf.startup import native_stderr_held_back
+from deepspeech_tf.training.batches import Batch, BatchLoader
+from deepspeech_tf.training.pipeline import distributed_batches
+
+
+@dataclasses.dataclass(frozen=True)
+class Scored:
+    """`log_probs` is [frames, classes]. `loss` is None where the text cannot be spelt or aligned."""
+
+    index: int
+    log_probs: np.ndarray
+    loss: float | None
+
+
+class CheckpointScorer:
+    def __init__(self, checkpoint_dir: str | Path, batch_size: int) -> None:
+        checkpoint = checkpoints.read_best(checkpoint_dir)
+        self.spec, self.step, self._batch_size = checkpoint.spec, checkpoint.step, batch_size
+        with native_stderr_held_back():
+            self._on_gpu = bool(tf.config.list_logical_devices("GPU"))
+            self._strategy = tf.distribute.MirroredStrategy(None if self._on_gpu else ["/CPU:0"])
+        with self._strategy.scope():
+            weights = checkpoint.inference_weights
+            self._network = trained_network(self.spec.model, self.spec.classes, weights)
+        self._run = tf.function(
+            lambda batch: self._strategy.run(self._score, (batch,)), autograph=False
+        )
+
+    def _score(self, batch: Batch) -> tuple[tf.Tensor, ...]:
+        heads, frames = self._network(
+            batch.features, batch.windows, mode=Mode(use_cudnn=self._on_gpu)
+        )
+        ids, lengths = batch.labels["characters"]
+        losses, fits = ctc_loss(
+            heads[TEXT_HEAD],
+            frames,
+            ids,
+            tf.maximum(lengths, 0),
+            blank=self.spec.alphabet.blank,
+            on_gpu=self._on_gpu,
+        )
+        log_probs = tf.nn.log_softmax(heads[TEXT_HEAD])
+        return batch.positions, batch.weights, log_probs, frames, losses, fits & (lengths >= 0)
+
+    def score(self, utterances: Sequence[Utterance]) -> Iterator[Scored]:
+        """Shortest first. A clip that has become unreadable is logged and left out."""
+        size = self._batch_size
+        batches = sorted_batches(np.array([row.duration for row in utterances], float), size)
+        loader = BatchLoader(utterances, self.spec)
+        dataset = distributed_batches(
+            self._strategy, loader, batches.__getitem__, range(len(batches)), size
+        )
+        for indices, batch in zip(batches, dataset, strict=False):
+            try:
+                results = self._strategy.experimental_local_results(self._run(batch))
+            except tf.errors.ResourceExhaustedError as error:
+                raise UserError("Out of memory: lower the batch size.") from error
+            for result in results:
+                positions, weights, log_probs, frames, losses, has_loss = (
+                    t.numpy() for t in result
+                )
+                for row in np.flatnonzero(weights):
+                    loss = float(losses[row]) if has_loss[row] else None
+                    rows = np.ascontiguousarray(log_probs[: frames[row], row])
+                    yield Scored(int(indices[positions[row]]), rows, loss)

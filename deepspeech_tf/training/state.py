@@ -1,0 +1,98 @@
+"""What a run remembers beside its variables, and what may change when it resumes."""
+
+import dataclasses
+import logging
+import math
+from typing import Any
+
+from deepspeech_tf.artifacts.checkpoints import Checkpoint
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.training.timeline import PlanStart
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class RunState:
+    plan: PlanStart
+    yardstick: str
+    """The dev set and the metric that `best_score` was measured by."""
+    step: int = 0
+    evaluated_step: int = 0
+    best_step: int | None = None
+    best_score: float | None = None
+    evaluations_since_best: int = 0
+    plateaus: int = 0
+    skipped_in_a_row: int = 0
+    smoothed_losses: dict[str, float] = dataclasses.field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def record_evaluation(self, score: float, config: TrainConfig) -> bool:
+        """Take in the dev score of this step, and say whether it is the best. Ties go to the later."""
+        self.evaluated_step = self.step
+        best = math.inf if self.best_score is None else self.best_score
+        self.evaluations_since_best = 0 if score < best else self.evaluations_since_best + 1
+        waited = self.evaluations_since_best
+        if config.lr_schedule == "plateau" and waited and waited % config.plateau_patience == 0:
+            self.plateaus += 1
+        if score <= best:
+            self.best_step, self.best_score = self.step, score
+        return self.best_step == self.step
+
+    def is_out_of_patience(self, config: TrainConfig) -> bool:
+        return self.evaluations_since_best >= (config.early_stop_patience or math.inf)
+
+
+def resumed_state(checkpoint: Checkpoint, fresh: RunState) -> RunState:
+    """The saved state, adapted aloud to the corpus and settings that `fresh` was made from."""
+    state = RunState(**{**checkpoint.state, "plan": PlanStart(**checkpoint.state["plan"])})
+    names = {"corpus": "The corpus", "batch_size": "--batch_size", "seed": "--random_seed"}
+    changes = [
+        f"{name} changed from {getattr(state.plan, field)} to {getattr(fresh.plan, field)}"
+        for field, name in names.items()
+        if getattr(state.plan, field) != getattr(fresh.plan, field)
+    ]
+    if changes:
+        log.warning("%s, so a new epoch starts.", "; ".join(changes))
+        # The broken epoch is begun again, so a total in epochs still has work to do.
+        epoch = math.floor(state.plan.epochs_done(state.step))
+        state.plan = dataclasses.replace(fresh.plan, step=state.step, epoch=epoch)
+    if state.yardstick != fresh.yardstick:
+        if state.best_step is not None:
+            log.warning("The dev set or --best_metric changed, so the best is chosen anew.")
+        state.yardstick, state.best_step, state.best_score = fresh.yardstick, None, None
+        state.evaluations_since_best = 0
+    return state
+
+
+def require_same_model(saved: ModelSpec, wanted: ModelSpec, folder: object) -> None:
+    differences = [
+        f"--{name} was {_shown(old[name])} and is now {_shown(new[name])}"
+        for old, new in (
+            (vars(saved.model), vars(wanted.model)),
+            (vars(saved.text), vars(wanted.text)),
+        )
+        for name in old
+        if old[name] != new[name]
+    ]
+    for name in ("alphabet", "phonemes"):
+        before, after = getattr(saved, name).symbols, getattr(wanted, name).symbols
+        if before != after:
+            gained, lost = sorted({*after} - {*before}), sorted({*before} - {*after})
+            change = (
+                f"gained {gained[:20]} and lost {lost[:20]}" if gained or lost else "changed order"
+            )
+            differences.append(f"the {name} {change}")
+    if differences:
+        raise UserError(
+            f"{folder} holds a different model: {'; '.join(differences)}. To resume, give the same "
+            f"flags as before. To build on it, use a new --checkpoint_dir and --init_from={folder}."
+        )
+
+
+def _shown(value: object) -> str:
+    return ",".join(value) or "empty" if isinstance(value, tuple) else str(value)

@@ -1,0 +1,177 @@
+"""The one gradient path: sum, accumulate, reduce, unscale, check, clip, LARC, apply."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.training.batches import Batch
+from deepspeech_tf.training.learner import Learner
+from deepspeech_tf.training.optimizer import is_matrix, larc_factor
+
+
+class Sums(NamedTuple):
+    """All that adds up over the parts of a batch and over replicas."""
+
+    gradients: list[tf.Tensor]
+    moments: list[tf.Tensor]
+    losses: tf.Tensor
+    """[heads], as is `counts`."""
+    counts: tf.Tensor
+    unreadable: tf.Tensor
+    """[global batch]: 1 at the position of each clip that could not be read."""
+
+
+class StepReport(NamedTuple):
+    """The same on every replica."""
+
+    losses: dict[str, Any]
+    """"loss", and each term of it before weighting."""
+    is_finite: Any
+    utterances: Any
+    unreadable: Any
+    gradient_norm: Any
+    clipped_gradient_norm: Any
+    loss_scale: Any
+    signals: Any
+    gradients: dict[str, Any]
+    """Empty unless histograms are on, as is `larc_factors`."""
+    larc_factors: dict[str, Any]
+
+
+class TrainStep:
+    """Two compiled functions, each traced once: one per part of a batch, and one per update."""
+
+    def __init__(self, learner: Learner, config: TrainConfig) -> None:
+        self._learner, self._config = learner, config
+        self._norms: list[Any] = []
+        self.sum_part = self._on_replicas(self._sum_part)
+        self._add = self._on_replicas(functools.partial(tf.nest.map_structure, tf.add))
+        self._update = self._on_replicas(self._reduce_and_apply)
+
+    def _on_replicas(self, function: Callable[..., Any]) -> Any:
+        strategy = self._learner.strategy
+        return tf.function(lambda *args: strategy.run(function, args), autograph=False)
+
+    def __call__(
+        self,
+        parts: Iterable[Any],
+        step: int,
+        rate: float,
+        signals: tuple[bool, bool] = (False, False),
+    ) -> StepReport:
+        """Do update `step`. Each of `signals` comes back true if any worker passed it as true."""
+        step_tensor = tf.constant(step, tf.int64)
+        sums = functools.reduce(self._add, (self.sum_part(part, step_tensor) for part in parts))
+        report = self._update(sums, tf.constant(rate, tf.float32), tf.constant(np.float32(signals)))
+        report = self._learner.strategy.experimental_local_results(report)[0]
+        on_device = {"gradients": report.gradients, "larc_factors": report.larc_factors}
+        small = report._replace(gradients={}, larc_factors={})
+        on_host: StepReport = tf.nest.map_structure(lambda value: value.numpy(), small)
+        return on_host._replace(**on_device)
+
+    def _sum_part(self, batch: Batch, step: tf.Tensor) -> Sums:
+        config, learner = self._config, self._learner
+        objective = learner.objective
+        draws = Draws(config.random_seed, step, batch.positions, config.batch_size)
+        mode = Mode(use_cudnn=objective.on_gpu, draws=draws, row_weights=batch.weights)
+        with tf.GradientTape() as tape:
+            outputs = objective(batch, mode)
+            losses = tf.stack([tf.reduce_sum(output.losses) for output in outputs.values()])
+            total = tf.reduce_sum(losses * [head.weight for head in objective.heads])
+            scaled = total * self._loss_multiplier()
+        gradients = tape.gradient(scaled, list(learner.trainable.values()))
+        self._norms = [norm for norm, _ in mode.moments]
+        at_position = tf.one_hot(batch.positions, config.batch_size)
+        return Sums(
+            gradients,
+            [sums for _, sums in mode.moments],
+            losses,
+            tf.stack([tf.reduce_sum(output.counts) for output in outputs.values()]),
+            tf.reduce_sum(at_position * batch.unreadable[:, None], axis=0),
+        )
+
+    def _loss_multiplier(self) -> Any:
+        # The count of real utterances is known only after the reduction, so this stands in.
+        loss_scale = self._learner.loss_scale
+        return (1.0 if loss_scale is None else loss_scale.scale) / self._config.batch_size
+
+    def _reduce_and_apply(self, local: Sums, rate: tf.Tensor, signals: tf.Tensor) -> StepReport:
+        config, learner = self._config, self._learner
+        sums, signals = _sum_over_replicas((local, signals))
+        utterances = sums.counts[0]
+        divisor = tf.maximum(utterances, 1.0)
+        unscale = 1 / (divisor * self._loss_multiplier())
+        gradients = dict(zip(learner.trainable, (g * unscale for g in sums.gradients), strict=True))
+
+        heads = learner.objective.heads
+        loss = tf.reduce_sum(sums.losses * [head.weight for head in heads]) / divisor
+        means = tf.unstack(sums.losses / tf.maximum(sums.counts, 1.0))
+        losses = {head.loss_name: mean for head, mean in zip(heads, means, strict=True)}
+        if config.l2_weight:
+            matrices = {n: v for n, v in learner.trainable.items() if is_matrix(v, n)}
+            losses["l2_loss"] = config.l2_weight * tf.add_n(
+                list(map(tf.nn.l2_loss, matrices.values()))
+            )
+            loss += losses["l2_loss"]
+            for name, matrix in matrices.items():
+                gradients[name] += config.l2_weight * matrix
+
+        norm = tf.linalg.global_norm(list(gradients.values()))
+        is_finite = tf.math.is_finite(tf.add_n([loss, norm, *map(tf.reduce_sum, sums.moments)]))
+        clipped_norm, applied = norm, gradients
+        if config.max_grad_norm:
+            clipped_norm = tf.minimum(norm, config.max_grad_norm)
+            shrink = config.max_grad_norm / tf.maximum(norm, config.max_grad_norm)
+            applied = {name: gradient * shrink for name, gradient in applied.items()}
+        factors = {}
+        if config.larc_eta:
+            factors = {
+                name: larc_factor(
+                    learner.trainable[name], g, rate, config.larc_eta, config.larc_mode
+                )
+                for name, g in applied.items()
+            }
+            applied = {name: gradient * factors[name] for name, gradient in applied.items()}
+
+        def apply() -> None:
+            for batch_norm, moments in zip(self._norms, sums.moments, strict=True):
+                batch_norm.store(moments)
+            learner.optimizer.apply(list(applied.values()), rate)
+            if learner.average is not None:
+                learner.average.update(learner.optimizer.updates)
+
+        scale_used = self._loss_multiplier() * config.batch_size
+        tf.cond(is_finite & (utterances > 0), apply, lambda: None)
+        if learner.loss_scale is not None:
+            learner.loss_scale.update(is_finite)
+        return StepReport(
+            {"loss": loss, **losses},
+            is_finite,
+            utterances,
+            sums.unreadable,
+            norm,
+            clipped_norm,
+            tf.convert_to_tensor(scale_used),
+            signals > 0,
+            gradients if config.histogram_steps else {},
+            factors if config.histogram_steps else {},
+        )
+
+
+def _sum_over_replicas(structure: Any) -> Any:
+    """All-reduce float32 tensors as one vector: one message, however many tensors there are."""
+    context = tf.distribute.get_replica_context()
+    if context.num_replicas_in_sync == 1:
+        return structure
+    tensors = tf.nest.flatten(structure)
+    vector = tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], axis=0)
+    vector = context.all_reduce(tf.distribute.ReduceOp.SUM, vector)
+    pieces = tf.split(vector, [tensor.shape.num_elements() for tensor in tensors])
+    shaped = [tf.reshape(piece, like.shape) for piece, like in zip(pieces, tensors, strict=True)]
+    return tf.nest.pack_sequence_as(structure, shaped)

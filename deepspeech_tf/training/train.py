@@ -1,0 +1,173 @@
+"""Setting a run up, or picking one up where it stopped."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from deepspeech_tf.artifacts import checkpoints, run_folder
+from deepspeech_tf.config.settings import settings_of
+from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.errors import TrainingStopped, UserError
+from deepspeech_tf.model.recurrent import CUDNN_TYPES
+from deepspeech_tf.training.cluster import find_cluster
+from deepspeech_tf.training.inputs import Inputs, read_inputs
+from deepspeech_tf.training.learner import Learner
+from deepspeech_tf.training.loop import Loop
+from deepspeech_tf.training.state import RunState, require_same_model, resumed_state
+from deepspeech_tf.training.stopping import LOST_WORKER_ADVICE, StopRequests
+from deepspeech_tf.training.team import Team
+from deepspeech_tf.training.timeline import fingerprint, first_plan, total_steps
+from deepspeech_tf.training.transfer import transferred_weights
+
+log = logging.getLogger(__name__)
+
+# Hosts may mount things in other places, and choose their GPUs in other ways.
+_PER_HOST = ("num_gpus", "gpu_ids", "cpu_replicas", "worker_timeout")
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainResult:
+    """`best_score` is the dev set's `best_metric` at `best_step`; both are None without one."""
+
+    step: int
+    best_step: int | None
+    best_score: float | None
+
+
+def train(config: TrainConfig) -> TrainResult:
+    """Train up to the config's total, resuming whatever `checkpoint_dir` holds.
+
+    Raises TrainingStopped, after saving, on SIGTERM or SIGINT.
+    """
+    folder = Path(config.checkpoint_dir)
+    if config.init_from and folder.resolve().is_relative_to(Path(config.init_from).resolve()):
+        raise UserError("--init_from is never written to: give a --checkpoint_dir outside it.")
+    cluster = find_cluster(config.worker_port)
+    with contextlib.ExitStack() as stack:
+        stops = stack.enter_context(StopRequests())
+        if cluster.is_chief:
+            stack.enter_context(run_folder.locked(folder))
+        latest = checkpoints.read_latest(folder)
+        source = (
+            checkpoints.read_best(config.init_from) if config.init_from and not latest else None
+        )
+        inputs = read_inputs(config, latest.spec if latest else None, cluster.is_chief)
+
+        stack.enter_context(_explained_failures(cluster.has_peers))
+        if cluster.has_peers:
+            stops.expect_progress(config.worker_timeout)
+        if config.deterministic:
+            tf.config.experimental.enable_op_determinism()
+        team = Team(cluster, config)
+        stops.defer()
+        state = RunState(first_plan(inputs.train.utterances, config), _yardstick(inputs, config))
+        team.require_agreement(_shared_facts(config, inputs, state, team, latest or source))
+        if latest:
+            require_same_model(latest.spec, inputs.spec, folder)
+            state = resumed_state(latest, state)
+        if _is_finished(state, config):
+            log.info("This run is finished, at step %d. A larger total continues it.", state.step)
+        else:
+            learner = _start_learner(team, inputs, config, latest, source)
+            del latest, source
+            if cluster.is_chief:
+                checkpoints.set_aside_after(folder, state.step)
+                run_folder.write_config(folder, config)
+            try:
+                Loop(config, inputs, team, learner, state, stops).run()
+            except TrainingStopped:
+                team.exchange("saved")
+                raise
+        # A worker that left before the chief had saved could get the whole job killed.
+        team.exchange("saved")
+    return TrainResult(state.step, state.best_step, state.best_score)
+
+
+def _yardstick(inputs: Inputs, config: TrainConfig) -> str:
+    return f"{config.best_metric} on {fingerprint(inputs.dev.utterances)}" if inputs.dev else ""
+
+
+def _is_finished(state: RunState, config: TrainConfig) -> bool:
+    is_evaluated = not config.dev_files or state.evaluated_step == state.step
+    has_all_steps = state.step >= total_steps(state.plan, config)
+    return (has_all_steps and is_evaluated) or state.is_out_of_patience(config)
+
+
+def _shared_facts(
+    config: TrainConfig,
+    inputs: Inputs,
+    state: RunState,
+    team: Team,
+    start: checkpoints.Checkpoint | None,
+) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
+    for setting in settings_of(TrainConfig):
+        if setting.name not in _PER_HOST:
+            value = getattr(config, setting.name)
+            facts[f"--{setting.name}"] = bool(value) if setting.rule.is_path else value
+    return facts | {
+        "the training corpus": state.plan.corpus,
+        "the dev corpus": state.yardstick,
+        "the alphabet": "".join(inputs.spec.alphabet.symbols),
+        "the phoneme set": " ".join(inputs.spec.phonemes.symbols),
+        "the list of devices": " ".join(team.devices),
+        "the checkpoint to start from": start and f"step {start.step}",
+    }
+
+
+def _start_learner(
+    team: Team,
+    inputs: Inputs,
+    config: TrainConfig,
+    latest: checkpoints.Checkpoint | None,
+    source: checkpoints.Checkpoint | None,
+) -> Learner:
+    learner = Learner(team.strategy, inputs.spec, config, team.on_gpu)
+    parameters = sum(weight.shape.num_elements() for weight in learner.trainable.values())
+    has_cudnn = config.rnn_type in CUDNN_TYPES
+    log.info(
+        "%s parameters to train, on %d x %s, with the %s %s kernel.",
+        f"{parameters:,}",
+        team.strategy.num_replicas_in_sync,
+        "GPU" if team.on_gpu else "CPU",
+        "cuDNN" if team.on_gpu and has_cudnn else "portable",
+        config.rnn_type,
+    )
+    if team.on_gpu and not has_cudnn:
+        log.warning("Keras has no cuDNN path for %s: lstm and gru are faster.", config.rnn_type)
+    if latest:
+        log.info("Resuming from step %d.", latest.step)
+        if not latest.arrays["optimizer"].keys() & learner.optimizer.slots.keys():
+            log.warning("--optimizer changed, so its running averages start anew.")
+        learner.load(latest.arrays)
+    elif source:
+        fresh = learner.arrays()["model"]
+        learner.load(
+            {"model": transferred_weights(source, inputs.spec, fresh, learner.frozen_layers)}
+        )
+    else:
+        learner.load({})
+    return learner
+
+
+@contextlib.contextmanager
+def _explained_failures(has_peers: bool) -> Iterator[None]:
+    try:
+        yield
+    except (tf.errors.ResourceExhaustedError, MemoryError) as error:
+        raise UserError(
+            "Out of memory. Raise --accumulation_steps, lower --batch_size, --dev_batch_size or "
+            "--max_duration, or use --precision=mixed_float16. Checkpoints so far are whole."
+        ) from error
+    except tf.errors.OpError as error:
+        if not has_peers:
+            raise
+        cause = next((line for line in error.message.splitlines()[::-1] if line.strip()), "")
+        raise UserError(
+            f"Lost contact with another worker ({cause.strip()[:300]}). {LOST_WORKER_ADVICE}"
+        ) from error

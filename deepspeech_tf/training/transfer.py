@@ -1,0 +1,67 @@
+"""Starting a run from another run's weights."""
+
+import logging
+
+from deepspeech_tf.artifacts.checkpoints import Arrays, Checkpoint
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.config.model import FeatureConfig
+from deepspeech_tf.config.settings import part
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.model.network import TEXT_HEAD
+from deepspeech_tf.text.alphabet import Alphabet
+
+log = logging.getLogger(__name__)
+
+
+def transferred_weights(
+    source: Checkpoint, spec: ModelSpec, fresh: Arrays, frozen_layers: list[str]
+) -> Arrays:
+    """`fresh`, with each weight that the source has in the same shape taken from there."""
+    given, weights = source.inference_weights, dict(fresh)
+    old_heads, new_heads = _head_alphabets(source.spec), _head_alphabets(spec)
+    loaded, anew = [], []
+    for name, array in fresh.items():
+        layer = name.partition("/")[0]
+        if name not in given:
+            anew.append(name)
+        elif layer in new_heads and given[name].shape[:-1] == array.shape[:-1]:
+            old_ids, new_ids = _shared_ids(old_heads[layer], new_heads[layer])
+            weights[name] = array.copy()
+            weights[name][..., new_ids] = given[name][..., old_ids]
+            loaded.append(name)
+            if name.endswith("bias") and (
+                added := old_heads[layer].unknown(new_heads[layer].symbols)
+            ):
+                anew.append(f"{layer} outputs for {' '.join(map(repr, added[:40]))}")
+        elif given[name].shape == array.shape:
+            weights[name] = given[name]
+            loaded.append(name)
+        else:
+            anew.append(name)
+
+    if not any(name.endswith("kernel") for name in loaded):
+        raise UserError(
+            "No layer of --init_from fits this model: give the model flags of that run."
+        )
+    if untrained := [name for name in anew if name.partition("/")[0] in frozen_layers]:
+        raise UserError(
+            f"--frozen_layers would freeze {untrained[0]}, which --init_from does not supply: give "
+            "the model flags of that run, or freeze fewer layers."
+        )
+    if part(FeatureConfig, source.spec.model) != part(FeatureConfig, spec.model):
+        log.warning("--init_from was trained on other features, so its weights may help little.")
+    layers = dict.fromkeys(name.partition("/")[0] for name in loaded)
+    log.info("Loaded from step %d of --init_from: %s.", source.step, ", ".join(layers))
+    log.info("Frozen: %s.", ", ".join(frozen_layers) or "nothing")
+    log.info("Made anew: %s.", ", ".join(anew) or "nothing")
+    return weights
+
+
+def _head_alphabets(spec: ModelSpec) -> dict[str, Alphabet]:
+    extra = {head.name: spec.alphabet_of(head.labels) for head in spec.model.heads}
+    return {f"head_{name}": labels for name, labels in {TEXT_HEAD: spec.alphabet, **extra}.items()}
+
+
+def _shared_ids(old: Alphabet, new: Alphabet) -> tuple[list[int], list[int]]:
+    shared = [symbol for symbol in new.symbols if symbol in old.ids]
+    return [*old.encode(shared), old.blank], [*new.encode(shared), new.blank]
