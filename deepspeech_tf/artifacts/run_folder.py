@@ -22,7 +22,7 @@ CACHE_FOLDER = "cache"
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold the folder for one trainer. The kernel lets go when the process dies, however it dies."""
+    """Hold the folder for one trainer. The kernel lets go however the process dies."""
     with contextlib.ExitStack() as stack:
         with explain_write_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)

@@ -89,7 +89,7 @@ class OptimizerConfig(Settings):
     )
     ema_decay: float = setting(
         0.0,
-        "Keep a moving average of the weights with this decay, for evaluation and export; 0 is off.",
+        "Decay of a moving average of the weights, used for evaluation and export; 0 is off.",
         at_least=0,
         below=1,
     )

@@ -20,7 +20,7 @@ class Augmenter:
     def __call__(
         self, clip: np.ndarray, shortest: int, step: int, position: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The changed clip, never cut below `shortest` samples, and its time and frequency masks."""
+        """The changed clip, never under `shortest` samples, and its time and frequency masks."""
         config = self._config
         random = np.random.default_rng([config.random_seed, step, position])
         clip = self._change_speed(clip, shortest, random)

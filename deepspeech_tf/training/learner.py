@@ -13,6 +13,7 @@ from deepspeech_tf.model.network import Network
 from deepspeech_tf.training.loss_scale import LossScale
 from deepspeech_tf.training.objective import Objective
 from deepspeech_tf.training.optimizer import Optimizer, WeightAverage
+from deepspeech_tf.training.pipeline import on_replicas
 
 
 class Learner:
@@ -41,8 +42,7 @@ class Learner:
             self._groups["optimizer"].update(self.loss_scale.slots)
         if self.average is not None:
             self._groups["average"] = self.average.averages
-            swap = self.average.swap
-            self._swap = tf.function(lambda: strategy.run(swap), autograph=False)
+            self._swap = on_replicas(strategy, self.average.swap)
 
     def arrays(self) -> dict[str, Arrays]:
         return {

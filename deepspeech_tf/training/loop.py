@@ -47,7 +47,9 @@ class Loop:
         self._learner, self._state, self._stops = learner, state, stops
         self._timeline = Timeline(inputs.train.utterances, state.plan)
         self._total = total_steps(state.plan, config)
-        self._step = TrainStep(learner, config)
+        self._steps = range(state.step + 1, self._total + 1)
+        self._dataset = self._batches(self._timeline.batch_at, self._steps)
+        self._step = TrainStep(learner, config, self._dataset.element_spec)
         self._faults = FaultWatch(inputs.train.utterances, config.max_rejected_share)
         self._reporter: Reporter | None = None
         self._last_save = time.monotonic()
@@ -68,10 +70,9 @@ class Loop:
                 self._finish_step(
                     None, is_saved=True
                 )  # A signal may have cut its evaluation short.
-            steps = range(state.step + 1, self._total + 1)
-            if steps and not state.is_out_of_patience(config):
+            if self._steps and not state.is_out_of_patience(config):
                 self._try_worst_batch()
-                self._run_steps(steps)
+                self._run_steps()
         if state.is_out_of_patience(config):
             log.info(
                 "Stopped early: %d evaluations without a new best.", state.evaluations_since_best
@@ -98,10 +99,10 @@ class Loop:
         for losses in self._team.strategy.experimental_local_results(sums.losses):
             losses.numpy()  # A GPU reports its errors only when asked for a result.
 
-    def _run_steps(self, steps: range) -> None:
+    def _run_steps(self) -> None:
         config, state = self._config, self._state
-        batches = iter(self._batches(self._timeline.batch_at, steps))
-        for step in steps:
+        batches = iter(self._dataset)
+        for step in self._steps:
             self._stops.expect_progress()
             if self._reporter:
                 self._reporter.before_step(step)

@@ -27,7 +27,7 @@ class Head:
 
 
 class HeadOutput(NamedTuple):
-    """`losses` [batch] is 0 where `counts` is: on filler, and on rows that the head cannot label."""
+    """`losses` [batch] is 0 where `counts` is: on filler, and on rows without usable labels."""
 
     losses: tf.Tensor
     counts: tf.Tensor

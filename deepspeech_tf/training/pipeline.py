@@ -56,3 +56,17 @@ def distributed_batches(
         return dataset.prefetch(2 * parts * local_replicas)
 
     return strategy.distribute_datasets_from_function(dataset_for)
+
+
+def on_replicas(
+    strategy: tf.distribute.Strategy, function: Callable[..., Any], *signature: Any
+) -> Any:
+    """`function`, compiled to run on every replica.
+
+    Give a dataset's `element_spec` as `signature`, or each batch shape gets a trace of its own.
+    """
+    return tf.function(
+        lambda *arguments: strategy.run(function, arguments),
+        input_signature=signature or None,
+        autograph=False,
+    )

@@ -17,12 +17,12 @@ from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.network import TEXT_HEAD
 from deepspeech_tf.startup import native_stderr_held_back
 from deepspeech_tf.training.batches import Batch, BatchLoader
-from deepspeech_tf.training.pipeline import distributed_batches
+from deepspeech_tf.training.pipeline import distributed_batches, on_replicas
 
 
 @dataclasses.dataclass(frozen=True)
 class Scored:
-    """`log_probs` is [frames, classes]. `loss` is None where the text cannot be spelt or aligned."""
+    """`log_probs` is [frames, classes]. `loss` is None if the text cannot be spelt or aligned."""
 
     index: int
     log_probs: np.ndarray
@@ -39,9 +39,6 @@ class CheckpointScorer:
         with self._strategy.scope():
             weights = checkpoint.inference_weights
             self._network = trained_network(self.spec.model, self.spec.classes, weights)
-        self._run = tf.function(
-            lambda batch: self._strategy.run(self._score, (batch,)), autograph=False
-        )
 
     def _score(self, batch: Batch) -> tuple[tf.Tensor, ...]:
         heads, frames = self._network(
@@ -67,9 +64,10 @@ class CheckpointScorer:
         dataset = distributed_batches(
             self._strategy, loader, batches.__getitem__, range(len(batches)), size
         )
+        run = on_replicas(self._strategy, self._score, dataset.element_spec)
         for indices, batch in zip(batches, dataset, strict=False):
             try:
-                results = self._strategy.experimental_local_results(self._run(batch))
+                results = self._strategy.experimental_local_results(run(batch))
             except tf.errors.ResourceExhaustedError as error:
                 raise UserError("Out of memory: lower the batch size.") from error
             for result in results:

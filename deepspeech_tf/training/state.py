@@ -32,7 +32,7 @@ class RunState:
         return dataclasses.asdict(self)
 
     def record_evaluation(self, score: float, config: TrainConfig) -> bool:
-        """Take in the dev score of this step, and say whether it is the best. Ties go to the later."""
+        """Take in this step's dev score, and say whether it is the best. Ties go to the later."""
         self.evaluated_step = self.step
         best = math.inf if self.best_score is None else self.best_score
         self.evaluations_since_best = 0 if score < best else self.evaluations_since_best + 1

@@ -1,7 +1,7 @@
 """The one gradient path: sum, accumulate, reduce, unscale, check, clip, LARC, apply."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from deepspeech_tf.model.randomness import Draws
 from deepspeech_tf.training.batches import Batch
 from deepspeech_tf.training.learner import Learner
 from deepspeech_tf.training.optimizer import is_matrix, larc_factor
+from deepspeech_tf.training.pipeline import on_replicas
 
 
 class Sums(NamedTuple):
@@ -47,16 +48,13 @@ class StepReport(NamedTuple):
 class TrainStep:
     """Two compiled functions, each traced once: one per part of a batch, and one per update."""
 
-    def __init__(self, learner: Learner, config: TrainConfig) -> None:
+    def __init__(self, learner: Learner, config: TrainConfig, batch_spec: Any) -> None:
         self._learner, self._config = learner, config
         self._norms: list[Any] = []
-        self.sum_part = self._on_replicas(self._sum_part)
-        self._add = self._on_replicas(functools.partial(tf.nest.map_structure, tf.add))
-        self._update = self._on_replicas(self._reduce_and_apply)
-
-    def _on_replicas(self, function: Callable[..., Any]) -> Any:
-        strategy = self._learner.strategy
-        return tf.function(lambda *args: strategy.run(function, args), autograph=False)
+        strategy, step_spec = learner.strategy, tf.TensorSpec([], tf.int64)
+        self.sum_part = on_replicas(strategy, self._sum_part, batch_spec, step_spec)
+        self._add = on_replicas(strategy, functools.partial(tf.nest.map_structure, tf.add))
+        self._update = on_replicas(strategy, self._reduce_and_apply)
 
     def __call__(
         self,

@@ -16,7 +16,7 @@ from deepspeech_tf.text.error_rates import count_errors
 from deepspeech_tf.training.batches import Batch, BatchLoader
 from deepspeech_tf.training.learner import Learner
 from deepspeech_tf.training.objective import Head
-from deepspeech_tf.training.pipeline import distributed_batches
+from deepspeech_tf.training.pipeline import distributed_batches, on_replicas
 from deepspeech_tf.training.stopping import StopRequests
 from deepspeech_tf.training.team import Team
 
@@ -31,9 +31,7 @@ class Validator:
         self._dataset = distributed_batches(
             team.strategy, loader, self._batches.__getitem__, range(len(self._batches)), batch_size
         )
-        self._run = tf.function(
-            lambda batch: team.strategy.run(self._score, (batch,)), autograph=False
-        )
+        self._run = on_replicas(team.strategy, self._score, self._dataset.element_spec)
 
     def _score(self, batch: Batch) -> Any:
         objective = self._learner.objective
