@@ -1,0 +1,24 @@
+"""`deepspeech-tf evaluate`."""
+
+from deepspeech_tf.cli.command import Command
+from deepspeech_tf.config.evaluation import EvaluateConfig
+from deepspeech_tf.config.training import TrainConfig
+
+
+def _evaluate(config: EvaluateConfig) -> None:
+    from deepspeech_tf.evaluation.evaluate import evaluate
+    from deepspeech_tf.evaluation.summary import summary_text
+
+    print(summary_text(evaluate(config), config.report_count))
+
+
+COMMAND = Command(
+    "evaluate",
+    "Score a checkpoint on test data, and show where it goes wrong.",
+    EvaluateConfig,
+    _evaluate,
+    shares_flagfiles_with=TrainConfig,
+)
+
+if __name__ == "__main__":
+    COMMAND.main()

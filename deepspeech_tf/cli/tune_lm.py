@@ -1,0 +1,23 @@
+"""`deepspeech-tf tune_lm`."""
+
+from deepspeech_tf.cli.command import Command
+from deepspeech_tf.config.evaluation import TuneLmConfig
+from deepspeech_tf.config.training import TrainConfig
+
+
+def _tune_lm(config: TuneLmConfig) -> None:
+    from deepspeech_tf.evaluation.tune_lm import tune_lm
+
+    print(tune_lm(config), end="")
+
+
+COMMAND = Command(
+    "tune_lm",
+    "Find a language model's weights on dev data, and write them as a flagfile.",
+    TuneLmConfig,
+    _tune_lm,
+    shares_flagfiles_with=TrainConfig,
+)
+
+if __name__ == "__main__":
+    COMMAND.main()

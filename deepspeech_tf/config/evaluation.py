@@ -1,0 +1,82 @@
+"""Settings for scoring a checkpoint against known transcripts."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.config.decoding import DecoderConfig, SearchConfig
+from deepspeech_tf.config.settings import Settings, setting
+from deepspeech_tf.errors import UserError
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringConfig(Settings):
+    """Acoustic model."""
+
+    checkpoint_dir: str = setting(
+        "", "The folder that train wrote. Its best checkpoint is used.", required=True, is_path=True
+    )
+    batch_size: int = setting(
+        16, "Utterances that go through the model at once. Results do not depend on it.", at_least=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateConfig(ScoringConfig, DecoderConfig, ReadingConfig):
+    """Evaluation."""
+
+    test_files: tuple[str, ...] = setting(
+        (), "Corpora to score, as one set.", required=True, is_path=True
+    )
+    report_file: str | None = setting(None, "Write every figure here, as JSON.", is_path=True)
+    test_output_file: str | None = setting(
+        None, "Write each utterance's reference and hypothesis here, as CSV.", is_path=True
+    )
+    html_file: str | None = setting(
+        None, "Write a page with the figures and the worst utterances' audio here.", is_path=True
+    )
+    report_count: int = setting(
+        10, "How many worst utterances and commonest confusions to list.", at_least=0, at_most=200
+    )
+
+    def _check(self) -> None:
+        outputs = ("report_file", "test_output_file", "html_file")
+        _require_own_files(self, outputs, [*self.test_files, self.lm_path])
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneLmConfig(ScoringConfig, SearchConfig, ReadingConfig):
+    """Tuning."""
+
+    dev_files: tuple[str, ...] = setting(
+        (),
+        "Corpora to tune on. Keep them out of the language model's text, and never use test data.",
+        required=True,
+        is_path=True,
+    )
+    lm_path: str = setting("", "KenLM language model, ARPA or binary.", required=True, is_path=True)
+    output_file: str | None = setting(
+        None, "Write the decoder flags here, for --flagfile. They are printed too.", is_path=True
+    )
+    max_dev_minutes: float = setting(
+        30.0, "Tune on a random sample of this much audio, if there is more.", above=0
+    )
+
+    def _check(self) -> None:
+        _require_own_files(self, ["output_file"], [*self.dev_files, self.lm_path])
+        if any(len(text.splitlines()) > 1 for text in (self.lm_path, *self.hot_words)):
+            raise UserError("--lm_path or --hot_words holds a line break: a flagfile cannot.")
+
+
+def _require_own_files(
+    config: Settings, outputs: Iterable[str], inputs: Iterable[str | None]
+) -> None:
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for flag in outputs:
+        if path := getattr(config, flag):
+            if os.path.isdir(path):
+                raise UserError(f"--{flag}={path} is a folder: name a file.")
+            if os.path.realpath(path) in taken:
+                raise UserError(f"--{flag}={path} is also given to another flag: name a new file.")
+            taken.add(os.path.realpath(path))

@@ -1,0 +1,68 @@
+"""An evaluation for programs to read: JSON and CSV."""
+
+import csv
+import dataclasses
+from typing import Any
+
+from deepspeech_tf.config.decoding import DecoderConfig
+from deepspeech_tf.config.evaluation import EvaluateConfig
+from deepspeech_tf.config.settings import part
+from deepspeech_tf.evaluation.results import Evaluation, Group, UtteranceResult
+from deepspeech_tf.files import atomic_file, spreadsheet_text
+
+FORMAT_VERSION = 1
+
+
+def json_report(evaluation: Evaluation, config: EvaluateConfig) -> dict[str, Any]:
+    count = config.report_count
+    return {
+        "format_version": FORMAT_VERSION,
+        **_figures(evaluation.total),
+        "wer_interval": list(evaluation.wer_interval),
+        "loss": evaluation.loss,
+        "skipped": evaluation.skipped,
+        "step": evaluation.step,
+        "decoder": dataclasses.asdict(part(DecoderConfig, config)),
+        "by_speaker": [{"speaker": g.name, **_figures(g)} for g in evaluation.by_speaker],
+        "by_duration": [{"duration": g.name, **_figures(g)} for g in evaluation.by_duration],
+        "confusions": [dataclasses.asdict(each) for each in evaluation.confusions[:count]],
+        "worst": [_row(result) for result in evaluation.worst[:count]],
+    }
+
+
+def write_utterance_csv(path: str, evaluation: Evaluation) -> None:
+    with atomic_file(path) as file:
+        writer = csv.writer(file)
+        writer.writerow(_row(evaluation.results[0]))
+        for result in evaluation.results:
+            cells = _row(result).values()
+            writer.writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in cells)
+
+
+def _figures(group: Group) -> dict[str, Any]:
+    words, characters = group.word_errors, group.character_errors
+    return {
+        "wer": words.rate,
+        "cer": characters.rate,
+        "utterances": group.utterances,
+        "words": words.reference_length,
+        "characters": characters.reference_length,
+        "substitutions": words.substitutions,
+        "insertions": words.insertions,
+        "deletions": words.deletions,
+    }
+
+
+def _row(result: UtteranceResult) -> dict[str, Any]:
+    utterance = result.utterance
+    return {
+        "audio": utterance.audio,
+        "reference": utterance.text,
+        "hypothesis": result.hypothesis,
+        "wer": result.word_errors.rate,
+        "cer": result.character_errors.rate,
+        "loss": result.loss,
+        "speaker": result.speaker,
+        "offset": utterance.offset,
+        "duration": utterance.duration,
+    }

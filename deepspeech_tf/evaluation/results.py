@@ -1,0 +1,158 @@
+"""What an evaluation finds, and the figures that follow from it."""
+
+import bisect
+import functools
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
+
+import numpy as np
+
+from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.text.error_rates import ErrorCounts, count_errors, paired_tokens
+
+_Key = TypeVar("_Key", int, str)
+
+_BOOTSTRAP_SAMPLES = 2000
+_DURATION_EDGES = (1, 2, 4, 8, 16)
+_DURATION_NAMES = ("under 1 s", "1 to 2 s", "2 to 4 s", "4 to 8 s", "8 to 16 s", "16 s or more")
+
+
+@dataclass(frozen=True, slots=True)
+class UtteranceResult:
+    """`utterance.text` is the normalised reference. It has no loss if CTC cannot align it."""
+
+    utterance: Utterance
+    hypothesis: str
+    loss: float | None
+    word_errors: ErrorCounts
+    character_errors: ErrorCounts
+
+    @classmethod
+    def compare(cls, utterance: Utterance, hypothesis: str, loss: float | None) -> Self:
+        words = count_errors(utterance.text.split(), hypothesis.split())
+        return cls(utterance, hypothesis, loss, words, count_errors(utterance.text, hypothesis))
+
+    @property
+    def speaker(self) -> str:
+        """Corpora that name no speakers often keep a folder for each."""
+        return self.utterance.speaker or os.path.basename(os.path.dirname(self.utterance.audio))
+
+
+@dataclass(frozen=True)
+class Group:
+    """The errors of some of the utterances."""
+
+    name: str
+    utterances: int
+    word_errors: ErrorCounts
+    character_errors: ErrorCounts
+
+    @classmethod
+    def of(cls, name: str, results: Iterable[UtteranceResult]) -> Self:
+        count, words, characters = 0, ErrorCounts(), ErrorCounts()
+        for result in results:
+            count += 1
+            words += result.word_errors
+            characters += result.character_errors
+        return cls(name, count, words, characters)
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """`reference` is empty for an insertion, and `hypothesis` for a deletion."""
+
+    reference: str
+    hypothesis: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Rates are fractions: total edits over total reference length. Spaces count in the CER."""
+
+    step: int
+    """The training step of the checkpoint."""
+    skipped: int
+    """Rows left out because their audio, or the row itself, could not be read."""
+    results: tuple[UtteranceResult, ...] = field(repr=False)
+    """In corpus order."""
+
+    @functools.cached_property
+    def total(self) -> Group:
+        return Group.of("all", self.results)
+
+    @property
+    def wer(self) -> float:
+        return self.total.word_errors.rate
+
+    @property
+    def cer(self) -> float:
+        return self.total.character_errors.rate
+
+    @property
+    def utterances(self) -> int:
+        return len(self.results)
+
+    @property
+    def words(self) -> int:
+        return self.total.word_errors.reference_length
+
+    @property
+    def loss(self) -> float | None:
+        """The mean CTC loss of the utterances that have one."""
+        losses = [result.loss for result in self.results if result.loss is not None]
+        return sum(losses) / len(losses) if losses else None
+
+    @functools.cached_property
+    def wer_interval(self) -> tuple[float, float]:
+        """The middle 95% of the WERs of test sets drawn from this one, utterance by utterance."""
+        # Drawing how often each kind of utterance comes up costs the same for any corpus size.
+        kinds = Counter(
+            (r.word_errors.errors, r.word_errors.reference_length) for r in self.results
+        )
+        shares = np.array(list(kinds.values())) / self.utterances
+        draws = np.random.default_rng(0).multinomial(self.utterances, shares, _BOOTSTRAP_SAMPLES)
+        errors, words = (draws @ np.array(list(kinds))).T
+        low, high = np.percentile(errors / np.maximum(words, 1), [2.5, 97.5])
+        return float(low), float(high)
+
+    @functools.cached_property
+    def by_speaker(self) -> list[Group]:
+        """Worst first."""
+        groups = [Group.of(*item) for item in self._grouped(lambda result: result.speaker)]
+        return sorted(groups, key=lambda group: -group.word_errors.rate)
+
+    @functools.cached_property
+    def by_duration(self) -> list[Group]:
+        bands = self._grouped(lambda r: bisect.bisect(_DURATION_EDGES, r.utterance.duration or 0))
+        return [Group.of(_DURATION_NAMES[band], results) for band, results in bands]
+
+    @functools.cached_property
+    def confusions(self) -> list[Confusion]:
+        """Commonest first."""
+        counts = Counter(
+            (said, heard)
+            for result in self.results
+            for said, heard in paired_tokens(
+                result.utterance.text.split(), result.hypothesis.split()
+            )
+            if said != heard
+        )
+        return [Confusion(*pair, count) for pair, count in counts.most_common()]
+
+    @functools.cached_property
+    def worst(self) -> list[UtteranceResult]:
+        """The utterances with errors, by falling WER and then CER."""
+        wrong = (result for result in self.results if result.word_errors.errors)
+        return sorted(wrong, key=lambda r: (-r.word_errors.rate, -r.character_errors.rate))
+
+    def _grouped(
+        self, key: Callable[[UtteranceResult], _Key]
+    ) -> list[tuple[_Key, list[UtteranceResult]]]:
+        groups = defaultdict(list)
+        for result in self.results:
+            groups[key(result)].append(result)
+        return [(name, groups[name]) for name in sorted(groups)]

@@ -1,0 +1,107 @@
+"""An evaluation for people to read: its headline and tables, and those as terminal text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deepspeech_tf.evaluation.results import Evaluation, Group, UtteranceResult
+
+_SPEAKERS_SHOWN = 20
+_LONGEST_NAME = 24  # Common Voice names a speaker with 128 digits.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first row holds the headings. The first column names, and the others count."""
+
+    title: str
+    rows: Sequence[Sequence[str]]
+
+
+def headline(evaluation: Evaluation) -> list[tuple[str, str, str]]:
+    """The main figures, each as a name, a value and a remark."""
+    words, characters = evaluation.total.word_errors, evaluation.total.character_errors
+    low, high = evaluation.wer_interval
+    loss = "none" if evaluation.loss is None else f"{evaluation.loss:.3f}"
+    no_loss = sum(result.loss is None for result in evaluation.results)
+    edits = (
+        f"{words.substitutions} substituted, {words.insertions} inserted, {words.deletions} deleted"
+    )
+    return [
+        ("WER", f"{evaluation.wer:.2%}", f"95% interval {low:.2%} to {high:.2%}"),
+        ("CER", f"{evaluation.cer:.2%}", f"of {characters.reference_length} characters"),
+        ("Words", str(evaluation.words), edits),
+        ("Utterances", str(evaluation.utterances), _some(evaluation.skipped, "more unreadable")),
+        ("Mean loss", loss, _some(no_loss, "left out as unalignable")),
+    ]
+
+
+def tables(evaluation: Evaluation, count: int) -> list[Table]:
+    """The breakdowns that have something to tell."""
+    found = []
+    if len(speakers := evaluation.by_speaker) > 1:
+        cut = len(speakers) > _SPEAKERS_SHOWN
+        title = f"Worst {_SPEAKERS_SHOWN} of {len(speakers)} speakers" if cut else "By speaker"
+        found.append(_group_table(title, "speaker", speakers[:_SPEAKERS_SHOWN]))
+    if len(evaluation.by_duration) > 1:
+        found.append(_group_table("By duration", "duration", evaluation.by_duration))
+    if confusions := evaluation.confusions[:count]:
+        rows = [
+            (
+                f"{each.reference or '(nothing)'} -> {each.hypothesis or '(nothing)'}",
+                str(each.count),
+            )
+            for each in confusions
+        ]
+        found.append(Table("Commonest confusions", [("reference -> hypothesis", "times"), *rows]))
+    return found
+
+
+def clip_name(result: UtteranceResult) -> str:
+    utterance = result.utterance
+    return utterance.audio + (f" from {utterance.offset:g} s" if utterance.offset else "")
+
+
+def summary_text(evaluation: Evaluation, count: int) -> str:
+    """The headline comes last, where a terminal leaves it in view."""
+    lines = ["Worst utterances"] if evaluation.worst[:count] else []
+    for result in evaluation.worst[:count]:
+        lines += [
+            f"  WER {result.word_errors.rate:.0%}  {clip_name(result)}",
+            f"    reference:  {result.utterance.text}",
+            f"    hypothesis: {result.hypothesis}",
+        ]
+    for table in tables(evaluation, count):
+        widths = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
+        lines += ["", table.title]
+        for name, *figures in table.rows:
+            lines.append(
+                "  ".join(["", name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+            )
+    lines.append("")
+    lines += [f"{name:<11}{value:>8}  {remark}" for name, value, remark in headline(evaluation)]
+    return "\n".join(_without_controls(line).rstrip() for line in lines).lstrip("\n")
+
+
+def _group_table(title: str, heading: str, groups: Sequence[Group]) -> Table:
+    rows = [
+        (
+            group.name[:_LONGEST_NAME],
+            str(group.utterances),
+            str(group.word_errors.reference_length),
+            f"{group.word_errors.rate:.1%}",
+            f"{group.character_errors.rate:.1%}",
+        )
+        for group in groups
+    ]
+    return Table(title, [(heading, "utterances", "words", "WER", "CER"), *rows])
+
+
+def _some(count: int, what: str) -> str:
+    return f"{count} {what}" if count else ""
+
+
+def _without_controls(line: str) -> str:
+    """A file name may hold escape codes, or bytes that are not UTF-8."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], line)

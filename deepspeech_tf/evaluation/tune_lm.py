@@ -1,0 +1,74 @@
+"""Tuning a language model's weights on dev data."""
+
+import functools
+import logging
+import os
+import random
+from collections.abc import Sequence
+
+from deepspeech_tf.artifacts.checkpoints import read_best
+from deepspeech_tf.config.decoding import DEFAULT_BEAM_WIDTH, DecoderConfig
+from deepspeech_tf.config.evaluation import TuneLmConfig
+from deepspeech_tf.config.settings import part
+from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.decoding.decoder import Decoder
+from deepspeech_tf.evaluation.scoring_set import read_scoring_set, run_acoustic_model
+from deepspeech_tf.evaluation.weight_search import search_weights
+from deepspeech_tf.files import write_text
+from deepspeech_tf.text.error_rates import ErrorCounts, count_errors
+
+log = logging.getLogger(__name__)
+
+
+def tune_lm(config: TuneLmConfig) -> str:
+    """The text of a flagfile with the tuned decoder flags, written to `config.output_file` too."""
+    spec = read_best(config.checkpoint_dir).spec
+    greedy, searching = (
+        Decoder(spec.alphabet, spec.model.frame_seconds, settings, spec.text)
+        for settings in (DecoderConfig(), part(DecoderConfig, config))
+    )
+    utterances, _ = read_scoring_set(config.dev_files, config, spec.text)
+    utterances = _sample(utterances, 60 * config.max_dev_minutes)
+    heard = [(utterances[i].text, probs) for i, probs, _ in run_acoustic_model(config, utterances)]
+    by_character = searching.language_model and searching.language_model.is_over_characters
+    split = list if by_character else str.split
+
+    def errors_of(decoder: Decoder) -> ErrorCounts:
+        counts = (count_errors(split(text), split(decoder.best_text(p))) for text, p in heard)
+        return sum(counts, ErrorCounts())
+
+    @functools.cache
+    def errors_at(alpha: float, beta: float) -> ErrorCounts:
+        return errors_of(searching.with_weights(alpha, beta))
+
+    alpha, beta = search_weights(lambda *weights: errors_at(*weights).errors)
+    before, after = errors_of(greedy), errors_at(alpha, beta)
+    if before.errors and after.errors >= before.errors:
+        log.warning(
+            "The language model does not beat greedy decoding on --dev_files: build it from more "
+            "text that is like what is said."
+        )
+    lines = [
+        f"# Dev {'CER' if by_character else 'WER'} {after.rate:.2%} with these flags, "
+        f"{before.rate:.2%} with greedy decoding, on {len(heard)} utterances.",
+        f"--lm_path={os.path.abspath(config.lm_path)}",
+        f"--lm_alpha={alpha:g}",
+        f"--lm_beta={beta:g}",
+        f"--beam_width={config.beam_width or DEFAULT_BEAM_WIDTH}",
+        *([f"--hot_words={','.join(config.hot_words)}"] if config.hot_words else []),
+    ]
+    flagfile = "\n".join(lines) + "\n"
+    if config.output_file:
+        write_text(config.output_file, flagfile)
+    return flagfile
+
+
+def _sample(utterances: Sequence[Utterance], seconds: float) -> list[Utterance]:
+    chosen: list[Utterance] = []
+    for utterance in random.Random(0).sample(utterances, len(utterances)):
+        if seconds <= 0:
+            log.info("Using %d of %d utterances (--max_dev_minutes).", len(chosen), len(utterances))
+            break
+        chosen.append(utterance)
+        seconds -= utterance.duration or 0
+    return chosen
