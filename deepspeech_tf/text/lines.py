@@ -103,7 +103,9 @@ def _detect_encoding(file: IO[bytes], path: str | Path, fallback: str | None) ->
             text = head.decode(encoding, "replace")
             if "\0" not in text and 4 * len(text.encode("ascii", "ignore")) > len(text):
                 return encoding
-        raise TextFileError(path, "is not text", "give a text file, saved as UTF-8")
+        raise TextFileError(
+            path, "is not text, for it holds NUL bytes", "give a text file, saved as UTF-8"
+        )
     file.seek(0)
     return fallback if fallback and not _is_utf8(file) else "utf-8"
 

@@ -53,7 +53,7 @@ def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
 def _manifests_in(
     folder: str, names: list[str], pairs: list[sidecars.Pair], config: ReadingConfig
 ) -> list[str]:
-    if "wav.scp" in names and "text" in names:
+    if "wav.scp" in names:
         return [folder]
     # A recogniser's output beside each recording is not a manifest.
     recordings = {os.path.splitext(pair.audio)[0] for pair in pairs if all(pair)}

@@ -14,7 +14,7 @@ from deepspeech_tf.data.layouts.columns import (
     text_columns,
 )
 from deepspeech_tf.data.layouts.json_values import JsonStream, decode_value
-from deepspeech_tf.data.layouts.rows import Row, RowFault
+from deepspeech_tf.data.layouts.rows import Row, RowFault, is_remark
 from deepspeech_tf.text.lines import read_lines
 
 _Entry = tuple[int, dict[str, str] | RowFault]
@@ -45,7 +45,7 @@ def read_json(file: str, head: str, config: ReadingConfig) -> Iterator[Row]:
     elif _lists_samples(head, config):
         root = _root_path(JsonStream(file, config.text_encoding))
         entries = _samples(JsonStream(file, config.text_encoding))
-    elif re.match(r"\{\s*\n\s*\"", head):
+    elif re.match(r'\{[ \t]*\n\s*"', head):
         entries = _indented(JsonStream(file, config.text_encoding))
     return _build_rows(file, entries, root, config)
 
@@ -81,11 +81,17 @@ def _all_names(examples: Iterable[dict[str, str]]) -> list[str]:
 def _fields(value: Any) -> dict[str, str] | RowFault:
     if not isinstance(value, dict):
         return RowFault("the entry is not a JSON object", "write it as one, or remove it")
-    return {column_name(key): item for key, item in value.items() if isinstance(item, str)}
+    fields = {column_name(key): item for key, item in value.items() if item is not None}
+    for name in ("offset", "duration"):
+        if not isinstance(fields.get(name, ""), str):
+            return RowFault(f"the {name} is not a number", "give seconds, as in 12.5", "bad_span")
+    return {name: item for name, item in fields.items() if isinstance(item, str)}
 
 
 def _lines(file: str, encoding: str | None) -> Iterator[_Entry]:
     for number, line in read_lines(file, encoding):
+        if is_remark(line):
+            continue
         # Files joined with no line break at the seam leave two objects on a line.
         at = 0
         while following := _NEXT_VALUE.search(line, at):

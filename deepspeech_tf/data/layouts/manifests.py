@@ -34,8 +34,9 @@ def read_manifest(file: str, config: ReadingConfig) -> Iterator[Row]:
     header = None if head.lstrip().startswith("{") else table.find_header(lines, config)
     if json_manifest.is_json(head) and not _is_whole(header, config):
         return json_manifest.read_json(file, head, config)
-    if ljspeech.is_ljspeech(lines) and not (header and audio_columns(header.names, config)):
-        return ljspeech.read_ljspeech(file, config)
+    has_audio_column = header and audio_columns(header.names, config)
+    if not has_audio_column and (separator := ljspeech.find_separator(file, lines)):
+        return ljspeech.read_ljspeech(file, lines, separator, config)
     if header:
         return table.read_table(file, header, config)
     raise UserError(
@@ -59,7 +60,7 @@ def is_manifest(file: str, config: ReadingConfig) -> bool:
         return json_manifest.names_audio_and_text(head, config)
     if header := table.find_header(lines, config):
         return _is_whole(header, config)
-    return ljspeech.is_ljspeech(lines)
+    return bool(head.strip() and ljspeech.find_separator(file, lines))
 
 
 def _is_whole(header: table.Header | None, config: ReadingConfig) -> bool:

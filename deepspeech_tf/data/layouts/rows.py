@@ -23,6 +23,11 @@ class RowFault(Exception):
         return Rejection(file, line, audio[:1000], self.kind, reason, cure)
 
 
+def is_remark(line: str) -> bool:
+    """A comment, or the fence around text that was copied from Markdown."""
+    return line.lstrip().startswith(("# ", "// ", "```"))
+
+
 def find_audio(finder: FileFinder, name: str) -> str:
     if not name:
         raise RowFault("the row names no audio", "add the path, or remove the row")

@@ -16,7 +16,7 @@ SUFFIXES = (".fileids", ".transcription")
 
 _ID_AT_END = re.compile(r"(?<!\S)\(([^()]+)\)$|(?<=>)\(([^()]+)\)$")
 # Sentence tags, silences, noises such as ++COUGH++, and the number of a pronunciation.
-_NOT_SPOKEN = re.compile(r"</?s>|<sil>|\+\+\w+\+\+|(?<=\w)\(\d\)", re.IGNORECASE)
+_NOT_SPOKEN = re.compile(r"</?s>|(<sil>|\+\+\w+\+\+) *|(?<=\w)\(\d\)", re.IGNORECASE)
 
 
 def read_sphinx(file: str, config: ReadingConfig) -> Iterator[Row]:
@@ -43,7 +43,7 @@ def read_sphinx(file: str, config: ReadingConfig) -> Iterator[Row]:
                 reason = f"{text_file} has no line for this id"
                 raise RowFault(reason, "add one that ends with (id)", "missing_text")
             text_line, text = transcripts[_last_part(name)].pop()
-            text = " ".join(_NOT_SPOKEN.sub(" ", text).split())
+            text = _NOT_SPOKEN.sub("", text).strip()
             speaker = sys.intern(os.path.basename(os.path.dirname(name.replace("\\", "/"))))
             yield Utterance(find_audio(finder, name), text, text_file, text_line, speaker=speaker)
         except RowFault as fault:

@@ -1,0 +1,80 @@
+"""Splitting the lines of a table into cells, such that a stray quote never fuses two rows."""
+
+import collections
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
+from deepspeech_tf.data.layouts.rows import RowFault, is_remark
+
+SEPARATORS = "|\t;,"
+AUDIO_NAME = re.compile(rf"\w({'|'.join(map(re.escape, AUDIO_SUFFIXES))})\b", re.IGNORECASE)
+
+_MAX_LINES_IN_CELL = 50
+
+
+class Record(NamedTuple):
+    """The cells of a row, and the line that it starts on."""
+
+    line: int
+    cells: list[str]
+    fault: RowFault | None
+
+
+def read_records(
+    lines: Iterator[tuple[int, str]], separator: str, width: int, *, is_quoted: bool
+) -> Iterator[Record]:
+    """The rows that are not empty. One that fills more than `width` cells has a fault."""
+    ahead: collections.deque[tuple[int, str]] = collections.deque()
+    while entry := (ahead.popleft() if ahead else next(lines, None)):
+        number, line = entry
+        if is_remark(line) and not AUDIO_NAME.search(line):
+            continue
+        cells = split_quoted(line, separator) if is_quoted else line.split(separator)
+        if cells is None:
+            ahead.extend(itertools.islice(lines, _MAX_LINES_IN_CELL - len(ahead)))
+            cells = _join_broken_cell(line, ahead, separator)
+        fault = None
+        # Files with tabs or bars are often written with no quoting at all.
+        if cells is None and separator in ",;":
+            fault = RowFault("a quotation mark is never closed", 'close it, or write it twice: ""')
+        cells = cells or line.split(separator)
+        if not fault and any(map(str.strip, cells[width:])):
+            cure = "put quotation marks around text that holds" if is_quoted else "remove the extra"
+            fault = RowFault(
+                f"the row has {len(cells)} cells, not {width}", f"{cure} {separator!r}"
+            )
+        if any(map(str.strip, cells)):
+            yield Record(number, cells, fault)
+
+
+def split_quoted(text: str, separator: str, *, strict: bool = False) -> list[str] | None:
+    """The cells of one record, or None if a quotation is still open at its end."""
+    if '"' not in text:
+        return text.split(separator)
+    reader = csv.reader([text, ""], delimiter=separator, skipinitialspace=True, strict=strict)
+    try:
+        cells = next(reader)
+    except csv.Error:
+        return None
+    return cells if reader.line_num == 1 else None
+
+
+def _join_broken_cell(
+    text: str, ahead: collections.deque[tuple[int, str]], separator: str
+) -> list[str] | None:
+    """Take the lines that finish a quoted cell, unless that would swallow another row."""
+    for count, (_, line) in enumerate(ahead, 1):
+        if len(text) + len(line) > csv.field_size_limit():
+            break
+        if AUDIO_NAME.search(line.partition('"')[0]):
+            break
+        text += "\n" + line
+        if '"' in line and (cells := split_quoted(text, separator, strict=True)):
+            for _ in range(count):
+                ahead.popleft()
+            return cells
+    return None

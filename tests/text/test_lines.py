@@ -1,0 +1,45 @@
+import os
+import tracemalloc
+
+import pytest
+
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_lines
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a.txt"
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_unicode_is_recognised_and_the_named_encoding_serves_the_rest(path, encoding):
+    path.write_bytes("sí\r\nno\x0cway\r\nthree\rfour".encode(encoding))
+    lines = list(read_lines(path, "cp1252"))
+    assert lines == [(1, "sí"), (2, "no\x0cway"), (3, "three"), (4, "four")]
+
+
+def test_a_bad_byte_is_placed_on_its_line(path):
+    path.write_bytes(b"fine\n" * 5000 + b"s\xed\n")
+    with pytest.raises(UserError, match=r"a.txt:5001 is not UTF-8 \(byte 0xED\)"):
+        list(read_lines(path))
+
+
+def test_an_endless_line_is_refused_without_being_read(path):
+    path.write_text("x" * MAX_LINE_LENGTH + "\n")
+    os.truncate(path, 1 << 30)
+    tracemalloc.start()
+    try:
+        with pytest.raises(UserError, match=r"a.txt:2 has a line of over 1,000,000"):
+            list(read_lines(path))
+        assert tracemalloc.get_traced_memory()[1] < 10 * MAX_LINE_LENGTH
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_pipe_is_refused_without_waiting(path):
+    os.mkfifo(path)
+    with pytest.raises(UserError, match="Not a regular file"):
+        list(read_lines(path))
