@@ -34,6 +34,7 @@ def serve(config: ServeConfig) -> int:
             lifespan="off",
             ws="none",
             log_config=None,
+            log_level=logging.WARNING,
             access_log=False,
             server_header=False,
             timeout_graceful_shutdown=_DRAIN_SECONDS,

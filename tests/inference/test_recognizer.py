@@ -1,0 +1,120 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import soundfile
+
+from deepspeech_tf.config.decoding import DecoderConfig
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.inference.recognizer import Recognizer
+from deepspeech_tf.text.error_rates import count_errors
+from tests.support.tones import RATE, sentences, synthesize
+
+
+@pytest.fixture(scope="module")
+def recognizer(tone_export):
+    return Recognizer(tone_export)
+
+
+def test_paths_floats_integers_and_other_rates_agree(recognizer, tmp_path):
+    samples = synthesize("bad cab")
+    soundfile.write(tmp_path / "a.flac", samples, RATE)
+    doubled = np.fft.irfft(np.fft.rfft(samples), 2 * len(samples)) * 2
+    assert recognizer.sample_rate == RATE
+    for audio in (tmp_path / "a.flac", samples, (samples * 32767).astype(np.int16)):
+        assert recognizer.transcribe(audio).text == "bad cab"
+    assert recognizer.transcribe(doubled, sample_rate=2 * RATE).text == "bad cab"
+
+
+def test_batches_and_threads_give_each_clip_its_own_text(recognizer):
+    texts = sentences(80, seed=5)
+    clips = [synthesize(text, seed) for seed, text in enumerate(texts)]
+    assert [found.text for found in recognizer.transcribe_many(clips)] == texts
+    with ThreadPoolExecutor(8) as pool:
+        assert [found.text for found in pool.map(recognizer.transcribe, clips)] == texts
+
+
+def test_a_caller_may_refill_one_array(recognizer):
+    def refilled():
+        buffer = synthesize("bad")
+        yield buffer
+        buffer[:] = synthesize("ace")
+        yield buffer
+
+    assert [found.text for found in recognizer.transcribe_many(refilled())] == ["bad", "ace"]
+
+
+@pytest.mark.parametrize("noise_level", [0, 0.002])
+def test_words_of_joined_clips_lie_inside_their_own_clip(recognizer, noise_level):
+    random = np.random.default_rng(0)
+    parts, expected, now = [], [], 0.0
+    for seed, text in enumerate(sentences(50, seed=6)):
+        clip = synthesize(text, seed)
+        gap = random.normal(0, noise_level, round(random.choice([0.5, 1, 3]) * RATE))
+        expected += [(word, now, now + len(clip) / RATE) for word in text.split()]
+        parts += [clip, gap]
+        now += (len(clip) + len(gap)) / RATE
+
+    transcript = recognizer.transcribe(np.concatenate(parts))
+
+    assert count_errors([word for word, _, _ in expected], transcript.text.split()).rate < 0.05
+    for word, (text, start, end) in zip(transcript.words, expected, strict=True):
+        assert start - 0.1 <= word.start < word.end <= end + 0.1 or word.word != text
+        assert 0 < word.confidence <= 1
+
+
+@pytest.mark.parametrize("decoder", [DecoderConfig(), DecoderConfig(beam_width=4)])
+def test_no_word_is_lost_or_doubled_where_there_is_no_pause(tone_export, decoder):
+    text = " ".join(sentences(130, seed=7))
+    transcript = Recognizer(tone_export, decoder).transcribe(synthesize(text))
+    assert count_errors(text.split(), transcript.text.split()).errors == 0
+    starts = np.cumsum([0, *(len(word) + 1 for word in text.split())])[:-1] * 0.08 + 0.1
+    np.testing.assert_allclose([word.start for word in transcript.words], starts, atol=0.1)
+
+
+@pytest.mark.parametrize("seconds", [0, 0.001, 2, 70])
+@pytest.mark.parametrize("level", [0, 0.003])
+def test_silence_gives_an_empty_transcript(recognizer, seconds, level):
+    transcript = recognizer.transcribe(
+        np.random.default_rng(0).normal(0, level, int(seconds * RATE))
+    )
+    assert (transcript.text, transcript.words) == ("", ())
+
+
+def test_n_best_lists_start_with_the_transcript(recognizer):
+    transcript = recognizer.transcribe(synthesize("cede ab"), n_best=3)
+    scores = [alternative.score for alternative in transcript.alternatives]
+    assert transcript.alternatives[0].text == transcript.text == "cede ab"
+    assert len(scores) > 1 and scores == sorted(scores, reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("audio", "options", "message"),
+    [
+        (np.zeros((100, 2)), {}, "one dimension"),
+        (b"\x00\x00", {}, "one dimension"),
+        (np.zeros(100, np.int32), {}, "int32"),
+        (np.full(100, np.nan), {}, "NaN"),
+        (np.full(100, 20000.0), {}, "far outside"),
+        (np.zeros(100), {"sample_rate": 16}, "sample_rate=16"),
+        (np.zeros(100), {"n_best": 0}, "n_best=0"),
+        ("missing.wav", {}, "missing.wav"),
+    ],
+)
+def test_bad_input_is_explained(recognizer, audio, options, message):
+    with pytest.raises(UserError, match=message):
+        recognizer.transcribe(audio, **options)
+
+
+def test_a_two_way_model_says_why_it_cannot_stream(recognizer):
+    with pytest.raises(UserError, match="--nobidirectional"):
+        recognizer.stream()
+
+
+@pytest.mark.parametrize("name", ["saved_model.pb", "variables/variables.data-00000-of-00001"])
+def test_a_damaged_export_is_explained(tone_export, tmp_path, name):
+    version = shutil.copytree(tone_export / "1", tmp_path / "1")
+    (version / name).write_bytes((version / name).read_bytes()[:100])
+    with pytest.raises(UserError, match="cannot be loaded"):
+        Recognizer(tmp_path)
