@@ -228,6 +228,27 @@ def test_without_pyav_the_error_names_the_extra(monkeypatch):
         load_audio(b"\0\0\0\x18ftypM4A " + bytes(100), RATE)
 
 
+@pytest.mark.parametrize("has_sound", [True, False])
+def test_a_video_gives_its_sound(has_sound):
+    av = pytest.importorskip("av")
+    file = io.BytesIO()
+    with av.open(file, "w", format="matroska") as output:
+        video = output.add_stream("mpeg4", rate=1, width=16, height=16)
+        if has_sound:
+            sound = output.add_stream("pcm_f32le", rate=RATE, layout="stereo")
+            both = np.stack([2 * SAMPLES, 0 * SAMPLES])
+            frame = av.AudioFrame.from_ndarray(both, format="fltp", layout="stereo")
+            frame.rate, frame.pts = RATE, 0
+            output.mux([*sound.encode(frame), *sound.encode(None)])
+        picture = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
+        output.mux([*video.encode(picture), *video.encode(None)])
+    if has_sound:
+        np.testing.assert_array_equal(load_audio(file.getvalue(), RATE), SAMPLES)
+    else:
+        with pytest.raises(AudioError, match="no audio track"):
+            load_audio(file.getvalue(), RATE)
+
+
 def test_playlists_open_no_other_file_and_no_url(tmp_path, monkeypatch):
     write(tmp_path / "b.ts", encoded_by_ffmpeg(SAMPLES, "mpegts", "mp2"))
     write_clip(tmp_path / "a.wav")

@@ -10,7 +10,7 @@ from typing import NoReturn
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import kaldi, librispeech, sidecars
 from deepspeech_tf.data.layouts.manifests import is_manifest, read_manifest
-from deepspeech_tf.data.layouts.paths import names_a_split
+from deepspeech_tf.data.layouts.paths import names_a_split, walk_folders
 from deepspeech_tf.data.layouts.rows import Row
 from deepspeech_tf.errors import UserError
 
@@ -24,7 +24,7 @@ def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
     listed: list[str] = []
     trees: dict[str, list[Callable[[], Iterator[Row]]]] = {}
     transcribed: set[str] = set()
-    for folder, subfolders, names in _walk(root):
+    for folder, subfolders, names in walk_folders(root, _refuse_unlisted):
         pairs = sidecars.pair_files(names)
         if manifests := _manifests_in(folder, names, pairs, config):
             listed += manifests
@@ -64,24 +64,8 @@ def _manifests_in(
     return manifests
 
 
-def _walk(root: str) -> Iterator[tuple[str, list[str], list[str]]]:
-    """As os.walk, in sorted order, without hidden files, and into each linked folder once."""
-
-    def fail(error: OSError) -> None:
-        raise UserError(
-            f"{error.filename} cannot be listed ({error.strerror}): check its permissions."
-        )
-
-    seen = set()
-    for folder, subfolders, names in os.walk(root, onerror=fail, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
-            subfolders.clear()
-            continue
-        seen.add(real)
-        subfolders[:] = sorted(
-            n for n in subfolders if not n.startswith((".", "__MACOSX", "lost+"))
-        )
-        yield folder, subfolders, sorted(name for name in names if not name.startswith("."))
+def _refuse_unlisted(error: OSError) -> NoReturn:
+    raise UserError(f"{error.filename} cannot be listed ({error.strerror}): check its permissions.")
 
 
 def _split_of(folder: str, root: str) -> str:

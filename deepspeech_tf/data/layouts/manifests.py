@@ -34,8 +34,10 @@ def read_manifest(file: str, config: ReadingConfig) -> Iterator[Row]:
     header = None if head.lstrip().startswith("{") else table.find_header(lines, config)
     if json_manifest.is_json(head) and not _is_whole(header, config):
         return json_manifest.read_json(file, head, config)
-    has_audio_column = header and audio_columns(header.names, config)
-    if not has_audio_column and (separator := ljspeech.find_separator(file, lines)):
+    # Further down, a cell such as "audio" or "path" is more likely a transcript than a heading.
+    starts_with_header = header and header.line == 1 and audio_columns(header.names, config)
+    has_header = starts_with_header or _is_whole(header, config)
+    if not has_header and (separator := ljspeech.find_separator(file, lines)):
         return ljspeech.read_ljspeech(file, lines, separator, config)
     if header:
         return table.read_table(file, header, config)

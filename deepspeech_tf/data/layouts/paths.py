@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 AUDIO_SUFFIXES = (
     *(".wav", ".flac", ".mp3", ".sph", ".ogg", ".opus", ".m4a", ".webm", ".mp4", ".aac", ".aif"),
@@ -12,6 +12,7 @@ AUDIO_SUFFIXES = (
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _LONGEST_PATH = 4096
+_SYSTEM_FOLDERS = (".", "__MACOSX", "lost+found")
 _SPLIT_NAME = re.compile(
     r"(?<![a-z])(train(?:ing)?|dev|val(?:id|idation)?|test(?:ing)?|eval(?:uation)?)(?:set)?(?![a-z])"
 )
@@ -20,6 +21,20 @@ _SPLIT_NAME = re.compile(
 def names_a_split(folder_name: str) -> bool:
     """Whether a name is like train, dev-clean or test_2024."""
     return _SPLIT_NAME.search(folder_name.lower()) is not None
+
+
+def walk_folders(
+    root: str, on_error: Callable[[OSError], object]
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    """As os.walk, in sorted order, without hidden files, and into each linked folder once."""
+    seen = set()
+    for folder, subfolders, names in os.walk(root, onerror=on_error, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(_SYSTEM_FOLDERS))
+        yield folder, subfolders, sorted(name for name in names if not name.startswith("."))
 
 
 class FileFinder:

@@ -31,7 +31,7 @@ def read_records(
     ahead: collections.deque[tuple[int, str]] = collections.deque()
     while entry := (ahead.popleft() if ahead else next(lines, None)):
         number, line = entry
-        if is_remark(line) and not AUDIO_NAME.search(line):
+        if is_remark(line) and separator not in line.rstrip(separator):
             continue
         cells = split_quoted(line, separator) if is_quoted else line.split(separator)
         if cells is None:

@@ -62,6 +62,11 @@ def test_a_comma_in_headerless_text_is_not_taken_for_the_spoken_form(manifest):
     assert outline(manifest("a,yes\nb,go, now\n")) == [("a.wav", "yes"), ("malformed_row", 2)]
 
 
+def test_a_transcript_is_not_taken_for_a_heading_or_a_comment(manifest):
+    assert outline(manifest("a|yes\nb|audio\n")) == [("a.wav", "yes"), ("b.wav", "audio")]
+    assert outline(manifest("text,path\n# 1,a\n")) == [("a", "# 1")]
+
+
 def test_a_speaker_is_not_taken_for_ljspeech_text(manifest):
     with pytest.raises(UserError, match="third column"):
         read(manifest("".join(f"a|sentence {index}|voice{index % 2}\n" for index in range(12))))
