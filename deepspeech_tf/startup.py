@@ -1,6 +1,7 @@
 """Importing TensorFlow without its start-up noise."""
 
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -18,7 +19,7 @@ def import_tensorflow_quietly() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
         return
-    with native_stderr_held_back():
+    with native_stderr_held_back(), _collector_paused():
         importlib.import_module("tensorflow")
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
@@ -40,3 +41,16 @@ def native_stderr_held_back() -> Iterator[None]:
             sys.stderr.flush()
             os.dup2(real_stderr, 2)
             os.close(real_stderr)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Scanning TensorFlow's modules for garbage, again and again, is a third of a short run."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()

@@ -61,7 +61,7 @@ class Direction(keras.layers.Layer):
             )
         # Keras's own recurrent dropout would leave cuDNN, so it is handed the dropped weights.
         with keras.StatelessScope([(cell.recurrent_kernel, weights.recurrent_kernel)]):
-            outputs, *final = self.stock(
+            outputs, *final = self.stock.call(
                 tf.transpose(inputs, [1, 0, 2]),
                 initial_state=list(state),
                 mask=tf.sequence_mask(lengths, tf.shape(inputs)[0]),

@@ -7,6 +7,7 @@ from pathlib import Path
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.lines import read_lines
 from deepspeech_tf.text.normalizer import normalize
 
 
@@ -28,17 +29,10 @@ class Lexicon:
             return None
 
 
-def read_lexicon(path: str | Path, text: TextConfig) -> Lexicon:
-    try:
-        raw = Path(path).read_bytes()
-        content = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except OSError as error:
-        raise UserError(f"--lexicon_path={path}: {error.strerror}: check the path.") from error
-    except UnicodeError as error:
-        raise UserError(f"--lexicon_path={path} is not UTF-8: save it as UTF-8.") from error
+def read_lexicon(path: str | Path, text: TextConfig, encoding: str | None = None) -> Lexicon:
     as_spelt: dict[str, tuple[str, ...]] = {}
     respelt: dict[str, tuple[str, ...]] = {}
-    for number, line in enumerate(content.splitlines(), 1):
+    for number, line in read_lines(path, encoding):
         fields = re.sub(r"\s#\s.*", "", line).split()
         if not fields or fields[0].startswith(";;;") or fields[0] == "#":
             continue

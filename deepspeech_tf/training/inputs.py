@@ -35,7 +35,7 @@ def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) ->
     cache = folder / run_folder.CACHE_FOLDER
     lexicon = None
     if config.has_phoneme_head and config.lexicon_path:
-        lexicon = read_lexicon(config.lexicon_path, config)
+        lexicon = read_lexicon(config.lexicon_path, config, config.text_encoding)
     augmenter = Augmenter(config)
     dev = _read_dev(config, cache, is_chief)
     corpus = screening.screen_for_training(config.train_files, config, cache, write_cache=is_chief)

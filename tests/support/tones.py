@@ -17,11 +17,17 @@ NO_AUGMENTATION = {"speed_perturbation": 0, "frequency_masks": 0, "time_masks_pe
 STREAMING = {"bidirectional": False, "feature_normalization": "causal", "lookahead_frames": 2}
 
 
-def synthesize(text, seed=0, rate=RATE):
-    """Each symbol is a tone and a short gap, over faint noise, with 0.1 s at each end."""
+def synthesize(text, seed=0, rate=RATE, seconds=None):
+    """Each symbol is a tone and a short gap, over faint noise, with 0.1 s at each end
+    unless `seconds` fixes the whole length.
+    """
     random = np.random.default_rng(seed)
-    times = np.arange(round(0.75 * SYMBOL_SECONDS * rate)) / rate
-    gap, margin = np.zeros(round(0.25 * SYMBOL_SECONDS * rate)), np.zeros(rate // 10)
+    symbol_seconds = seconds / len(text) if seconds else SYMBOL_SECONDS
+    times = np.arange(round(0.75 * symbol_seconds * rate)) / rate
+    gap, margin = (
+        np.zeros(round(0.25 * symbol_seconds * rate)),
+        np.zeros(0 if seconds else rate // 10),
+    )
     pieces = [margin]
     for symbol in text:
         pitch = PITCHES[symbol] * random.uniform(0.97, 1.03) * rate / RATE
@@ -35,8 +41,8 @@ def sentences(count, seed=0):
     return [" ".join(random.choice(WORDS, random.integers(1, 4))) for _ in range(count)]
 
 
-def write_corpus(folder, texts, name="train", seed=0, rate=RATE):
-    """Write WAV files and a Mozilla CSV, and return the CSV."""
+def write_corpus(folder, texts, name="train", seed=0, rate=RATE, seconds=None):
+    """Write WAV files and a Mozilla CSV, and return the CSV. `seconds` fixes each clip's length."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / f"{name}.csv", "w", newline="") as file:
@@ -44,6 +50,6 @@ def write_corpus(folder, texts, name="train", seed=0, rate=RATE):
         writer.writerow(["wav_filename", "transcript"])
         for number, text in enumerate(texts):
             clip = f"{name}-{number:03}.wav"
-            soundfile.write(folder / clip, synthesize(text, [seed, number], rate), rate)
+            soundfile.write(folder / clip, synthesize(text, [seed, number], rate, seconds), rate)
             writer.writerow([clip, text])
     return folder / f"{name}.csv"

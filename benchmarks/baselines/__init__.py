@@ -1,0 +1,1 @@
+"""The same model and step, built the ways that a user would otherwise build them."""

@@ -1,0 +1,71 @@
+"""One bidirectional layer, forwards and backwards: the portable kernel beside masked Keras."""
+
+import argparse
+from collections.abc import Callable
+
+from interleaving import median_seconds
+
+from deepspeech_tf.config.model import ModelConfig
+from deepspeech_tf.config.recipe import LayerConfig
+from deepspeech_tf.files import write_json
+from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.model.recurrent import Recurrent
+
+# isort: split
+import keras
+import tensorflow as tf
+
+UNITS, BATCH, FRAMES, FEATURES = 256, 16, 150, 256
+
+
+def both_ways(layer: keras.Layer, forward: Callable, shape: list[int]) -> Callable[[], object]:
+    def step(inputs: tf.Tensor, lengths: tf.Tensor) -> list[tf.Tensor]:
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            loss = tf.nn.l2_loss(forward(inputs, lengths))
+        return tape.gradient(loss, [inputs, *(weight.value for weight in layer.trainable_weights)])
+
+    signature = [tf.TensorSpec([None, None, FEATURES]), tf.TensorSpec([None], tf.int32)]
+    compiled, inputs = tf.function(step, signature), tf.random.normal(shape)
+    return lambda: compiled(inputs, FRAMES - 2 * tf.range(BATCH))[0].numpy()
+
+
+def compare(rnn_type: str) -> dict[str, float]:
+    model = ModelConfig(rnn_type=rnn_type, n_hidden=UNITS)
+    ours = Recurrent(model, LayerConfig(), FEATURES, seed=0, name="rnn")
+    mode = Mode(draws=Draws(0, tf.constant(1, tf.int64), tf.range(BATCH), BATCH))
+    stock = keras.layers.Bidirectional(
+        getattr(keras.layers, rnn_type.upper())(UNITS, return_sequences=True)
+    )
+    stock.build((None, None, FEATURES))
+
+    def masked(inputs: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        return stock(inputs, mask=tf.sequence_mask(lengths, FRAMES))
+
+    contenders = {
+        "ours": both_ways(
+            ours, lambda *given: ours(*given, mode=mode)[0], [FRAMES, BATCH, FEATURES]
+        ),
+        "keras": both_ways(stock, masked, [BATCH, FRAMES, FEATURES]),
+    }
+    seconds = median_seconds(contenders, rounds=25)
+    ratio = seconds["keras"] / seconds["ours"]
+    print(
+        f"{rnn_type}: {1000 * seconds['ours']:.0f} ms, Keras {1000 * seconds['keras']:.0f} ms, {ratio:.2f}x"
+    )
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--report_file", help="write the median seconds here as JSON")
+    arguments = parser.parse_args()
+    with tf.device("CPU"):
+        report = {rnn_type: compare(rnn_type) for rnn_type in ("lstm", "gru")}
+    if arguments.report_file:
+        write_json(arguments.report_file, report)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""One whole training step from ready features, beside PyTorch and stock Keras.
+
+Needs PyTorch, which the project does not install: ./run uv pip install torch
+With several GPUs it also reports how our step scales from one to all of them.
+"""
+
+import argparse
+from collections.abc import Callable
+
+import numpy as np
+from interleaving import median_seconds
+
+from deepspeech_tf import TrainConfig
+from deepspeech_tf.cli.train import COMMAND
+from deepspeech_tf.data.plan import plan_epoch
+from deepspeech_tf.files import write_json
+from deepspeech_tf.training.batches import Batch
+from deepspeech_tf.training.rehearsal import ALPHABET, Rehearsal, random_batch
+
+# isort: split
+# These come after the package, which sets TensorFlow up as `train` does.
+import tensorflow as tf
+import torch
+from baselines.with_keras import KerasTrainer
+from baselines.with_pytorch import DEVICE, PyTorchTrainer
+
+# Seconds at every tenth percentile of AN4's training set.
+AN4_DECILES = (0.7, 1.1, 1.7, 2.0, 2.3, 2.5, 2.9, 3.2, 3.7, 4.3, 6.4)
+BATCH_SIZE = 16
+MODELS = {"default": ([], 15), "ds2_small": (["--flagfile=ds2_small"], 3)}
+
+
+def an4_batches(config: TrainConfig) -> list[Batch]:
+    """The short, middle and long thirds of a real epoch's batches, each by its median."""
+    seconds = np.quantile(AN4_DECILES, np.linspace(0, 1, 55 * BATCH_SIZE))
+    batches = sorted((seconds[batch] for batch in plan_epoch(seconds, 1, 1, BATCH_SIZE)), key=sum)
+    return [random_batch(config, batches[len(batches) * sixth // 6]) for sixth in (1, 3, 5)]
+
+
+def each_batch(step: Callable[[int], object], count: int) -> Callable[[], object]:
+    return lambda: [step(batch) for batch in range(count)]
+
+
+def product_flops(config: TrainConfig, rehearsal: Rehearsal, batches: list[Batch]) -> float:
+    """Mean operations per step in products and convolutions, on real frames, both ways."""
+    frames = np.concatenate([batch.windows for batch in batches])
+    frequencies = config.feature_size if config.convolutions[0].frequency_kernel else 1
+    sizes = {
+        n: v.shape.num_elements() for n, v in rehearsal.learner.trainable.items() if "kernel" in n
+    }
+    total = 0
+    for number, shape in enumerate(config.convolutions, 1):
+        frames, frequencies = (
+            -(-frames // shape.time_stride),
+            -(-frequencies // shape.frequency_stride),
+        )
+        passes = 2 if number == 1 else 3  # The features need no gradient.
+        total += 2 * passes * sizes.pop(f"conv_{number}/kernel") * frequencies * int(frames.sum())
+    return (total + 6 * sum(sizes.values()) * int(frames.sum())) / len(batches)
+
+
+def product_rate() -> float:
+    """Operations per second in a large matrix product, by the faster library."""
+    size = 2048
+    ours, theirs = tf.random.normal([size, size]), torch.randn(size, size, device=DEVICE)
+    products = {
+        "tf": lambda: float((ours @ ours)[0, 0]),
+        "torch": lambda: float((theirs @ theirs)[0, 0]),
+    }
+    return 2 * size**3 / min(median_seconds(products, 7).values())
+
+
+def compare(name: str, config: TrainConfig, rounds: int, devices: list[str]) -> dict[str, float]:
+    batches, classes = an4_batches(config), ALPHABET.num_classes
+    ours = Rehearsal(config, devices[:1], batches)
+    others = {
+        "pytorch_packed": PyTorchTrainer(config, classes, batches, packed=True),
+        "pytorch_fused": PyTorchTrainer(config, classes, batches, packed=False),
+        "keras": KerasTrainer(config, classes, batches),
+    }
+    parameters = sum(variable.shape.num_elements() for variable in ours.learner.trainable.values())
+    if any(other.parameters != parameters for other in others.values()):
+        raise SystemExit(f"The {name} models differ in their parameter counts.")
+    steps = {
+        key: each_batch(each.step, len(batches)) for key, each in {"ours": ours, **others}.items()
+    }
+    seconds = {key: total / len(batches) for key, total in median_seconds(steps, rounds).items()}
+
+    print(f"{name}: {parameters:,} parameters")
+    for key, value in seconds.items():
+        print(
+            f"  {key:<15} {1000 * value:7.1f} ms   ours is {value / seconds['ours']:.2f}x as fast"
+        )
+    reached, rate = product_flops(config, ours, batches) / seconds["ours"], product_rate()
+    print(
+        f"  {reached / 1e9:.0f} of {rate / 1e9:.0f} GFLOP/s: {reached / rate:.0%} of the product rate"
+    )
+    for count in range(2, len(devices) + 1):
+        several = each_batch(Rehearsal(config, devices[:count], batches).step, len(batches))
+        pair = median_seconds({"one": steps["ours"], "several": several}, rounds)
+        print(f"  {count} GPUs: {count * pair['one'] / pair['several']:.2f}x the throughput of one")
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--report_file", help="write the median seconds here as JSON")
+    parser.add_argument("--models", default=",".join(MODELS), help="default: %(default)s")
+    arguments = parser.parse_args()
+    devices = [gpu.name for gpu in tf.config.list_logical_devices("GPU")] or ["/CPU:0"]
+    report = {}
+    for name in arguments.models.split(","):
+        flags, rounds = MODELS[name]
+        config, _ = COMMAND.parse([*flags, "--train_files=none", "--checkpoint_dir=none"])
+        report[name] = compare(name, config, rounds, devices)
+    if arguments.report_file:
+        write_json(arguments.report_file, report)
+
+
+if __name__ == "__main__":
+    main()

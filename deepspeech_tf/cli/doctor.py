@@ -1,0 +1,21 @@
+"""The `doctor` binary."""
+
+from deepspeech_tf.cli.command import Command
+from deepspeech_tf.config.settings import Settings
+
+
+def _doctor(_: Settings) -> int:
+    from deepspeech_tf.doctor.examine import examine
+
+    failures = 0
+    for finding in examine():
+        print(finding, flush=True)
+        failures += bool(finding.cure)
+    print(f"Not ready: {failures} of the checks failed." if failures else "Ready to train.")
+    return min(failures, 1)
+
+
+COMMAND = Command("doctor", "Check that this machine is ready to train.", Settings, _doctor)
+
+if __name__ == "__main__":
+    COMMAND.main()

@@ -1,0 +1,1 @@
+"""Finding out whether a machine is ready to train."""

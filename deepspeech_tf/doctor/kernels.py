@@ -1,0 +1,101 @@
+"""Running each kernel that training relies on, beside a reference."""
+
+import time
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from deepspeech_tf.config.model import ModelConfig
+from deepspeech_tf.config.recipe import LayerConfig
+from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.doctor.finding import Finding
+from deepspeech_tf.model.ctc import ctc_loss
+from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.model.recurrent import Recurrent
+from deepspeech_tf.training.rehearsal import Rehearsal, random_batch
+
+# Recent GPUs multiply float32 with 10 bits of mantissa (TF32).
+_TOLERANCE = 5e-3
+_LENGTHS = (20, 13, 7, 1)
+WRONG_RESULT_CURE = "use the CUDA and cuDNN of the `gpu` extra or the image, and update the driver"
+
+
+def recurrent_layer(device: str, rnn_type: str) -> Finding:
+    """Keras's kernel, which is cuDNN on a GPU, against the portable kernel on the CPU."""
+    layer = Recurrent(ModelConfig(rnn_type=rnn_type, n_hidden=32), LayerConfig(), 16, 0, name="rnn")
+    on_gpu, random = "GPU" in device, np.random.default_rng(0)
+    for direction in layer.directions:
+        direction.stock.use_cudnn = on_gpu
+    for weight in layer.weights:
+        weight.assign(random.normal(0, 0.2, weight.shape))
+    inputs, lengths = (
+        tf.constant(random.normal(size=(20, 4, 16)), tf.float32),
+        tf.constant(_LENGTHS),
+    )
+
+    def results(where: str, use_cudnn: bool) -> list[tf.Tensor]:
+        mode = Mode(use_cudnn, Draws(0, tf.constant(1, tf.int64), tf.range(4), 4))
+        with tf.device(where), tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs, _ = layer(inputs, lengths, mode=mode)
+            outputs = tf.where(tf.transpose(tf.sequence_mask(lengths))[:, :, None], outputs, 0.0)
+            loss = tf.nn.l2_loss(outputs)
+        weights: list[keras.Variable] = layer.trainable_weights
+        return [outputs, *tape.gradient(loss, [inputs, *(weight.value for weight in weights)])]
+
+    subject = f"{device} {'cuDNN' if on_gpu else 'Keras'} {rnn_type} against the portable kernel"
+    return _agreement(subject, results(device, True), results("/CPU:0", False))
+
+
+def ctc(device: str, form: str) -> Finding:
+    random = np.random.default_rng(0)
+    logits = tf.constant(random.normal(size=(20, 4, 8)), tf.float32)
+    labels = tf.constant(random.integers(7, size=(4, 6)), tf.int32)
+
+    def results(where: str, form: str) -> list[tf.Tensor]:
+        with tf.device(where), tf.GradientTape() as tape:
+            tape.watch(logits)
+            targets = (tf.constant(_LENGTHS), labels, tf.constant([6, 4, 0, 1]))
+            losses, _ = ctc_loss(logits, *targets, blank=7, form=form, on_gpu="GPU" in where)
+        return [losses, tape.gradient(losses, logits)]
+
+    other = "dense" if form == "sparse" else "sparse"
+    found = tf.function(lambda: results(device, form), autograph=False)()
+    return _agreement(
+        f"{device} {form} CTC against {other} on the CPU", found, results("/CPU:0", other)
+    )
+
+
+def all_reduce(devices: Sequence[str]) -> Finding:
+    def total() -> tf.Tensor:
+        context = tf.distribute.get_replica_context()
+        own = tf.fill([1 << 16], tf.cast(context.replica_id_in_sync_group + 1, tf.float32))
+        return context.all_reduce(tf.distribute.ReduceOp.SUM, own)
+
+    strategy = tf.distribute.MirroredStrategy(list(devices))
+    sums = strategy.experimental_local_results(tf.function(lambda: strategy.run(total))())
+    expected = [np.full(1 << 16, sum(range(len(devices) + 1)))] * len(devices)
+    return _agreement(f"All-reduce over {len(devices)} replicas", sums, expected)
+
+
+def training(devices: Sequence[str]) -> Finding:
+    config = TrainConfig(train_files=("none",), checkpoint_dir="none", dropout_rate=0)
+    seconds, steps = np.linspace(2.5, 3, 16).tolist(), 8
+    rehearsal = Rehearsal(config, devices, [random_batch(config, seconds)])
+    first, start = rehearsal.step().losses["loss"], time.perf_counter()
+    last = [rehearsal.step() for _ in range(steps)][-1].losses["loss"]
+    speed = steps * len(devices) * sum(seconds) / (time.perf_counter() - start)
+    detail = f"loss {first:.1f} to {last:.1f}, {speed:,.0f} s of audio/s with the default model"
+    return Finding(
+        f"Training on {' '.join(devices)}", detail, "" if last < first else WRONG_RESULT_CURE
+    )
+
+
+def _agreement(subject: str, found: Sequence[tf.Tensor], expected: Sequence[tf.Tensor]) -> Finding:
+    pairs = zip(found, expected, strict=True)
+    error = np.max([np.max(np.abs(np.subtract(a, b))) / np.max(np.abs(b)) for a, b in pairs])
+    cure = "" if error <= _TOLERANCE else WRONG_RESULT_CURE
+    return Finding(subject, f"largest relative difference {error:.1e}", cure)

@@ -1,0 +1,114 @@
+"""What is installed: versions, the driver, GPUs, CUDA libraries and audio formats."""
+
+import ctypes
+import importlib.metadata
+import importlib.util
+import io
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from deepspeech_tf.data.audio import load_audio
+from deepspeech_tf.doctor.finding import Finding
+
+_PACKAGES = ("deepspeech-tf", "tensorflow", "keras", "tensorflow-io", "numpy", "soundfile")
+# TensorFlow uses no GPU unless all of these load.
+CUDA_LIBRARIES = (
+    "libcudart.so.12",
+    "libcublasLt.so.12",
+    "libcublas.so.12",
+    "libcufft.so.11",
+    "libcusparse.so.12",
+    "libcusolver.so.11",
+    "libcudnn.so.9",
+)
+_FORMATS = {"WAV": "PCM_16", "FLAC": "PCM_16", "MP3": "MPEG_LAYER_III", "OGG": "OPUS"}
+_NO_DRIVER = "in Docker, add --gpus all (it needs the NVIDIA Container Toolkit on the host)"
+
+
+def versions() -> Finding:
+    packages = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _PACKAGES)
+    return Finding("Versions", f"Python {platform.python_version()}, {packages}")
+
+
+def audio_formats() -> Finding:
+    failed = []
+    for container, codec in _FORMATS.items():
+        try:
+            file = io.BytesIO()
+            soundfile.write(file, np.sin(np.arange(8000) / 5) / 2, 16000, codec, format=container)
+            load_audio(file.getvalue(), 16000)
+        except Exception:
+            failed.append(container)
+    if failed:
+        return Finding(
+            "Audio", f"cannot read {', '.join(failed)}", "reinstall soundfile from its wheel"
+        )
+    has_av = importlib.util.find_spec("av") is not None
+    more = "M4A, WebM and video too" if has_av else "M4A, WebM and video need the `media` extra"
+    return Finding("Audio", f"reads WAV, FLAC, MP3 and Ogg; {more}")
+
+
+def gpu_setup(gpus_seen: int) -> Iterator[Finding]:
+    """The driver's view and the libraries, beside the count of GPUs that TensorFlow can use."""
+    listed = _ask_driver()
+    has_driver = bool(listed) or _loads("libcuda.so.1")
+    for index, name, memory, driver in listed:
+        yield Finding(f"GPU {index}", f"{name}, {memory}, driver {driver}")
+    missing = [name for name in CUDA_LIBRARIES if not _loads(name)]
+    if not has_driver:
+        yield Finding(
+            "GPU",
+            f"none: no NVIDIA driver, so the checks run on the CPU. If this machine has one, {_NO_DRIVER}",
+        )
+    if len(missing) == len(CUDA_LIBRARIES) and not has_driver:
+        yield Finding("CUDA libraries", "not installed, and not needed without a GPU")
+    elif missing and has_driver and not gpus_seen:
+        cure = "install the `gpu` extra, or use the GPU image"
+        yield Finding("CUDA libraries", f"cannot load {', '.join(missing)}", cure)
+    else:
+        yield Finding(
+            "CUDA libraries", f"cannot load {', '.join(missing)}" if missing else "all load"
+        )
+    if has_driver and not gpus_seen and not missing:
+        hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
+        cure = (
+            "update the driver to one for CUDA 12; TF_CPP_MIN_LOG_LEVEL=0 shows TensorFlow's reason"
+        )
+        if hidden is not None:
+            cure = f"unset CUDA_VISIBLE_DEVICES, which is {hidden!r}"
+        yield Finding("GPU", "the driver is there, and TensorFlow sees no GPU", cure)
+
+
+def _ask_driver() -> list[list[str]]:
+    if not (program := shutil.which("nvidia-smi")):
+        return []
+    query = [program, "--query-gpu=index,name,memory.total,driver_version", "--format=csv,noheader"]
+    try:
+        answer = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return [row for line in answer.stdout.splitlines() if len(row := line.split(", ")) == 4]
+
+
+def _loads(library: str) -> bool:
+    # TensorFlow also looks inside NVIDIA's wheels, which the system's loader does not.
+    wheels: Any = importlib.util.find_spec("nvidia")
+    folders = wheels.submodule_search_locations if wheels else ()
+    for path in (
+        library,
+        *(p for folder in folders for p in Path(folder).glob(f"*/lib/{library}")),
+    ):
+        try:
+            ctypes.CDLL(str(path))
+        except OSError:
+            continue
+        return True
+    return False

@@ -1,0 +1,45 @@
+"""Small networks with random weights. Fresh zero biases would hide leaks from padding."""
+
+import numpy as np
+import tensorflow as tf
+
+from deepspeech_tf.config.model import ModelConfig
+from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.network import Network
+from deepspeech_tf.model.randomness import Draws
+
+CLASSES = {"characters": 6, "phonemes": 4}
+SMALL = {"conv_channels": 6, "n_hidden": 5, "mel_bins": 12}
+TWO_D = {"conv_kernels": ("5x4", "3x3"), "conv_strides": ("2x2", "2x1")}
+
+
+def randomize(weights, seed=0):
+    random = np.random.default_rng(seed)
+    for name, weight in weights.items():
+        values = random.normal(0, 0.3, weight.shape).astype(np.float32)
+        weight.assign(np.abs(values) + 0.5 if name.endswith("variance") else values)
+
+
+def random_network(layers=None, **settings):
+    network = Network(ModelConfig(**SMALL | settings), CLASSES, layers)
+    randomize(network.named_weights())
+    return network
+
+
+def training_mode(rows, step=1, **more):
+    draws = Draws(0, tf.constant(step, tf.int64), tf.range(rows), rows)
+    return Mode(draws=draws, row_weights=tf.ones(rows), **more)
+
+
+def op_types(graph_def):
+    functions = graph_def.library.function
+    return {node.op for node in [*graph_def.node, *(n for f in functions for n in f.node_def)]}
+
+
+def pretend_a_gpu(monkeypatch):
+    """Keras chooses cuDNN while tracing, by asking for this list."""
+    real = tf.config.list_logical_devices
+    gpu = [tf.config.LogicalDevice("/device:GPU:0", "GPU")]
+    monkeypatch.setattr(
+        tf.config, "list_logical_devices", lambda kind=None: gpu if kind == "GPU" else real(kind)
+    )

@@ -1,0 +1,44 @@
+"""The number of devices, and of parts, is not part of the experiment."""
+
+import numpy as np
+import pytest
+
+from deepspeech_tf import UserError, train
+from deepspeech_tf.artifacts.checkpoints import read_latest
+from tests.support import runs, tones
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """Batches of 8, 8 and 1: the last leaves whole replicas with nothing but filler."""
+    return tones.write_corpus(tmp_path_factory.mktemp("corpus"), tones.sentences(17))
+
+
+def test_one_and_three_replicas_learn_the_same_with_dropout_too(corpus, tmp_path):
+    settings = {"epochs": 2, "dev_files": corpus, "dropout_rate": 0.2, "weight_drop_rate": 0.1}
+    settings |= {"ema_decay": 0.9, "optimizer": "novograd"}
+    for replicas in (1, 3):
+        train(runs.config(corpus, tmp_path / f"{replicas}", cpu_replicas=replicas, **settings))
+    assert runs.series(tmp_path / "3", "utterances")[:3] == [8, 8, 1]
+    for name in ("loss", "gradient_norm", "dev_loss", "dev_cer"):
+        one, three = (runs.series(tmp_path / folder, name) for folder in "13")
+        np.testing.assert_allclose(three, one, atol=1e-3, rtol=1e-4 * (name == "gradient_norm"))
+    one, three = (read_latest(tmp_path / folder).arrays["average"] for folder in "13")
+    for name in one:
+        np.testing.assert_allclose(three[name], one[name], atol=1e-4, err_msg=name)
+
+
+def test_accumulation_gives_the_same_losses(corpus, tmp_path):
+    for parts, replicas in ((1, 1), (2, 2), (3, 1)):
+        settings = {"accumulation_steps": parts, "cpu_replicas": replicas, "normalization": "layer"}
+        train(runs.config(corpus, tmp_path / f"{parts}", epochs=2, **settings))
+        assert runs.steps(tmp_path / f"{parts}") == [1, 2, 3, 4, 5, 6]
+        np.testing.assert_allclose(
+            runs.series(tmp_path / f"{parts}"), runs.series(tmp_path / "1"), atol=1e-3
+        )
+
+
+@pytest.mark.parametrize("settings", [{"num_gpus": 99}, {"gpu_ids": (99,)}])
+def test_a_missing_gpu_is_an_error(corpus, tmp_path, settings):
+    with pytest.raises(UserError, match=f"--{next(iter(settings))} asks for GPU .* --gpus all"):
+        train(runs.config(corpus, tmp_path, **settings))

@@ -1,0 +1,109 @@
+import logging
+import shutil
+
+import pytest
+from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
+
+from deepspeech_tf import UserError, train
+from deepspeech_tf.artifacts.checkpoints import checkpoint_paths, read_best, read_latest
+from tests.support import runs, tones
+
+SETTINGS = {"checkpoint_steps": 5, "max_to_keep": 9, "ema_decay": 0.9, "dropout_rate": 0.1}
+SETTINGS |= {"lr_schedule": "plateau", "plateau_patience": 1, "warmup_steps": 2, "eval_steps": 2}
+
+
+@pytest.fixture(scope="module")
+def settings(tmp_path_factory):
+    dev = tones.write_corpus(tmp_path_factory.mktemp("dev"), tones.sentences(3, seed=1))
+    return SETTINGS | {"dev_files": dev, "max_steps": 12}
+
+
+@pytest.fixture(scope="module")
+def finished(tone_corpus, settings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    train(runs.config(tone_corpus, folder, **settings))
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy")
+
+
+def event_steps(folder, tag):
+    files = sorted((folder / "tensorboard").glob("events.*"))
+    events = [event for file in files for event in EventFileLoader(str(file)).Load()]
+    return [event.step for event in events for value in event.summary.value if value.tag == tag]
+
+
+def test_a_damaged_checkpoint_falls_back_and_the_run_ends_as_if_unbroken(
+    tone_corpus, settings, finished, copy, caplog
+):
+    for step, path in checkpoint_paths(copy).items():
+        if step > 5:
+            path.write_bytes(path.read_bytes()[:-100])
+    with (copy / "metrics.jsonl").open("a") as file:
+        file.write('{"step": 1')
+    train(runs.config(tone_corpus, copy, **settings))
+    assert "step-00000012.npz is damaged" in caplog.text
+    runs.assert_same_arrays(copy, finished)
+    assert read_latest(copy).state == read_latest(finished).state
+    assert read_latest(copy).state["plateaus"] > 0
+    assert runs.series(copy) == runs.series(finished)
+    for tag in ("loss", "loss_average", "ctc_loss", "learning_rate", "clipped_gradient_norm"):
+        assert event_steps(copy, f"train/{tag}") == runs.steps(copy) == list(range(1, 13))
+    assert event_steps(copy, "dev/wer") == runs.steps(copy, "dev_wer") == [2, 4, 6, 8, 10, 12]
+
+
+def test_the_best_checkpoint_is_the_last_with_the_lowest_score(finished):
+    scores = dict(
+        zip(runs.steps(finished, "dev_wer"), runs.series(finished, "dev_wer"), strict=True)
+    )
+    assert read_best(finished).step == min(reversed(scores), key=scores.get)
+
+
+def test_a_finished_run_changes_nothing(tone_corpus, settings, copy):
+    def files():
+        return {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
+
+    before = files()
+    assert train(runs.config(tone_corpus, copy, **settings)).step == 12
+    assert files() == before
+
+
+def test_a_changed_batch_size_is_announced_and_starts_a_whole_epoch(
+    tone_corpus, settings, copy, caplog
+):
+    changed = {"max_steps": None, "epochs": 2, "batch_size": 24, "cpu_replicas": 2}
+    assert train(runs.config(tone_corpus, copy, **settings | changed)).step == 15
+    assert "--batch_size changed from 8 to 24, so a new epoch starts" in caplog.text
+    assert sorted(runs.series(copy, "utterances")[12:]) == [16, 24, 24]
+
+
+def test_a_changed_corpus_is_announced(settings, copy, tmp_path, caplog):
+    fewer_symbols = tones.write_corpus(tmp_path / "other", ["ab", "bad"])
+    train(runs.config(fewer_symbols, copy, **settings))
+    assert "The corpus changed from 64 utterances" in caplog.text
+
+
+def test_a_changed_model_or_alphabet_is_refused(tone_corpus, settings, copy, tmp_path):
+    (tmp_path / "alphabet.txt").write_text(" \na\nb\nc\nd\ne\nf\n")
+    changed = {"n_hidden": 8, "alphabet_config_path": tmp_path / "alphabet.txt"}
+    with pytest.raises(UserError, match=r"--n_hidden was 24 and is now 8.*\['f'\].*--init_from"):
+        train(runs.config(tone_corpus, copy, **settings | changed))
+
+
+def test_with_every_checkpoint_damaged_there_is_no_fresh_start(tone_corpus, settings, copy):
+    for path in checkpoint_paths(copy).values():
+        path.write_bytes(b"")
+    for _ in range(2):
+        with pytest.raises(UserError, match="Every checkpoint"):
+            train(runs.config(tone_corpus, copy, **settings))
+
+
+def test_early_stopping_holds_on_a_restart(tone_corpus, settings, tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    stuck = {"learning_rate": 0, "early_stop_patience": 2, "normalization": "layer"}
+    config = runs.config(tone_corpus, tmp_path, **settings | stuck)
+    assert train(config).step == train(config).step == 6
+    assert caplog.text.count("Stopped early") == 1

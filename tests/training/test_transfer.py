@@ -1,0 +1,53 @@
+import logging
+
+import numpy as np
+import pytest
+
+from deepspeech_tf import UserError, train
+from deepspeech_tf.artifacts.checkpoints import read_best, read_latest
+from tests.support import runs
+
+
+def test_shared_symbols_carry_over_and_frozen_layers_stay(
+    tone_corpus, tone_checkpoint, tmp_path, caplog
+):
+    caplog.set_level(logging.INFO)
+    (tmp_path / "alphabet.txt").write_text("z\ne\nd\nc\nb\na\n \n")
+    before = {path: path.stat().st_mtime_ns for path in tone_checkpoint.rglob("*")}
+    settings = {"alphabet_config_path": tmp_path / "alphabet.txt", "frozen_layers": 2}
+    config = runs.config(
+        tone_corpus,
+        tmp_path / "run",
+        init_from=tone_checkpoint,
+        max_steps=1,
+        learning_rate=1e-4,
+        **settings,
+    )
+    train(config)
+    old, new = (
+        read_best(tone_checkpoint).arrays["model"],
+        read_latest(tmp_path / "run").arrays["model"],
+    )
+    for name in old:
+        assert np.array_equal(old[name], new[name]) == name.startswith("conv"), name
+    for name in ("head_text/kernel", "head_text/bias"):
+        np.testing.assert_allclose(
+            new[name][..., 1:], old[name][..., [5, 4, 3, 2, 1, 0, 6]], atol=1e-3
+        )
+    for line in ("conv_1, conv_2, rnn_1, head_text.", "Frozen: conv_1, conv_2.", "outputs for 'z'"):
+        assert line in caplog.text
+    assert before == {path: path.stat().st_mtime_ns for path in tone_checkpoint.rglob("*")}
+
+
+def test_the_source_cannot_be_the_target(tone_corpus, tone_checkpoint):
+    with pytest.raises(UserError, match="never written to"):
+        train(runs.config(tone_corpus, tone_checkpoint, init_from=tone_checkpoint))
+
+
+def test_untrained_layers_cannot_be_frozen(tone_corpus, tone_checkpoint, tmp_path):
+    with pytest.raises(UserError, match="would freeze rnn_1"):
+        train(
+            runs.config(
+                tone_corpus, tmp_path, init_from=tone_checkpoint, n_hidden=9, frozen_layers=3
+            )
+        )
