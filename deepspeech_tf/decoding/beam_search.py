@@ -127,12 +127,13 @@ class BeamSearch:
             after.append((weight, blank_end, text, label, state, gain))
 
         floor = self._reach * max(blank_prob, probs[ranking[0]] if ranking else 0.0)
-        if len(after) == self._width:
-            floor = max(floor, min(map(_WEIGHT, after)))
-        worth_trying = floor / scale / self._headroom
         for label in ranking:
+            if len(after) >= self._width:
+                after.sort(key=_WEIGHT, reverse=True)
+                del after[self._width :]
+                floor = max(floor, after[-1][0])
             prob, character = probs[label], symbols[label]
-            needed = worth_trying / prob
+            needed = floor / scale / self._headroom / prob
             if beam[0][0] < needed:
                 break
             for weight, blank_end, text, last, state, _ in beam:
