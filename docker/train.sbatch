@@ -21,6 +21,9 @@ shift 2
 # On scancel or preemption, stay until the workers have saved.
 trap : TERM
 
+last_logged() { tail -n 1 "$checkpoints/metrics.jsonl" 2>/dev/null; }
+logged_before=$(last_logged)
+
 # Jobs that share a node need ports of their own. The first worker to exit must not take down one
 # that is still saving. Some Slurm releases do not hand --cpus-per-task on to srun.
 srun --kill-on-bad-exit=0 --wait=0 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
@@ -36,7 +39,12 @@ status=$?
 
 # 143 means stopped and saved. A job that is no longer running was cancelled, and stays so, or was
 # preempted, and Slurm requeues it.
-if [ "$status" -eq 143 ] && [ "$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%T)" = RUNNING ]; then
+state=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%T)
+if [ "$status" -eq 143 ] && [ "$state" = RUNNING ]; then
+  if [ "$(last_logged)" = "$logged_before" ]; then
+    echo "error: stopped before any step was logged, so not requeued: raise --time." >&2
+    exit 1
+  fi
   scontrol requeue "$SLURM_JOB_ID"
 fi
 exit "$status"
