@@ -51,9 +51,7 @@ def compare(rnn_type: str) -> dict[str, float]:
     }
     seconds = median_seconds(contenders, rounds=25)
     ratio = seconds["keras"] / seconds["ours"]
-    print(
-        f"{rnn_type}: {1000 * seconds['ours']:.0f} ms, Keras {1000 * seconds['keras']:.0f} ms, {ratio:.2f}x"
-    )
+    print(f"{rnn_type}: {1000 * seconds['ours']:.0f} ms, {ratio:.2f}x as fast as Keras")
     return seconds
 
 

@@ -15,6 +15,7 @@ from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.data.plan import plan_epoch
 from deepspeech_tf.files import write_json
 from deepspeech_tf.training.batches import Batch
+from deepspeech_tf.training.devices import visible_devices
 from deepspeech_tf.training.rehearsal import ALPHABET, Rehearsal, random_batch
 
 # isort: split
@@ -92,9 +93,7 @@ def compare(name: str, config: TrainConfig, rounds: int, devices: list[str]) -> 
             f"  {key:<15} {1000 * value:7.1f} ms   ours is {value / seconds['ours']:.2f}x as fast"
         )
     reached, rate = product_flops(config, ours, batches) / seconds["ours"], product_rate()
-    print(
-        f"  {reached / 1e9:.0f} of {rate / 1e9:.0f} GFLOP/s: {reached / rate:.0%} of the product rate"
-    )
+    print(f"  products: {reached / 1e9:.0f} of {rate / 1e9:.0f} GFLOP/s, {reached / rate:.0%}")
     for count in range(2, len(devices) + 1):
         several = each_batch(Rehearsal(config, devices[:count], batches).step, len(batches))
         pair = median_seconds({"one": steps["ours"], "several": several}, rounds)
@@ -107,7 +106,7 @@ def main() -> None:
     parser.add_argument("--report_file", help="write the median seconds here as JSON")
     parser.add_argument("--models", default=",".join(MODELS), help="default: %(default)s")
     arguments = parser.parse_args()
-    devices = [gpu.name for gpu in tf.config.list_logical_devices("GPU")] or ["/CPU:0"]
+    devices = visible_devices()
     report = {}
     for name in arguments.models.split(","):
         flags, rounds = MODELS[name]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from absl import app, flags
+from absl import logging as absl_logging
 from tqdm import tqdm
 
 from deepspeech_tf.cli.help import help_text
@@ -87,4 +88,4 @@ def _log_to_stderr() -> None:
     log.handlers = [_StderrHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
-    logging.getLogger("absl").setLevel(logging.ERROR)
+    absl_logging.set_verbosity(absl_logging.ERROR)

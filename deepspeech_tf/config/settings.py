@@ -1,7 +1,6 @@
 """How a setting is declared. Flags, validation, saved configs and the reference derive from it."""
 
 import dataclasses
-import functools
 import math
 import numbers
 import os
@@ -124,7 +123,6 @@ class Settings:
                 vars(group)["_check"](self)
 
 
-@functools.cache
 def settings_of(config_type: type[Settings]) -> tuple[Setting, ...]:
     """Every setting of a config, grouped in the order of its base classes."""
     hints = typing.get_type_hints(config_type)

@@ -15,6 +15,7 @@ from deepspeech_tf.model.ctc import ctc_loss
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
 from deepspeech_tf.model.recurrent import Recurrent
+from deepspeech_tf.training.devices import mirrored_strategy
 from deepspeech_tf.training.rehearsal import Rehearsal, random_batch
 
 # Recent GPUs multiply float32 with 10 bits of mantissa (TF32).
@@ -75,7 +76,7 @@ def all_reduce(devices: Sequence[str]) -> Finding:
         own = tf.fill([1 << 16], tf.cast(context.replica_id_in_sync_group + 1, tf.float32))
         return context.all_reduce(tf.distribute.ReduceOp.SUM, own)
 
-    strategy = tf.distribute.MirroredStrategy(list(devices))
+    strategy = mirrored_strategy(*devices)
     sums = strategy.experimental_local_results(tf.function(lambda: strategy.run(total))())
     expected = [np.full(1 << 16, sum(range(len(devices) + 1)))] * len(devices)
     return _agreement(f"All-reduce over {len(devices)} replicas", sums, expected)

@@ -30,7 +30,10 @@ CUDA_LIBRARIES = (
     "libcudnn.so.9",
 )
 _FORMATS = {"WAV": "PCM_16", "FLAC": "PCM_16", "MP3": "MPEG_LAYER_III", "OGG": "OPUS"}
-_NO_DRIVER = "in Docker, add --gpus all (it needs the NVIDIA Container Toolkit on the host)"
+_NO_DRIVER = (
+    "none, as there is no NVIDIA driver, so the checks run on the CPU. To use a GPU in Docker, "
+    "install the NVIDIA Container Toolkit and add --gpus all"
+)
 
 
 def versions() -> Finding:
@@ -64,10 +67,7 @@ def gpu_setup(gpus_seen: int) -> Iterator[Finding]:
         yield Finding(f"GPU {index}", f"{name}, {memory}, driver {driver}")
     missing = [name for name in CUDA_LIBRARIES if not _loads(name)]
     if not has_driver:
-        yield Finding(
-            "GPU",
-            f"none: no NVIDIA driver, so the checks run on the CPU. If this machine has one, {_NO_DRIVER}",
-        )
+        yield Finding("GPU", _NO_DRIVER)
     if len(missing) == len(CUDA_LIBRARIES) and not has_driver:
         yield Finding("CUDA libraries", "not installed, and not needed without a GPU")
     elif missing and has_driver and not gpus_seen:

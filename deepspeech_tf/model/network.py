@@ -128,7 +128,7 @@ class Network(keras.Model):
 
     def freeze(self, count: int) -> list[str]:
         """Fix the lowest `count` blocks, batch statistics included, and return their names."""
-        blocks = [*self.conv_blocks, *self.recurrent_blocks][:count]
+        blocks: list[keras.layers.Layer] = [*self.conv_blocks, *self.recurrent_blocks][:count]
         for block in blocks:
             block.trainable = False
         return [block.name for block in blocks]

@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.replicas import sum_over_replicas
 
 _EPSILON = 1e-5
 _MOMENTUM = 0.9
@@ -46,7 +47,7 @@ class BatchNorm(Normalization):
     def call(self, values: tf.Tensor, is_real: tf.Tensor, *, mode: Mode) -> tf.Tensor:
         wide = tf.cast(values, tf.float32)
         if mode.training and self.trainable:
-            sums = _sums_over_replicas(wide, is_real)
+            sums = sum_over_replicas(_sums(wide, is_real))
             mode.moments.append((self, sums))
             mean, variance = _moments(sums)
         else:
@@ -60,14 +61,13 @@ class BatchNorm(Normalization):
             running.value.assign(_MOMENTUM * running.value + (1 - _MOMENTUM) * seen)
 
 
-def _sums_over_replicas(values: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:
+def _sums(values: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:
     """[3, channels]: the count, sum and sum of squares of the real frames."""
     frames = tf.reshape(values, [-1, values.shape[-1]])
     weights = tf.reshape(tf.broadcast_to(is_real, tf.shape(values)[:-1]), [-1, 1])
     real = frames * weights
     total, squares = tf.reduce_sum(real, 0), tf.reduce_sum(tf.square(real), 0)
-    sums = tf.stack([tf.fill([values.shape[-1]], tf.reduce_sum(weights)), total, squares])
-    return tf.distribute.get_replica_context().all_reduce(tf.distribute.ReduceOp.SUM, sums)
+    return tf.stack([tf.fill([values.shape[-1]], tf.reduce_sum(weights)), total, squares])
 
 
 def _moments(sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -93,6 +93,8 @@ def _project(
 
 
 def _frame_product(state: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
+    if state.dtype != tf.float32:
+        return state @ matrix
     # oneDNN takes over MatMul but not this op, and its set-up outweighs so small a product.
     return tf.raw_ops.BatchMatMulV3(x=state, y=matrix, Tout=state.dtype)
 

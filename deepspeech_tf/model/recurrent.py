@@ -132,12 +132,12 @@ def _cell_and_stock_layer(
     }
     # With use_cudnn=True, Keras raises where it would otherwise leave cuDNN silently.
     if model.rnn_type == "lstm":
-        bias = np.repeat(np.float32([0, layers.forget_bias, 0, 0]), model.n_hidden)
+        bias = np.repeat([0.0, layers.forget_bias, 0.0, 0.0], model.n_hidden)
         return LstmCell(), keras.layers.LSTM(
             **options,
             use_cudnn=True,
             unit_forget_bias=False,
-            bias_initializer=lambda shape, dtype: tf.constant(bias, dtype),
+            bias_initializer=lambda shape, dtype: tf.cast(bias, dtype),
         )
     if model.rnn_type == "gru":
         return GruCell(), keras.layers.GRU(**options, use_cudnn=True)

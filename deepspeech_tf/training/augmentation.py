@@ -26,7 +26,9 @@ class Augmenter:
         clip = self._change_speed(clip, shortest, random)
         if self._noise is not None and random.random() < config.noise_probability:
             clip = _mix(
-                clip, self._noise.draw(len(clip), random), random.uniform(*config.noise_snr_db)
+                clip,
+                self._noise.draw(len(clip), random),
+                random.uniform(config.noise_snr_db[0], config.noise_snr_db[1]),
             )
         if config.gain_db:
             gain = 10 ** (random.uniform(-config.gain_db, config.gain_db) / 20)

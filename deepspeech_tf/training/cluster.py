@@ -26,7 +26,7 @@ class Cluster:
     def has_peers(self) -> bool:
         return len(self.addresses) > 1
 
-    def resolver(self, gpus: int) -> _resolvers.ClusterResolver:
+    def resolver(self, gpus: int) -> tf.distribute.cluster_resolver.ClusterResolver:
         spec = tf.train.ClusterSpec({"worker": list(self.addresses)})
         return _resolvers.SimpleClusterResolver(
             spec,

@@ -1,5 +1,7 @@
 """Choosing this host's devices."""
 
+import functools
+
 import tensorflow as tf
 
 from deepspeech_tf.config.training import DeviceConfig
@@ -33,6 +35,25 @@ def configure_devices(config: DeviceConfig) -> list[str]:
     if ids:
         return [f"/GPU:{index}" for index in range(len(ids))]
     return [f"/CPU:{index}" for index in range(config.cpu_replicas or 1)]
+
+
+@functools.cache
+def mirrored_strategy(*devices: str) -> tf.distribute.MirroredStrategy:
+    """GPUs reduce through NCCL.
+
+    Every strategy numbers its collectives from the same start, so a second one in a process would
+    collide with the first. Hence the cache, and no collectives among CPUs, whose count may vary.
+    """
+    reduction = None if "GPU" in devices[0] else tf.distribute.ReductionToOneDevice()
+    with native_stderr_held_back():
+        return tf.distribute.MirroredStrategy(list(devices), reduction)
+
+
+def visible_devices() -> list[str]:
+    """Every GPU that TensorFlow may use, or else the CPU."""
+    with native_stderr_held_back():
+        gpus = tf.config.list_logical_devices("GPU")
+    return [f"/GPU:{index}" for index in range(len(gpus))] or ["/CPU:0"]
 
 
 def _split_cpu(count: int) -> None:

@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -48,22 +49,33 @@ class Loop:
         self._timeline = Timeline(inputs.train.utterances, state.plan)
         self._total = total_steps(state.plan, config)
         self._steps = range(state.step + 1, self._total + 1)
-        self._dataset = self._batches(self._timeline.batch_at, self._steps)
+        self._dataset = distributed_batches(
+            team.strategy,
+            inputs.train,
+            self._batch_at,
+            range(state.step, self._total + 1),
+            config.batch_size,
+            config.accumulation_steps,
+        )
         self._step = TrainStep(learner, config, self._dataset.element_spec)
         self._faults = FaultWatch(inputs.train.utterances, config.max_rejected_share)
         self._reporter: Reporter | None = None
         self._last_save = time.monotonic()
+
+    @functools.cached_property
+    def _validator(self) -> Validator:
+        config, inputs = self._config, self._inputs
         part_size = -(-config.batch_size // config.accumulation_steps)
         # Without a dev set, the sample transcripts come from the training set.
         watched = inputs.dev or dataclasses.replace(inputs.train, augmenter=None)
-        self._validator = Validator(team, learner, watched, config.dev_batch_size or part_size)
+        return Validator(self._team, self._learner, watched, config.dev_batch_size or part_size)
 
     def run(self) -> None:
         config, state = self._config, self._state
         with contextlib.ExitStack() as stack:
             if self._team.cluster.is_chief:
                 reporter = Reporter(
-                    config, state, self._total, self._learner, self._validator.samples
+                    config, state, self._total, self._learner, lambda: self._validator.samples()
                 )
                 self._reporter = stack.enter_context(reporter)
             if state.step:
@@ -71,37 +83,31 @@ class Loop:
                     None, is_saved=True
                 )  # A signal may have cut its evaluation short.
             if self._steps and not state.is_out_of_patience(config):
-                self._try_worst_batch()
-                self._run_steps()
+                batches = iter(self._dataset)
+                self._try_worst_batch(batches)
+                self._run_steps(batches)
         if state.is_out_of_patience(config):
             log.info(
                 "Stopped early: %d evaluations without a new best.", state.evaluations_since_best
             )
 
-    def _batches(self, batch_at: Callable[[int], np.ndarray], steps: range) -> Any:
-        config = self._config
-        return distributed_batches(
-            self._team.strategy,
-            self._inputs.train,
-            batch_at,
-            steps,
-            config.batch_size,
-            config.accumulation_steps,
-        )
+    def _batch_at(self, step: int) -> np.ndarray:
+        """The plan's batch; or, in the place before the first step, the longest clips."""
+        if step in self._steps:
+            return self._timeline.batch_at(step)
+        return np.argsort(-self._timeline.durations)[: self._config.batch_size]
 
-    def _try_worst_batch(self) -> None:
+    def _try_worst_batch(self, batches: Iterator[Any]) -> None:
         """Run out of memory now, if ever. Summing a gradient changes no variable."""
-        worst = np.argsort(self._timeline.durations)[::-1][: self._config.batch_size].copy()
-        seconds = self._timeline.durations[worst[0]]
-        log.info("Trying the largest batch first: %d clips of up to %.1f s.", len(worst), seconds)
-        part = next(iter(self._batches(lambda _: worst, range(1))))
+        seconds = self._timeline.durations.max()
+        log.info("Trying the largest batch first, with clips of up to %.1f s.", seconds)
+        part, *_ = itertools.islice(batches, self._config.accumulation_steps)
         sums = self._step.sum_part(part, tf.constant(0, tf.int64))
         for losses in self._team.strategy.experimental_local_results(sums.losses):
             losses.numpy()  # A GPU reports its errors only when asked for a result.
 
-    def _run_steps(self) -> None:
+    def _run_steps(self, batches: Iterator[Any]) -> None:
         config, state = self._config, self._state
-        batches = iter(self._dataset)
         for step in self._steps:
             self._stops.expect_progress()
             if self._reporter:

@@ -21,6 +21,9 @@ def distributed_batches(
 
     Rows are dealt out like cards, first to parts and then to replicas, so that all get about
     the same lengths. Whatever a short or uneven batch leaves empty is filler.
+
+    Filler follows the last step for ever: with a dataset that can end, the workers would confer
+    at every batch about whether it has.
     """
     replicas = strategy.num_replicas_in_sync
     local_replicas = len(strategy.extended.worker_devices)
@@ -30,13 +33,14 @@ def distributed_batches(
 
     def dataset_for(context: tf.distribute.InputContext) -> tf.data.Dataset:
         def load(number: np.ndarray) -> list[np.ndarray]:
-            index, part, local = np.unravel_index(number, (len(steps), parts, local_replicas))
-            replica = context.input_pipeline_id * local_replicas + local
-            batch = batch_at(steps[index])
+            index, part = divmod(int(number) // local_replicas, parts)
+            replica = context.input_pipeline_id * local_replicas + int(number) % local_replicas
+            step = steps.start + index
+            batch = batch_at(step) if step in steps else np.array([-1])
             positions = part + parts * (replica + replicas * np.arange(rows))
             is_real = positions < len(batch)
             positions = np.where(is_real, positions, 0)
-            loaded = loader.load(steps[index], positions, np.where(is_real, batch[positions], -1))
+            loaded = loader.load(step, positions, np.where(is_real, batch[positions], -1))
             return list(tf.nest.flatten(loaded))
 
         def to_batch(number: tf.Tensor) -> Any:
@@ -47,8 +51,7 @@ def distributed_batches(
             loaded: LoadedRows = tf.nest.pack_sequence_as(signature, shaped)
             return loader.featurize(loaded)
 
-        dataset = tf.data.Dataset.range(len(steps) * parts * local_replicas)
-        dataset = dataset.map(
+        dataset = tf.data.Dataset.counter().map(
             tf.autograph.experimental.do_not_convert(to_batch),
             num_parallel_calls=tf.data.AUTOTUNE,
             deterministic=True,

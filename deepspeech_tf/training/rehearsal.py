@@ -13,6 +13,7 @@ from deepspeech_tf.config.settings import part
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.training.batches import Batch, Labels
+from deepspeech_tf.training.devices import mirrored_strategy
 from deepspeech_tf.training.learner import Learner
 from deepspeech_tf.training.step import StepReport, TrainStep
 
@@ -40,7 +41,7 @@ class Rehearsal:
     ) -> None:
         rows = len(batches[0].weights)
         self._config = config = dataclasses.replace(config, batch_size=rows * len(devices))
-        strategy = tf.distribute.MirroredStrategy(list(devices))
+        strategy = mirrored_strategy(*devices)
         spec = ModelSpec(part(ModelConfig, config), part(TextConfig, config), ALPHABET)
         self.learner = Learner(strategy, spec, config, on_gpu="GPU" in devices[0])
 

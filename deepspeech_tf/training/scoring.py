@@ -15,8 +15,8 @@ from deepspeech_tf.model.acoustic import trained_network
 from deepspeech_tf.model.ctc import ctc_loss
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.network import TEXT_HEAD
-from deepspeech_tf.startup import native_stderr_held_back
 from deepspeech_tf.training.batches import Batch, BatchLoader
+from deepspeech_tf.training.devices import mirrored_strategy, visible_devices
 from deepspeech_tf.training.pipeline import distributed_batches, on_replicas
 
 
@@ -33,9 +33,8 @@ class CheckpointScorer:
     def __init__(self, checkpoint_dir: str | Path, batch_size: int) -> None:
         checkpoint = checkpoints.read_best(checkpoint_dir)
         self.spec, self.step, self._batch_size = checkpoint.spec, checkpoint.step, batch_size
-        with native_stderr_held_back():
-            self._on_gpu = bool(tf.config.list_logical_devices("GPU"))
-            self._strategy = tf.distribute.MirroredStrategy(None if self._on_gpu else ["/CPU:0"])
+        devices = visible_devices()
+        self._strategy, self._on_gpu = mirrored_strategy(*devices), "GPU" in devices[0]
         with self._strategy.scope():
             weights = checkpoint.inference_weights
             self._network = trained_network(self.spec.model, self.spec.classes, weights)

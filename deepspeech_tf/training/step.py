@@ -10,6 +10,7 @@ import tensorflow as tf
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.model.replicas import sum_over_replicas
 from deepspeech_tf.training.batches import Batch
 from deepspeech_tf.training.learner import Learner
 from deepspeech_tf.training.optimizer import is_matrix, larc_factor
@@ -66,7 +67,9 @@ class TrainStep:
         """Do update `step`. Each of `signals` comes back true if any worker passed it as true."""
         step_tensor = tf.constant(step, tf.int64)
         sums = functools.reduce(self._add, (self.sum_part(part, step_tensor) for part in parts))
-        report = self._update(sums, tf.constant(rate, tf.float32), tf.constant(np.float32(signals)))
+        report = self._update(
+            sums, tf.constant(rate, tf.float32), tf.constant(np.array(signals, np.float32))
+        )
         report = self._learner.strategy.experimental_local_results(report)[0]
         on_device = {"gradients": report.gradients, "larc_factors": report.larc_factors}
         small = report._replace(gradients={}, larc_factors={})
@@ -101,7 +104,7 @@ class TrainStep:
 
     def _reduce_and_apply(self, local: Sums, rate: tf.Tensor, signals: tf.Tensor) -> StepReport:
         config, learner = self._config, self._learner
-        sums, signals = _sum_over_replicas((local, signals))
+        sums, signals = sum_over_replicas((local, signals))
         utterances = sums.counts[0]
         divisor = tf.maximum(utterances, 1.0)
         unscale = 1 / (divisor * self._loss_multiplier())
@@ -160,16 +163,3 @@ class TrainStep:
             gradients if config.histogram_steps else {},
             factors if config.histogram_steps else {},
         )
-
-
-def _sum_over_replicas(structure: Any) -> Any:
-    """All-reduce float32 tensors as one vector: one message, however many tensors there are."""
-    context = tf.distribute.get_replica_context()
-    if context.num_replicas_in_sync == 1:
-        return structure
-    tensors = tf.nest.flatten(structure)
-    vector = tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], axis=0)
-    vector = context.all_reduce(tf.distribute.ReduceOp.SUM, vector)
-    pieces = tf.split(vector, [tensor.shape.num_elements() for tensor in tensors])
-    shaped = [tf.reshape(piece, like.shape) for piece, like in zip(pieces, tensors, strict=True)]
-    return tf.nest.pack_sequence_as(structure, shaped)

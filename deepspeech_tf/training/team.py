@@ -9,9 +9,8 @@ import tensorflow as tf
 
 from deepspeech_tf.config.training import DeviceConfig
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.startup import native_stderr_held_back
 from deepspeech_tf.training.cluster import Cluster
-from deepspeech_tf.training.devices import configure_devices
+from deepspeech_tf.training.devices import configure_devices, mirrored_strategy
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +21,7 @@ class Team:
         self.devices = configure_devices(config)
         self.on_gpu = "GPU" in self.devices[0]
         if not cluster.has_peers:
-            with native_stderr_held_back():
-                self.strategy = tf.distribute.MirroredStrategy(self.devices)
+            self.strategy = mirrored_strategy(*self.devices)
             return
         if (config.cpu_replicas or 1) > 1:
             raise UserError("--cpu_replicas is for one host: with several workers, drop it.")

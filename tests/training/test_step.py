@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -5,6 +7,7 @@ import tensorflow as tf
 from deepspeech_tf import export
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.training.devices import mirrored_strategy
 from deepspeech_tf.training.inputs import read_inputs
 from deepspeech_tf.training.learner import Learner
 from deepspeech_tf.training.pipeline import distributed_batches
@@ -14,16 +17,17 @@ from tests.support.models import op_types, pretend_a_gpu
 
 
 class Rig:
-    """A step, and a dataset whose step n holds the first n + 4 utterances."""
+    """A step, and batches of which the nth holds the first n + 4 utterances."""
 
     def __init__(self, corpus, folder, replicas=1, on_gpu=False, **settings):
         config = runs.config(corpus, folder, **settings)
         inputs = read_inputs(config, None, is_chief=False)
-        self.strategy = tf.distribute.MirroredStrategy([f"/CPU:{n}" for n in range(replicas)])
+        self.strategy = mirrored_strategy(*(f"/CPU:{n}" for n in range(replicas)))
         self.learner = Learner(self.strategy, inputs.spec, config, on_gpu)
         self.dataset = distributed_batches(
             self.strategy, inputs.train, lambda step: np.arange(step + 4), range(1, 4), 8
         )
+        self.batches = list(itertools.islice(self.dataset, 3))
         self.step = TrainStep(self.learner, config, self.dataset.element_spec)
 
     def spoil_last_replica(self, batch, change):
@@ -45,7 +49,7 @@ def test_the_gradient_path_matches_a_plain_computation(tone_corpus, tmp_path):
     settings = {"l2_weight": 0.1, "max_grad_norm": 2, "larc_eta": 0.01, "optimizer": "sgd"}
     settings |= {"extra_heads": ("characters@1",), "extra_head_weights": (0.5,)}
     alone, rig = (Rig(tone_corpus, tmp_path, replicas, **settings) for replicas in (1, 2))
-    batch, variables = next(iter(alone.dataset)), alone.learner.trainable
+    batch, variables = alone.batches[0], alone.learner.trainable
     mode = Mode(
         draws=Draws(1, tf.constant(1, tf.int64), batch.positions, 8), row_weights=batch.weights
     )
@@ -56,7 +60,7 @@ def test_the_gradient_path_matches_a_plain_computation(tone_corpus, tmp_path):
     gradients = {name: g.numpy() for name, g in tape.gradient(loss, variables).items()}
     norm = np.sqrt(sum(np.sum(g**2) for g in gradients.values()))
 
-    report = rig.step([next(iter(rig.dataset))], 1, 0.1)
+    report = rig.step([rig.batches[0]], 1, 0.1)
     assert report.losses["loss"] == pytest.approx(float(loss), rel=1e-5)
     assert report.losses["l2_loss"] == pytest.approx(float(l2), rel=1e-5)
     assert (report.gradient_norm, report.clipped_gradient_norm) == pytest.approx(
@@ -77,7 +81,7 @@ def test_the_gradient_path_matches_a_plain_computation(tone_corpus, tmp_path):
 )
 def test_a_fault_on_one_replica_skips_the_update_on_all(tone_corpus, tmp_path, precision, change):
     rig = Rig(tone_corpus, tmp_path, 2, precision=precision)
-    spoilt, *sound = rig.dataset
+    spoilt, *sound = rig.batches
     before = rig.copies()
     report = rig.step([rig.spoil_last_replica(spoilt, change)], 1, 0.1)
     assert not report.is_finite
@@ -93,7 +97,7 @@ def test_a_fault_on_one_replica_skips_the_update_on_all(tone_corpus, tmp_path, p
 
 def test_one_trace_serves_every_batch_shape(tone_corpus, tmp_path):
     rig = Rig(tone_corpus, tmp_path)
-    batches = list(rig.dataset)
+    batches = rig.batches
     assert len({tuple(batch.features.shape) for batch in batches}) > 1
     assert [rig.step([batch], 1, 0.1).utterances for batch in batches] == [5, 6, 7]
     assert rig.step.sum_part.experimental_get_tracing_count() == 1

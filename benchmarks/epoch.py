@@ -1,0 +1,80 @@
+"""What surrounds the step: a real epoch beside bare steps, padding, and the pipeline alone.
+
+Flags that are not listed here go to `train`'s parser, as in --flagfile=an4 --train_files=...
+"""
+
+import argparse
+import itertools
+import json
+import tempfile
+import time
+
+from interleaving import median_seconds
+
+from deepspeech_tf.cli.train import COMMAND
+from deepspeech_tf.files import write_json
+from deepspeech_tf.training.cluster import Cluster
+from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.training.learner import Learner
+from deepspeech_tf.training.pipeline import distributed_batches
+from deepspeech_tf.training.step import TrainStep
+from deepspeech_tf.training.team import Team
+from deepspeech_tf.training.timeline import Timeline, first_plan
+
+ROUNDS = 5
+
+
+def measure(flags: list[str], folder: str) -> dict[str, float]:
+    config, _ = COMMAND.parse([*flags, f"--checkpoint_dir={folder}", "--accumulation_steps=1"])
+    inputs, team = read_inputs(config, None, is_chief=False), Team(Cluster(), config)
+    plan = first_plan(inputs.train.utterances, config)
+    timeline, count = Timeline(inputs.train.utterances, plan), plan.steps_per_epoch
+
+    def epochs(first: int, last: int) -> object:
+        steps = range(first * count + 1, (last + 1) * count + 1)
+        return distributed_batches(
+            team.strategy, inputs.train, timeline.batch_at, steps, config.batch_size
+        )
+
+    started = time.process_time()
+    ready = list(itertools.islice(epochs(1, 3), 3 * count))[:count]
+    core_seconds = (time.process_time() - started) / 3
+    parts = [part for batch in ready for part in team.strategy.experimental_local_results(batch)]
+    real_frames = sum(float((p.windows.numpy() * p.weights.numpy()).sum()) for p in parts)
+    all_frames = sum(part.features.shape[0] * part.features.shape[1] for part in parts)
+
+    dataset = epochs(2, 2 + ROUNDS)
+    step = TrainStep(
+        Learner(team.strategy, inputs.spec, config, team.on_gpu), config, dataset.element_spec
+    )
+    fresh = iter(dataset)
+    seconds = median_seconds(
+        {
+            "real": lambda: [step([batch], 1, 1e-4) for batch in itertools.islice(fresh, count)],
+            "bare": lambda: [step([batch], 1, 1e-4) for batch in ready],
+        },
+        ROUNDS,
+    )
+    audio_seconds = float(timeline.durations.sum())
+    return {
+        "real_audio_seconds_per_second": audio_seconds / seconds["real"],
+        "real_rate_over_bare_rate": seconds["bare"] / seconds["real"],
+        "padding_share": 1 - real_frames / all_frames,
+        "pipeline_audio_seconds_per_core_second": audio_seconds / core_seconds,
+        "pipeline_cores_for_these_devices": core_seconds / seconds["bare"],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--report_file", help="also write the figures here as JSON")
+    arguments, flags = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as folder:
+        report = measure(flags, folder)
+    print(json.dumps(report, indent=2))
+    if arguments.report_file:
+        write_json(arguments.report_file, report)
+
+
+if __name__ == "__main__":
+    main()
