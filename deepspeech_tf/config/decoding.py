@@ -36,12 +36,11 @@ class SearchConfig(Settings):
     )
 
     def _check(self) -> None:
-        for entry in self.hot_words:
-            _hot_word(entry)
+        _parse_hot_words(self.hot_words)
 
     @property
     def hot_word_weights(self) -> dict[str, float]:
-        return dict(map(_hot_word, self.hot_words))
+        return _parse_hot_words(self.hot_words)
 
     @property
     def searches(self) -> bool:
@@ -116,6 +115,11 @@ class BuildLmConfig(ReadingConfig):
             )
         if self.lm_path.endswith(".gz"):
             raise UserError("--lm_path is written, and read, uncompressed: name it *.arpa.")
+
+
+def _parse_hot_words(entries: tuple[str, ...]) -> dict[str, float]:
+    # From Python, the flag's whole comma-separated value may come as one entry.
+    return dict(_hot_word(each) for entry in entries for each in entry.split(","))
 
 
 def _hot_word(entry: str) -> tuple[str, float]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.config.decoding import DecoderConfig, SearchConfig
@@ -72,11 +73,17 @@ class TuneLmConfig(ScoringConfig, SearchConfig, ReadingConfig):
 def _require_own_files(
     config: Settings, outputs: Iterable[str], inputs: Iterable[str | None]
 ) -> None:
+    """Scoring can take hours, so an output that is bound to fail or do harm is refused first."""
     taken = {os.path.realpath(path) for path in inputs if path}
     for flag in outputs:
-        if path := getattr(config, flag):
-            if os.path.isdir(path):
-                raise UserError(f"--{flag}={path} is a folder: name a file.")
-            if os.path.realpath(path) in taken:
-                raise UserError(f"--{flag}={path} is also given to another flag: name a new file.")
-            taken.add(os.path.realpath(path))
+        if not (path := getattr(config, flag)):
+            continue
+        real = os.path.realpath(path)
+        if os.path.isdir(real):
+            raise UserError(f"--{flag}={path} is a folder: name a file.")
+        if real in taken:
+            raise UserError(f"--{flag}={path} is also given to another flag: name a new file.")
+        taken.add(real)
+        folder = next(filter(os.path.exists, Path(real).parents))
+        if not os.path.exists(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise UserError(f"--{flag}={path} cannot be made in {folder}: choose another place.")

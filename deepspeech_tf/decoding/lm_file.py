@@ -1,12 +1,15 @@
 """Opening a KenLM file, and reading its words: flashlight-text scores only those it is told of."""
 
+import io
 import itertools
 import mmap
+import os
 import struct
 from typing import IO, Any
 
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.startup import native_stderr_held_back
+from deepspeech_tf.text.lines import open_regular_file
 
 UNKNOWN, START, END = "<unk>", "<s>", "</s>"
 MARKERS = frozenset({UNKNOWN, "<UNK>", START, END})
@@ -26,7 +29,7 @@ def open_kenlm(path: str) -> tuple[Any, list[str]]:
     tokens = [UNKNOWN, *sorted(_read_words(path) - MARKERS)]
     with native_stderr_held_back():  # KenLM draws a progress bar of its own.
         try:
-            return KenLM(path, Dictionary(tokens)), tokens
+            return KenLM(os.fsencode(path), Dictionary(tokens)), tokens
         except (RuntimeError, ValueError, MemoryError) as error:
             reason = " ".join(str(error).split("\n", 1)[-1].split())[:300]
     raise UserError(f"KenLM cannot load --lm_path={path}: {reason}. Build or copy it again.")
@@ -34,7 +37,7 @@ def open_kenlm(path: str) -> tuple[Any, list[str]]:
 
 def _read_words(path: str) -> set[str]:
     try:
-        with open(path, "rb") as file:
+        with io.BufferedReader(open_regular_file(path)) as file:
             is_binary = file.read(len(_BINARY_MAGIC)) == _BINARY_MAGIC
             file.seek(0)
             words = _binary_words(file, path) if is_binary else _arpa_words(file, path)

@@ -23,6 +23,10 @@ def test_it_does_so_for_a_word_that_the_language_model_lacks(tmp_path):
     assert with_hot_word.decode(NEAR_MISS).text == "call karina now"
 
 
+def test_python_callers_may_write_the_list_as_the_flag_does():
+    assert decoder(hot_words="other:3, karina:10").decode(NEAR_MISS).text == "call karina now"
+
+
 def test_a_negative_weight_avoids_a_word():
     assert "carna" not in decoder(hot_words="carna:-10").decode(NEAR_MISS).text.split()
 

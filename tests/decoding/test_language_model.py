@@ -1,5 +1,6 @@
 import gzip
 import math
+import os
 from pathlib import Path
 
 import numpy as np
@@ -127,7 +128,8 @@ def test_bad_files_are_explained_and_kenlm_stays_quiet(tmp_path, capfd):
         bad.write_bytes(content)
         with pytest.raises(UserError, match=message):
             decoder(ENGLISH, lm_path=bad)
-    for missing in (tmp_path, tmp_path / "missing"):
+    os.mkfifo(tmp_path / "pipe")
+    for missing in (tmp_path, tmp_path / "missing", tmp_path / "pipe"):
         with pytest.raises(UserError, match="Cannot read --lm_path"):
             decoder(lm_path=missing)
     assert capfd.readouterr() == ("", "")
