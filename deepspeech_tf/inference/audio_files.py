@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, URL
+from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, URL, walk_folders
 from deepspeech_tf.errors import UserError
 
 
@@ -34,15 +34,9 @@ def _audio_under(folder: str, problems: list[UserError]) -> Iterator[str]:
     def note(error: OSError) -> None:
         problems.append(UserError(f"{error.filename} cannot be listed: {error.strerror}."))
 
-    visited = set()
-    for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(names):
-            if not name.startswith(".") and os.path.splitext(name)[1].lower() in AUDIO_SUFFIXES:
+    for parent, _, names in walk_folders(folder, note):
+        for name in names:
+            if name.lower().endswith(AUDIO_SUFFIXES):
                 yield os.path.join(parent, name)
 
 
@@ -55,8 +49,9 @@ def output_paths(files: Sequence[str], suffix: str, output_dir: str | None) -> d
     # With a.wav and a.mp3 side by side, each keeps its whole name; so must a.wav.gz then.
     distinct = set(places.values())
     stems = collections.Counter(place.with_suffix("") for place in distinct)
-    return {
-        file: Path(f"{stem if stems[stem] == 1 and stem not in distinct else place}{suffix}")
-        for file, place in places.items()
-        for stem in [place.with_suffix("")]
-    }
+    paths = {}
+    for file, place in places.items():
+        stem = place.with_suffix("")
+        is_unique = stems[stem] == 1 and stem not in distinct
+        paths[file] = Path(f"{stem if is_unique else place}{suffix}")
+    return paths

@@ -20,9 +20,10 @@ class ExportedModel:
             with native_stderr_held_back():
                 self._loaded = tf.saved_model.load(str(version))
         except Exception as error:  # A damaged file raises any of a dozen kinds.
+            reason = str(error).partition("\n")[0][:200]
             raise UserError(
-                f"{version} cannot be loaded ({str(error).partition(chr(10))[0][:200]}): copy "
-                "the whole export folder, or export again."
+                f"{version} cannot be loaded ({reason}): copy the whole export folder, or "
+                "export again."
             ) from error
         self._tensor = tf.constant
 

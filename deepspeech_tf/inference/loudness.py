@@ -7,11 +7,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 STEPS_PER_SECOND = 100
 
-_DIGITAL_SILENCE_DB = -90.0  # Zeros, or the last bit of 16-bit audio flickering.
+_ZEROS_DB = -105.0
+_DITHER_DB = -90.0  # The last bit of 16-bit audio flickering.
 _FAINT_DB = -30.0
 _STEADY_RANGE_DB = 6.0
-_PAUSE_ABOVE_FLOOR_DB = 10.0
-_FLOOR_REACH_STEPS = 100
+_PAUSE_ABOVE_FLOOR_DB = 15.0
+_PAUSE_BELOW_PEAK_DB = 10.0
+_FLOOR_REACH_STEPS, _PEAK_REACH_STEPS = 50, 200
+_CLICK_STEPS = 3  # A sound this brief does not end a pause.
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class Pause:
     def seconds(self) -> float:
         return (self.end - self.start) / STEPS_PER_SECOND
 
+    @property
+    def dead_seconds(self) -> float:
+        return max(self.dead_end - self.dead_start, 0) / STEPS_PER_SECOND
+
 
 def step_samples(sample_rate: int) -> int:
     return sample_rate // STEPS_PER_SECOND
@@ -41,8 +48,8 @@ def is_silent(samples: np.ndarray, sample_rate: int) -> bool:
 
     A model that removes the mean hears such noise at the level of speech, and finds words in it.
     """
-    power = _power(samples, sample_rate)
-    live = power[_decibels(power) > _DIGITAL_SILENCE_DB - 15]
+    power = _treble_power(samples, sample_rate)
+    live = power[_decibels(power) > _ZEROS_DB]
     if not len(live):
         return True
     level = _decibels(_around(live, 4).mean(axis=1))
@@ -52,16 +59,18 @@ def is_silent(samples: np.ndarray, sample_rate: int) -> bool:
 
 def find_pauses(samples: np.ndarray, sample_rate: int) -> list[Pause]:
     """Every run of steps near the noise floor around it, however short, in order."""
-    power = _power(samples, sample_rate)
-    level = _decibels(_around(power, 1).mean(axis=1))
-    peak = level.max()
-    dead = _decibels(power) < min(_DIGITAL_SILENCE_DB, max(peak - 50, _DIGITAL_SILENCE_DB - 20))
+    power = _treble_power(samples, sample_rate)
+    level, peak = _level_and_peak(power)
+    # In a very quiet recording, real sound may lie below the level of digital silence.
+    dead = _decibels(power) < np.clip(peak - 50, _ZEROS_DB, _DITHER_DB)
     # Digital silence says nothing about the room, and neither do the steps that fade into it.
     room = np.where(_around(dead, 2).any(axis=1), peak, level)
     floor = _around(room, _FLOOR_REACH_STEPS).min(axis=1)
-    # In heavy noise speech is only a little above the floor, and a steady sound has no pauses.
+    # A distant voice is only a little above the floor, and a steady sound has no pauses.
     margin = np.minimum(_PAUSE_ABOVE_FLOOR_DB, (peak - floor - _STEADY_RANGE_DB) / 2)
-    quiet = dead | (level < floor + margin)
+    # A nasal or a low vowel has next to no treble, so a pause must be quiet over the whole band too.
+    full_level, full_peak = _level_and_peak(_steps(samples, sample_rate).var(axis=1))
+    quiet = dead | ((level < floor + margin) & (full_level < full_peak - _PAUSE_BELOW_PEAK_DB))
     pauses = []
     for start, end in runs(quiet):
         inside = start + np.flatnonzero(dead[start:end])
@@ -76,11 +85,22 @@ def runs(mask: np.ndarray) -> list[tuple[int, int]]:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def _power(samples: np.ndarray, sample_rate: int) -> np.ndarray:
-    """Power of each step. Differencing removes offset, hum and rumble, and lifts fricatives."""
+def _steps(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     step = min(step_samples(sample_rate), max(len(samples), 1))
-    steps = np.diff(samples[: len(samples) // step * step].reshape(-1, step), axis=1)
-    return np.einsum("ij,ij->i", steps, steps) / step
+    return samples[: len(samples) // step * step].reshape(-1, step)
+
+
+def _treble_power(samples: np.ndarray, sample_rate: int) -> np.ndarray:
+    """Power of each step. Differencing removes offset, hum and rumble, and lifts fricatives."""
+    steps = _steps(samples, sample_rate)
+    differences = np.diff(steps, axis=1)
+    return np.einsum("ij,ij->i", differences, differences) / steps.shape[1]
+
+
+def _level_and_peak(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The running median of `power` in decibels, and its highest value nearby."""
+    level = _decibels(np.sort(_around(power, _CLICK_STEPS))[:, _CLICK_STEPS])
+    return level, _around(level, _PEAK_REACH_STEPS).max(axis=1)
 
 
 def _around(values: np.ndarray, reach: int) -> np.ndarray:

@@ -14,16 +14,19 @@ from deepspeech_tf.inference.loudness import (
     step_samples,
 )
 
-WHOLE_SECONDS = 30
-"""A recording up to this long stays whole, as in `evaluate`. It is also the cutter's view."""
+# A short recording stays whole, as in `evaluate`. So does one that the cutter can view at once,
+# unless a break shows it to be several utterances.
+SHORT_SECONDS, VIEW_SECONDS = 10, 30
+_BREAK, _DEAD_BREAK = 1.0, 0.3
 
 # In seconds, chosen on AN4's dev.csv with benchmarks/long_audio.py.
-_LONG_PAUSE = 0.6  # Always ends a piece.
-_PAUSE = 0.3  # Ends a piece that holds enough speech for a steady feature mean.
-_SHORT_PAUSE = 0.15  # Ends a piece that would grow too long. Shorter gaps occur inside words.
-_ENOUGH_SPEECH = 1.0
+_LONG_PAUSE = 0.5  # Always ends a piece.
+_PAUSE = 0.35  # Ends a piece that holds enough speech for a steady feature mean.
+_SHORT_PAUSE = 0.1  # Ends a piece that would grow too long. Shorter gaps occur inside words.
+_ENOUGH_SPEECH = 0.4
 _LONGEST_PIECE = 10.0
-_LEAD, _TAIL = 0.3, 0.2  # What a piece keeps of the pauses before and after it.
+_LEAD, _TAIL = 0.3, 0.15  # What a piece keeps of the pauses before and after it.
+_DEAD_MARGIN = 0.05  # And of digital silence, which synthetic speech starts and ends with.
 _OVERLAP = 2.0
 
 
@@ -38,7 +41,7 @@ class Piece:
 
 def cut(blocks: Iterable[np.ndarray], model: ModelConfig) -> Iterator[Piece]:
     """The pieces that hold sound, in order. They do not depend on the sizes of the blocks."""
-    view_size = WHOLE_SECONDS * model.audio_sample_rate
+    view_size = VIEW_SECONDS * model.audio_sample_rate
     cutter = _Cutter(model)
     held: list[np.ndarray] = []
     held_size = 0
@@ -50,14 +53,25 @@ def cut(blocks: Iterable[np.ndarray], model: ModelConfig) -> Iterator[Piece]:
             yield from cutter.pieces(audio[:view_size], is_last=False)
             held = [audio[cutter.position - view_start :]]
             held_size = len(held[0])
-    if cutter.position:
-        yield from cutter.pieces(_joined(held), is_last=True)
-    elif held and not is_silent(audio := _joined(held), model.audio_sample_rate):
+    audio = _joined(held)
+    if cutter.position or _holds_a_break(audio, model.audio_sample_rate):
+        yield from cutter.pieces(audio, is_last=True)
+    elif not is_silent(audio, model.audio_sample_rate):
         yield Piece(0, audio)
 
 
+def _holds_a_break(audio: np.ndarray, rate: int) -> bool:
+    if len(audio) <= SHORT_SECONDS * rate:
+        return False
+    return any(
+        pause.seconds >= _BREAK or pause.dead_seconds >= _DEAD_BREAK
+        for pause in find_pauses(audio, rate)
+        if pause.start > 0 and pause.end < len(audio) // step_samples(rate)
+    )
+
+
 def _joined(blocks: list[np.ndarray]) -> np.ndarray:
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+    return blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros(0, np.float32), *blocks])
 
 
 class _Cutter:
@@ -112,8 +126,7 @@ def _ending_pause(pauses: list[Pause], start: int, rest_fits: bool) -> Pause | N
             continue
         if speech_seconds > _LONGEST_PIECE - _TAIL:
             break
-        dead_seconds = (pause.dead_end - pause.dead_start) / STEPS_PER_SECOND
-        if pause.seconds >= _LONG_PAUSE or dead_seconds >= _SHORT_PAUSE:
+        if pause.seconds >= _LONG_PAUSE or pause.dead_seconds >= _SHORT_PAUSE:
             return pause
         if speech_seconds >= _LEAD + _ENOUGH_SPEECH:
             if pause.seconds >= _PAUSE:
@@ -125,8 +138,10 @@ def _ending_pause(pauses: list[Pause], start: int, rest_fits: bool) -> Pause | N
 def _edges(pause: Pause) -> tuple[int, int]:
     """The steps where one piece ends and the next begins.
 
-    Digital silence stays outside both, because it would drag their feature means down.
+    Digital silence stays outside both: a model trained on recordings has never heard it.
     """
     steps_per_second = STEPS_PER_SECOND * min(1.0, pause.seconds / (_LEAD + _TAIL))
-    end = min(pause.start + int(_TAIL * steps_per_second), pause.dead_start)
-    return end, max(pause.end - int(_LEAD * steps_per_second), pause.dead_end)
+    end = pause.start + int(_TAIL * steps_per_second)
+    resume = pause.end - int(_LEAD * steps_per_second)
+    margin = round(_DEAD_MARGIN * STEPS_PER_SECOND)
+    return min(end, pause.dead_start + margin), max(resume, pause.dead_end - margin)

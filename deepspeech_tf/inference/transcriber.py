@@ -18,7 +18,7 @@ from deepspeech_tf.inference.joining import joined, placed
 from deepspeech_tf.inference.phrases import PhraseCutter
 from deepspeech_tf.inference.stretches import Recording, Stretch, stretches_of
 
-_BATCH_SECONDS = 120
+_BATCH_SECONDS = 60
 
 
 class Transcriber:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from deepspeech_tf.config.model import ModelConfig
-from deepspeech_tf.inference.pieces import WHOLE_SECONDS, cut
+from deepspeech_tf.inference.loudness import runs
+from deepspeech_tf.inference.pieces import VIEW_SECONDS, cut
 
 MODEL = ModelConfig(audio_sample_rate=8000)
 RATE = MODEL.audio_sample_rate
@@ -35,11 +36,25 @@ def spans(pieces):
     return [(piece.start, len(piece.samples), piece.shared_frames) for piece in pieces]
 
 
-def test_a_short_recording_stays_whole_with_its_pauses():
-    audio = recording(np.random.default_rng(0), 40)[0][: WHOLE_SECONDS * RATE]
-    (piece,) = cut(np.array_split(audio, 7), MODEL)
-    assert piece.start == 0
-    np.testing.assert_array_equal(piece.samples, audio)
+@pytest.mark.parametrize(
+    ("speech_seconds", "pause_seconds", "pause_level", "is_whole"),
+    [(3, 2, 0, True), (13, 0.7, 1e-3, True), (6, 1.5, 1e-3, False), (6, 0.4, 0, False)],
+)
+def test_a_short_recording_or_one_utterance_stays_whole(
+    speech_seconds, pause_seconds, pause_level, is_whole
+):
+    random = np.random.default_rng(0)
+    speech, pause = babble(random, speech_seconds), noise(random, pause_seconds, pause_level)
+    audio = np.concatenate([speech, pause, speech, noise(random, 2, 0)])
+    pieces = list(cut(np.array_split(audio, 7), MODEL))
+    assert (spans(pieces) == [(0, len(audio), 0)]) == is_whole
+
+
+def test_a_distant_voice_after_a_near_one_is_kept():
+    random = np.random.default_rng(0)
+    voices = np.concatenate([babble(random, 15), babble(random, 20) / 80])
+    pieces = cut([voices + noise(random, 35, 1e-3)], MODEL)
+    assert sum(len(p.samples) - p.shared_frames * MODEL.frame_samples for p in pieces) > 32 * RATE
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -54,8 +69,8 @@ def test_all_speech_is_kept_and_only_declared_overlaps_repeat(seed):
         np.testing.assert_array_equal(piece.samples, audio[where])
         assert len(piece.samples) <= 15 * RATE
         covered[where] = True
-    # A sound's first or last few samples may fall in a step that is otherwise silent.
-    assert np.abs(audio[is_speech & ~covered]).sum() < 1e-4 * np.abs(audio).sum()
+    # A sound's last moment, after a dip, may be taken for a click in the pause.
+    assert all(end - start <= 0.05 * RATE for start, end in runs(is_speech & ~covered))
     assert pieces[-1].shared_frames == 0
     for piece, following in itertools.pairwise(pieces):
         overlap = piece.start + len(piece.samples) - following.start
@@ -81,7 +96,7 @@ def test_digital_silence_stays_out_of_the_pieces(gap_seconds):
     gap = np.zeros(round(gap_seconds * RATE), np.float32)
     pieces = list(cut([part for clip in clips for part in (*clip, gap)], MODEL))
     assert len(pieces) == len(clips)
-    assert max((piece.samples == 0).sum() for piece in pieces) <= 0.02 * RATE
+    assert max((piece.samples == 0).sum() for piece in pieces) <= 0.12 * RATE
 
 
 @pytest.mark.parametrize("seconds", [0, 0.001, 0.3, 5, 100])
@@ -112,4 +127,4 @@ def test_an_endless_recording_is_read_only_a_little_ahead():
     seconds_read = itertools.count(1)
     blocks = (babble(random, 1) for _ in seconds_read)
     *_, last = itertools.islice(cut(blocks, MODEL), 20)
-    assert next(seconds_read) - last.start / RATE <= WHOLE_SECONDS + 2
+    assert next(seconds_read) - last.start / RATE <= VIEW_SECONDS + 2

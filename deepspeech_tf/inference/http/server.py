@@ -60,7 +60,8 @@ def serve(config: ServeConfig) -> int:
         thread.start()
         try:
             service.load()
-            log.info("Ready at %s/v1/audio/transcriptions", url)
+            if not received:
+                log.info("Ready at %s/v1/audio/transcriptions", url)
             while thread.is_alive():
                 thread.join(0.2)  # A signal that lands on another thread cannot wake this one.
         finally:
