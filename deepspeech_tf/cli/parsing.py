@@ -124,4 +124,4 @@ def _set(values: flags.FlagValues, settings: dict[str, Setting], name: str, text
         raise UserError(f"--{name} is not a flag of this command: {cure}")
     values(["", text])
     if replaced := settings[name].rule.replaces:
-        values[replaced].value = None
+        values[replaced].value = settings[replaced].default

@@ -43,8 +43,7 @@ def log_spectra(audio: tf.Tensor, config: FeatureConfig) -> tf.Tensor:
     """[batch, samples] to [batch, time, bins], 0 in silence. Window i starts at sample i * hop."""
     window, rate = config.window_samples, config.audio_sample_rate
     is_mel = config.features != "spectrogram"
-    fft_size = 1 << (window - 1).bit_length() if is_mel else window
-    power = tf.square(tfio.audio.spectrogram(audio, fft_size, window, config.hop_samples))
+    power = tf.square(tfio.audio.spectrogram(audio, window, window, config.hop_samples))
     if is_mel:
         power = tfio.audio.melscale(power, rate, config.mel_bins, fmin=20, fmax=rate / 2)
     spectra = tf.math.log(power / _POWER_FLOOR + 1) * _SCALE

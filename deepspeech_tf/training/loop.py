@@ -78,18 +78,14 @@ class Loop:
                     config, state, self._total, self._learner, lambda: self._validator.samples()
                 )
                 self._reporter = stack.enter_context(reporter)
-            if state.step:
-                self._finish_step(
-                    None, is_saved=True
-                )  # A signal may have cut its evaluation short.
+            if state.step:  # A signal may have cut its evaluation short.
+                self._finish_step(None, is_saved=True)
             if self._steps and not state.is_out_of_patience(config):
                 batches = iter(self._dataset)
                 self._try_worst_batch(batches)
                 self._run_steps(batches)
         if state.is_out_of_patience(config):
-            log.info(
-                "Stopped early: %d evaluations without a new best.", state.evaluations_since_best
-            )
+            log.info("Stopped early, by --early_stop_patience.")
 
     def _batch_at(self, step: int) -> np.ndarray:
         """The plan's batch; or, in the place before the first step, the longest clips."""
@@ -99,6 +95,7 @@ class Loop:
 
     def _try_worst_batch(self, batches: Iterator[Any]) -> None:
         """Run out of memory now, if ever. Summing a gradient changes no variable."""
+        self._stops.expect_progress()
         seconds = self._timeline.durations.max()
         log.info("Trying the largest batch first, with clips of up to %.1f s.", seconds)
         part, *_ = itertools.islice(batches, self._config.accumulation_steps)

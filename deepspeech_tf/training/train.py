@@ -65,6 +65,7 @@ def train(config: TrainConfig) -> TrainResult:
             tf.config.experimental.enable_op_determinism()
         team = Team(cluster, config)
         stops.defer()
+        stops.expect_progress()
         state = RunState(first_plan(inputs.train.utterances, config), _yardstick(inputs, config))
         team.require_agreement(_shared_facts(config, inputs, state, team, latest or source))
         if latest:
@@ -167,7 +168,7 @@ def _explained_failures(has_peers: bool) -> Iterator[None]:
     except tf.errors.OpError as error:
         if not has_peers:
             raise
-        cause = next((line for line in error.message.splitlines()[::-1] if line.strip()), "")
         raise UserError(
-            f"Lost contact with another worker ({cause.strip()[:300]}). {LOST_WORKER_ADVICE}"
+            f"Lost contact with another worker ({type(error).__name__}; TF_CPP_MIN_LOG_LEVEL=0 "
+            f"shows more). {LOST_WORKER_ADVICE}"
         ) from error

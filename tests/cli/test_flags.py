@@ -47,6 +47,13 @@ def test_a_bad_flag_gets_one_line_and_no_work(flags, message, capsys, tmp_path, 
     assert not list(tmp_path.iterdir())
 
 
+def test_gpus_are_chosen_by_count_or_by_id(tmp_path):
+    (tmp_path / "ids").write_text("--gpu_ids=0,2")
+    by_id = f"--flagfile={tmp_path / 'ids'}"
+    by_count = parse(by_id, "--num_gpus=1")
+    assert (parse(by_id).gpu_ids, by_count.gpu_ids, by_count.num_gpus) == ((0, 2), (), 1)
+
+
 def test_later_values_win_across_flagfiles(tmp_path):
     (tmp_path / "base").write_text("--epochs=3\n--batch_size=5\n--nobidirectional\n")
     (tmp_path / "top").write_bytes(

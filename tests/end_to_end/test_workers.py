@@ -71,15 +71,14 @@ def test_the_rest_exit_when_a_worker_dies_or_freezes(stack, tone_corpus, tmp_pat
 
 
 def test_the_rest_exit_when_a_live_worker_stalls(stack, tone_corpus, tmp_path):
-    corpus = shutil.copytree(tone_corpus.parent, tmp_path / "corpus") / tone_corpus.name
     folder = tmp_path / "run"
-    chief, other = two_workers(stack, corpus, folder, {"worker_timeout": 20}, max_steps=99999)
+    chief, other = two_workers(stack, tone_corpus, folder, {"worker_timeout": 30}, max_steps=99999)
     chief.wait_for_step(2)
     # Appending to a pipe that nobody reads blocks the chief, as a hung disk would.
     os.mkfifo(folder / "pipe")
     (folder / "pipe").replace(folder / "metrics.jsonl")
     other.ends_with(1)
-    assert "No progress for 20 s (--worker_timeout)" in other.said
+    assert "No progress for 30 s (--worker_timeout)" in other.said
 
 
 @pytest.mark.slow

@@ -15,12 +15,11 @@ def features_of(audio, config):
 
 def reference(audio, config):
     window, hop, rate = config.window_samples, config.hop_samples, config.audio_sample_rate
-    size = window if config.features == "spectrogram" else 512
     padded = np.pad(audio, (0, window))
     frames = np.stack([padded[start : start + window] for start in range(0, len(audio), hop)])
-    power = np.abs(np.fft.rfft(frames * np.hanning(window + 1)[:-1], size)) ** 2
+    power = np.abs(np.fft.rfft(frames * np.hanning(window + 1)[:-1])) ** 2
     if config.features != "spectrogram":
-        mels = np.log1p(np.fft.rfftfreq(size, 1 / rate) / 700)
+        mels = np.log1p(np.fft.rfftfreq(window, 1 / rate) / 700)
         edges = np.linspace(np.log1p(20 / 700), mels[-1], config.mel_bins + 2)
         triangles = [np.interp(mels, edges[i : i + 3], [0, 1, 0]) for i in range(config.mel_bins)]
         power = power @ np.transpose(triangles)
