@@ -57,11 +57,10 @@ def ctc(device: str, form: str) -> Finding:
     labels = tf.constant(random.integers(7, size=(4, 6)), tf.int32)
 
     def results(where: str, form: str) -> list[tf.Tensor]:
-        with tf.device(where), tf.GradientTape() as tape:
-            tape.watch(logits)
+        with tf.device(where):
             targets = (tf.constant(_LENGTHS), labels, tf.constant([6, 4, 0, 1]))
-            losses, _ = ctc_loss(logits, *targets, blank=7, form=form, on_gpu="GPU" in where)
-        return [losses, tape.gradient(losses, logits)]
+            result = ctc_loss(logits, *targets, blank=7, form=form, on_gpu="GPU" in where)
+        return [result.losses, result.gradient]
 
     other = "dense" if form == "sparse" else "sparse"
     found = tf.function(lambda: results(device, form), autograph=False)()

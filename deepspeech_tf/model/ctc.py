@@ -1,10 +1,23 @@
 """`tf.nn.ctc_loss` in its three forms, behind one contract."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 _CUDNN_MAX_LABELS = 255
+_Targets = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
+_Form = Callable[[tf.Tensor, _Targets], tf.Tensor]
+
+
+class CtcResult(NamedTuple):
+    losses: tf.Tensor
+    """[batch]: each row's negative log-likelihood."""
+    is_scored: tf.Tensor
+    """[batch]: false where a row has no labels, or too few frames. Its loss and gradient are 0."""
+    gradient: tf.Tensor
+    """[time, batch, classes]: of each row's loss, by its logits."""
 
 
 def ctc_loss(
@@ -16,64 +29,65 @@ def ctc_loss(
     blank: int,
     form: str = "auto",
     on_gpu: bool = False,
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each row's negative log-likelihood, and whether its labels fit its frames.
+) -> CtcResult:
+    """CTC of logits [time, batch, classes] and labels [batch, width]. A length of -1 skips a row.
 
-    `logits` is [time, batch, classes] and `labels` [batch, width], with any values past
-    `label_lengths`. A row that does not fit has loss 0 and no gradient: left to themselves the
-    forms raise, or give infinity, or give a finite loss that means nothing.
+    Call it outside any gradient tape, and go on from the gradient that it returns. TensorFlow
+    swaps cuDNN's CTC in after tracing, which it can do only for a plain first-order gradient.
     """
-    logits = tf.cast(logits, tf.float32)
-    classes = logits.shape[-1]
     labels = tf.pad(labels, [[0, 0], [0, 1]])
     is_label = tf.sequence_mask(label_lengths, tf.shape(labels)[1])
     repeats = tf.cast((labels[:, 1:] == labels[:, :-1]) & is_label[:, 1:], tf.int32)
+    # On labels that do not fit, the forms raise, or give infinity, or a finite loss that is wrong.
     fits = frame_lengths >= label_lengths + tf.reduce_sum(repeats, axis=1)
+    is_ordinary, is_empty = fits & (label_lengths > 0), label_lengths == 0
 
-    # The forms disagree about other positions and share no default, so the blank moves last.
-    if blank != classes - 1:
-        logits = tf.concat(
-            [logits[..., :blank], logits[..., blank + 1 :], logits[..., blank, None]], 2
-        )
-        labels -= tf.cast(labels > blank, labels.dtype)
+    # The forms share no default place for the blank, so it moves last.
+    classes = logits.shape[-1]
+    order = np.array([*range(blank), *range(blank + 1, classes), blank])
+    logits = _reordered(tf.cast(logits, tf.float32), order)
+    labels -= tf.cast(labels > blank, labels.dtype)
 
-    # The other rows stand in with one harmless label.
-    is_ordinary = fits & (label_lengths > 0)
+    # Rows that are not ordinary stand in with one harmless label.
     lengths = tf.where(is_ordinary, label_lengths, 1)
     labels = tf.where(is_label & is_ordinary[:, None], labels, 0)[:, : tf.reduce_max(lengths)]
-    loss = _chosen_form(form, on_gpu, logits, (tf.maximum(frame_lengths, 1), labels, lengths))
+    targets = (tf.maximum(frame_lengths, 1), labels, lengths)
+    losses, gradient = _chosen_form(form, on_gpu, logits, targets)
 
-    is_frame = tf.range(tf.shape(logits)[0])[:, None] < frame_lengths
-    blanks = logits[..., -1] - tf.reduce_logsumexp(logits, axis=2)
-    only_blanks = -tf.reduce_sum(tf.where(is_frame, blanks, 0.0), axis=0)
-    return tf.where(is_ordinary, loss, tf.where(fits, only_blanks, 0.0)), fits
+    # An empty label, on which the sparse form raises, has one alignment: all blanks.
+    is_blank = (tf.range(tf.shape(logits)[0])[:, None] < frame_lengths) & is_empty
+    log_probs = tf.nn.log_softmax(logits)
+    empty_losses = -tf.reduce_sum(tf.where(is_blank, log_probs[..., -1], 0.0), axis=0)
+    empty_gradient = tf.exp(log_probs) - tf.one_hot(classes - 1, classes)
+    empty_gradient = tf.where(is_blank[:, :, None], empty_gradient, 0.0)
+    return CtcResult(
+        tf.where(is_ordinary, losses, empty_losses),
+        is_ordinary | is_empty,
+        _reordered(tf.where(is_ordinary[:, None], gradient, empty_gradient), np.argsort(order)),
+    )
 
 
-_Targets = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
-_Form = Callable[[tf.Tensor, _Targets], tf.Tensor]
+def _reordered(values: tf.Tensor, order: np.ndarray) -> tf.Tensor:
+    return values if (np.diff(order) > 0).all() else tf.gather(values, order, axis=2)
 
 
-def _chosen_form(form: str, on_gpu: bool, logits: tf.Tensor, targets: _Targets) -> tf.Tensor:
-    def with_gradient(function: _Form, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _chosen_form(
+    form: str, on_gpu: bool, logits: tf.Tensor, targets: _Targets
+) -> tuple[tf.Tensor, tf.Tensor]:
+    def with_gradient(function: _Form) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.GradientTape() as tape:
-            tape.watch(values)
-            loss = function(values, targets)
-        return loss, tape.gradient(loss, values)
+            tape.watch(logits)
+            losses = function(logits, targets)
+        return losses, tape.gradient(losses, logits)
 
-    # Every form finds its gradient on the way, so no branch below needs differentiating.
-    @tf.custom_gradient
-    def loss_of(values: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-        if on_gpu and form in ("auto", "sparse"):
-            loss, gradient = tf.cond(
-                tf.shape(targets[1])[1] <= _CUDNN_MAX_LABELS,
-                lambda: with_gradient(_sparse, values),
-                lambda: with_gradient(_dense if form == "auto" else _sparse_on_cpu, values),
-            )
-        else:
-            loss, gradient = with_gradient(_FORMS[form], values)
-        return loss, lambda d_loss: tf.math.multiply_no_nan(gradient, d_loss[:, None])
-
-    return loss_of(logits)
+    if not on_gpu or form not in ("auto", "sparse"):
+        return with_gradient(_FORMS[form])
+    losses, gradient = tf.cond(
+        tf.shape(targets[1])[1] <= _CUDNN_MAX_LABELS,
+        lambda: with_gradient(_sparse),
+        lambda: with_gradient(_dense if form == "auto" else _sparse_on_cpu),
+    )
+    return losses, gradient
 
 
 def _sparse(logits: tf.Tensor, targets: _Targets) -> tf.Tensor:
@@ -90,7 +104,7 @@ def _sparse_on_cpu(logits: tf.Tensor, targets: _Targets) -> tf.Tensor:
 
 def _dense(logits: tf.Tensor, targets: _Targets, unique: bool = False) -> tf.Tensor:
     frame_lengths, labels, lengths = targets
-    # The unique-label path is right only with the blank first, where the padding's 0 is no label.
+    # With the blank first, the 0 that pads the labels and their unique values is no label.
     logits = tf.concat([logits[..., -1:], logits[..., :-1]], axis=2)
     labels = tf.where(tf.sequence_mask(lengths, tf.shape(labels)[1]), labels + 1, 0)
     uniques = tf.nn.ctc_unique_labels(labels) if unique else None

@@ -27,7 +27,7 @@ class Labels(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """One replica's rows. Filler rows have weight 0 and one frame of silence."""
+    """One replica's rows. Filler rows have weight 0, one frame of silence and no labels."""
 
     features: Any
     """[rows, time, feature]"""
@@ -95,12 +95,12 @@ class BatchLoader:
         weights, unreadable = np.zeros((2, rows), np.float32)
         for row in np.flatnonzero(indices >= 0):
             utterance = self.utterances[indices[row]]
-            for kind in ids:
-                ids[kind][row] = self.label_ids(utterance.text, kind)
             clip = self._read(utterance)
             if clip is None:
                 unreadable[row] = 1
                 continue
+            for kind in ids:
+                ids[kind][row] = self.label_ids(utterance.text, kind)
             if self.augmenter is not None:
                 frames = max(frames_needed(labels[row] or []) for labels in ids.values())
                 shortest = (frames - 1) * model.frame_samples + 1

@@ -43,17 +43,10 @@ class CheckpointScorer:
         heads, frames = self._network(
             batch.features, batch.windows, mode=Mode(use_cudnn=self._on_gpu)
         )
-        ids, lengths = batch.labels["characters"]
-        losses, fits = ctc_loss(
-            heads[TEXT_HEAD],
-            frames,
-            ids,
-            tf.maximum(lengths, 0),
-            blank=self.spec.alphabet.blank,
-            on_gpu=self._on_gpu,
-        )
-        log_probs = tf.nn.log_softmax(heads[TEXT_HEAD])
-        return batch.positions, batch.weights, log_probs, frames, losses, fits & (lengths >= 0)
+        logits, labels = heads[TEXT_HEAD], batch.labels["characters"]
+        ctc = ctc_loss(logits, frames, *labels, blank=self.spec.alphabet.blank, on_gpu=self._on_gpu)
+        log_probs = tf.nn.log_softmax(logits)
+        return batch.positions, batch.weights, log_probs, frames, ctc.losses, ctc.is_scored
 
     def score(self, utterances: Sequence[Utterance]) -> Iterator[Scored]:
         """Shortest first. A clip that has become unreadable is logged and left out."""

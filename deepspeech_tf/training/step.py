@@ -82,18 +82,21 @@ class TrainStep:
         draws = Draws(config.random_seed, step, batch.positions, config.batch_size)
         mode = Mode(use_cudnn=objective.on_gpu, draws=draws, row_weights=batch.weights)
         with tf.GradientTape() as tape:
-            outputs = objective(batch, mode)
-            losses = tf.stack([tf.reduce_sum(output.losses) for output in outputs.values()])
-            total = tf.reduce_sum(losses * [head.weight for head in objective.heads])
-            scaled = total * self._loss_multiplier()
-        gradients = tape.gradient(scaled, list(learner.trainable.values()))
+            logits, frames = objective.logits(batch, mode)
+        results = objective.score(batch, logits, frames)
+        multiplier = self._loss_multiplier()
+        gradients = tape.gradient(
+            [logits[head.name] for head in objective.heads],
+            list(learner.trainable.values()),
+            [results[head.name].gradient * (head.weight * multiplier) for head in objective.heads],
+        )
         self._norms = [norm for norm, _ in mode.moments]
         at_position = tf.one_hot(batch.positions, config.batch_size)
         return Sums(
             gradients,
             [sums for _, sums in mode.moments],
-            losses,
-            tf.stack([tf.reduce_sum(output.counts) for output in outputs.values()]),
+            tf.reduce_sum([ctc.losses for ctc in results.values()], axis=1),
+            tf.reduce_sum([tf.cast(ctc.is_scored, tf.float32) for ctc in results.values()], axis=1),
             tf.reduce_sum(at_position * batch.unreadable[:, None], axis=0),
         )
 

@@ -35,19 +35,24 @@ class Validator:
 
     def _score(self, batch: Batch) -> Any:
         objective = self._learner.objective
-        return batch.positions, batch.weights, objective(batch, Mode(use_cudnn=objective.on_gpu))
+        logits, frames = objective.logits(batch, Mode(use_cudnn=objective.on_gpu))
+        results = objective.score(batch, logits, frames)
+        heads = {name: (logits[name], ctc.losses, ctc.is_scored) for name, ctc in results.items()}
+        return batch.positions, batch.weights, frames, heads
 
     def _rows(self) -> Iterator[tuple[str, Head, list[int], float | None]]:
         """For each of this worker's rows and each head: the text, best path and loss."""
         for indices, batch in zip(self._batches, self._dataset, strict=False):
             for result in self._team.strategy.experimental_local_results(self._run(batch)):
-                positions, weights, outputs = tf.nest.map_structure(lambda t: t.numpy(), result)
+                positions, weights, frames, heads = tf.nest.map_structure(
+                    lambda t: t.numpy(), result
+                )
                 for row in np.flatnonzero(weights):
                     text = self._loader.utterances[indices[positions[row]]].text
                     for head in self._learner.objective.heads:
-                        losses, counts, logits, frames = outputs[head.name]
+                        logits, losses, is_scored = heads[head.name]
                         path = best_path(logits[: frames[row], row], head.alphabet.blank)
-                        yield text, head, path, float(losses[row]) if counts[row] else None
+                        yield text, head, path, float(losses[row]) if is_scored[row] else None
 
     def samples(self) -> list[tuple[str, str]]:
         """A few references with their transcripts, from this worker alone."""

@@ -37,11 +37,8 @@ def run(logits, rows, **options):
     for target, (ids, _) in zip(labels, rows, strict=True):
         target[: len(ids)] = ids
     frames, lengths = np.int32([[count, len(ids)] for ids, count in rows]).T
-    logits = tf.constant(logits, tf.float32)
-    with tf.GradientTape() as tape:
-        tape.watch(logits)
-        losses, fits = ctc_loss(logits, *map(tf.constant, (frames, labels, lengths)), **options)
-    return losses.numpy(), fits.numpy(), tape.gradient(losses, logits).numpy()
+    tensors = map(tf.constant, (np.float32(logits), frames, labels, lengths))
+    return [part.numpy() for part in ctc_loss(*tensors, **options)]
 
 
 @pytest.mark.parametrize("blank", [0, 2, 3])

@@ -54,9 +54,15 @@ def test_the_gradient_path_matches_a_plain_computation(tone_corpus, tmp_path):
         draws=Draws(1, tf.constant(1, tf.int64), batch.positions, 8), row_weights=batch.weights
     )
     with tf.GradientTape() as tape:
-        heads = alone.learner.objective(batch, mode)
+        logits, frames = alone.learner.objective.logits(batch, mode)
+        ids, lengths = (part[:5] for part in batch.labels["characters"])
+        sparse = tf.RaggedTensor.from_tensor(ids, lengths).to_sparse()
+        text, extra = (
+            tf.nn.ctc_loss(sparse, logits[head][:, :5], None, frames[:5], blank_index=6)
+            for head in ("text", "characters_1")
+        )
         l2 = 0.05 * tf.add_n([tf.reduce_sum(v**2) for n, v in variables.items() if "kernel" in n])
-        loss = tf.reduce_sum(heads["text"].losses + 0.5 * heads["characters_1"].losses) / 5 + l2
+        loss = tf.reduce_sum(text + 0.5 * extra) / 5 + l2
     gradients = {name: g.numpy() for name, g in tape.gradient(loss, variables).items()}
     norm = np.sqrt(sum(np.sum(g**2) for g in gradients.values()))
 
