@@ -10,6 +10,7 @@ from inference_setup import flag_parser, publish_report, read_clips, run_command
 from deepspeech_tf.artifacts.export_folder import find_version, read_spec
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.data.audio import load_audio
+from deepspeech_tf.inference.exported_model import turn_off_onednn
 from deepspeech_tf.inference.recognizer import Recognizer
 
 
@@ -51,6 +52,7 @@ def main() -> None:
         "command_seconds_all_files": median_seconds(lambda: run_command(*command, *paths), 3),
     }
 
+    turn_off_onednn()  # As the command does.
     recognizer = Recognizer(flags.export_dir, DecoderConfig(lm_path=flags.lm_path))
     report["first_call_seconds"] = seconds_of(lambda: recognizer.transcribe(paths[0]))
     joined = np.concatenate([load_audio(path, recognizer.sample_rate) for path in paths])

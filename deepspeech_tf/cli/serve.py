@@ -15,8 +15,10 @@ def _serve(config: ServeConfig) -> int:
             f"serve needs {', '.join(missing)}: install deepspeech-tf with its serve extra, as in "
             "pip install '.[serve]' in a checkout."
         )
+    from deepspeech_tf.inference.exported_model import turn_off_onednn
     from deepspeech_tf.inference.http.server import serve
 
+    turn_off_onednn()
     return 128 + serve(config)
 
 

@@ -10,9 +10,11 @@ from deepspeech_tf.errors import UserError
 
 
 def _transcribe(config: TranscribeConfig, inputs: list[str]) -> int:
+    from deepspeech_tf.inference.exported_model import turn_off_onednn
     from deepspeech_tf.inference.file_job import transcribe_files
     from deepspeech_tf.inference.pipe_job import transcribe_pipe
 
+    turn_off_onednn()
     if not inputs:
         raise UserError("Name audio files or folders after the flags, or - for raw standard input.")
     if "-" not in inputs:

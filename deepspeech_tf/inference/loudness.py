@@ -68,7 +68,7 @@ def find_pauses(samples: np.ndarray, sample_rate: int) -> list[Pause]:
     floor = _around(room, _FLOOR_REACH_STEPS).min(axis=1)
     # A distant voice is only a little above the floor, and a steady sound has no pauses.
     margin = np.minimum(_PAUSE_ABOVE_FLOOR_DB, (peak - floor - _STEADY_RANGE_DB) / 2)
-    # A nasal or a low vowel has next to no treble, so a pause must be quiet over the whole band too.
+    # A nasal or a low vowel has little treble, so a pause must be quiet over the whole band too.
     full_level, full_peak = _level_and_peak(_steps(samples, sample_rate).var(axis=1))
     quiet = dead | ((level < floor + margin) & (full_level < full_peak - _PAUSE_BELOW_PEAK_DB))
     pauses = []
