@@ -41,6 +41,7 @@ services:
   tensorboard:
     <<: *container
     entrypoint: [tensorboard]
+    init: true
     command: [--logdir=/runs/checkpoints/tensorboard, --host=0.0.0.0, --port=6006]
     volumes: ["runs:/runs:ro"]
     ports: ["127.0.0.1:6006:6006"]
