@@ -33,7 +33,7 @@ def measure(flags: list[str], folder: str) -> dict[str, float]:
     def epochs(first: int, last: int) -> object:
         steps = range(first * count + 1, (last + 1) * count + 1)
         return distributed_batches(
-            team.strategy, inputs.train, timeline.batch_at, steps, config.batch_size
+            team.strategy, inputs.train, timeline.rows_at, steps, config.batch_size
         )
 
     started = time.process_time()

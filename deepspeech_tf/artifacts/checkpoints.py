@@ -7,6 +7,7 @@ import dataclasses
 import json
 import logging
 import re
+import shutil
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -118,6 +119,15 @@ def set_aside_after(folder: Path, step: int) -> None:
     for newer, path in checkpoint_paths(folder).items():
         if newer > step:
             path.replace(path.with_suffix(".damaged"))
+
+
+def keep_former_best(folder: Path, step: int) -> None:
+    """Copy a checkpoint that was best by another measure to a name that is never removed."""
+    if path := checkpoint_paths(folder).get(step):
+        kept = path.with_name(f"former-best-{path.name}")
+        with atomic_file(kept, binary=True) as file, path.open("rb") as original:
+            shutil.copyfileobj(original, file)
+        log.warning("The best checkpoint so far is kept as %s.", kept)
 
 
 def _read_if_whole(path: Path) -> Checkpoint | None:

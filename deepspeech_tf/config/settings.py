@@ -151,3 +151,16 @@ def part(group: type[_Part], source: Settings | Mapping[str, Any]) -> _Part:
     values = source if isinstance(source, Mapping) else vars(source)
     names = {declared.name for declared in settings_of(group)}
     return group(**{name: value for name, value in values.items() if name in names})
+
+
+def changed_flags(old: Settings, new: Settings) -> list[str]:
+    """Each difference between two configs of one type, in words."""
+
+    def shown(value: object) -> object:
+        return ",".join(map(str, value)) or "empty" if isinstance(value, tuple) else value
+
+    return [
+        f"--{name} was {shown(value)} and is now {shown(getattr(new, name))}"
+        for name, value in vars(old).items()
+        if value != getattr(new, name)
+    ]

@@ -1,11 +1,15 @@
 """Which utterances make each batch: a pure function that knows nothing of devices."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 # Lengths are jittered by this share before sorting, so that batches differ between epochs
 # while their rows stay about equally long.
-_LENGTH_JITTER = 0.08
+_LENGTH_JITTER = 0.03
+# Speeds are whole hundredths: a simple ratio of rates resamples faster.
+SPEED_UNITS = 100
 
 
 def batches_per_epoch(utterances: int, batch_size: int) -> int:
@@ -18,13 +22,27 @@ def sorted_batches(lengths: NDArray[np.floating], batch_size: int) -> list[NDArr
     return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
 
 
+def plan_speeds(count: int, seed: int, epoch: int, reach: float) -> NDArray[np.floating]:
+    """How fast each utterance is played in an epoch: from 1 - `reach` to 1 + `reach`."""
+    most = math.ceil(round(reach * SPEED_UNITS, 6))
+    return (
+        1 + np.random.default_rng([seed, epoch, 1]).integers(-most, most + 1, count) / SPEED_UNITS
+    )
+
+
 def plan_epoch(
-    durations: NDArray[np.floating], seed: int, epoch: int, batch_size: int
+    durations: NDArray[np.floating], seed: int, epoch: int, batch_size: int, speed_reach: float = 0
 ) -> list[NDArray[np.intp]]:
-    """The batches of an epoch, counted from 0. The first runs from short clips to long ones."""
+    """The batches of an epoch, counted from 0. The first runs from short clips to long ones.
+
+    Later ones are shuffled, and hold clips that are equally long once their speed has changed.
+    """
     if epoch == 0:
         return sorted_batches(durations, batch_size)
-    random = np.random.default_rng([seed, epoch])
-    jitter = random.uniform(1 - _LENGTH_JITTER, 1 + _LENGTH_JITTER, len(durations))
-    batches = sorted_batches(durations * jitter, batch_size)
+    count, random = len(durations), np.random.default_rng([seed, epoch])
+    lengths = durations / plan_speeds(count, seed, epoch, speed_reach)
+    order = np.argsort(lengths * random.uniform(1 - _LENGTH_JITTER, 1 + _LENGTH_JITTER, count))
+    # Any batch may be the short one, or the longest clips would always be in it.
+    sizes = np.diff([*range(0, count, batch_size), count])
+    batches = np.split(order, np.cumsum(random.permutation(sizes))[:-1])
     return [batches[index] for index in random.permutation(len(batches))]

@@ -1,13 +1,19 @@
-"""Speed, gain, noise and SpecAugment, drawn from (seed, step, position in the batch) alone."""
+"""Speed, as the plan says; and gain, noise and SpecAugment, drawn from (seed, step, position)."""
 
 import numpy as np
 
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.data.audio import resample
+from deepspeech_tf.data.plan import SPEED_UNITS
 from deepspeech_tf.training.noise import NoiseFolder
 
-# Speeds are whole hundredths: a simple ratio of rates resamples several times faster.
-_SPEED_UNITS = 100
+
+def change_speed(clip: np.ndarray, speed: float, shortest: int) -> np.ndarray:
+    """`clip` played at `speed`, unless that would cut it below `shortest` samples."""
+    if speed == 1:
+        return clip
+    changed = resample(clip, 100 * round(speed * SPEED_UNITS), 100 * SPEED_UNITS)
+    return changed if len(changed) >= min(shortest, len(clip)) else clip
 
 
 class Augmenter:
@@ -18,12 +24,11 @@ class Augmenter:
             self._noise = NoiseFolder(config.noise_dir, config.audio_sample_rate)
 
     def __call__(
-        self, clip: np.ndarray, shortest: int, step: int, position: int
+        self, clip: np.ndarray, step: int, position: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The changed clip, never under `shortest` samples, and its time and frequency masks."""
+        """The changed clip, and its time and frequency masks."""
         config = self._config
         random = np.random.default_rng([config.random_seed, step, position])
-        clip = self._change_speed(clip, shortest, random)
         if self._noise is not None and random.random() < config.noise_probability:
             clip = _mix(
                 clip,
@@ -46,16 +51,6 @@ class Augmenter:
             kept_times,
             _with_gaps(config.feature_size, config.frequency_masks, widest, random),
         )
-
-    def _change_speed(
-        self, clip: np.ndarray, shortest: int, random: np.random.Generator
-    ) -> np.ndarray:
-        reach = int(np.ceil(self._config.speed_perturbation * _SPEED_UNITS - 1e-9))
-        speed = _SPEED_UNITS + int(random.integers(-reach, reach + 1))
-        if speed == _SPEED_UNITS:
-            return clip
-        changed = resample(clip, speed * _SPEED_UNITS, _SPEED_UNITS * _SPEED_UNITS)
-        return changed if len(changed) >= min(shortest, len(clip)) else clip
 
 
 def _mix(clip: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:

@@ -14,9 +14,16 @@ from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.model import features
 from deepspeech_tf.text.alphabet import frames_needed
 from deepspeech_tf.text.lexicon import Lexicon
-from deepspeech_tf.training.augmentation import Augmenter
+from deepspeech_tf.training.augmentation import Augmenter, change_speed
 
 log = logging.getLogger(__name__)
+
+
+class Rows(NamedTuple):
+    """A global batch: indices of utterances, and the speed to play each at, if not its own."""
+
+    indices: np.ndarray
+    speeds: np.ndarray | None = None
 
 
 class Labels(NamedTuple):
@@ -85,16 +92,18 @@ class BatchLoader:
             unreadable=spec(tf.float32),
         )
 
-    def load(self, step: int, positions: np.ndarray, indices: np.ndarray) -> LoadedRows:
-        """Decode and augment the utterances `indices`, of which -1 is filler."""
-        model, rows = self.spec.model, len(indices)
+    def load(self, step: int, batch: Rows, positions: np.ndarray) -> LoadedRows:
+        """Decode and augment the rows of `batch` at `positions`. Those past its end are filler."""
+        model, rows = self.spec.model, len(positions)
+        is_real = positions < len(batch.indices)
         clips = [np.zeros(0, np.float32)] * rows
         kept_times = [np.ones(0, np.float32)] * rows
         kept_bins = np.ones((rows, model.feature_size), np.float32)
         ids: dict[str, list[Any]] = {kind: [None] * rows for kind in self.label_kinds}
         weights, unreadable = np.zeros((2, rows), np.float32)
-        for row in np.flatnonzero(indices >= 0):
-            utterance = self.utterances[indices[row]]
+        for row in np.flatnonzero(is_real):
+            position = int(positions[row])
+            utterance = self.utterances[batch.indices[position]]
             clip = self._read(utterance)
             if clip is None:
                 unreadable[row] = 1
@@ -104,19 +113,19 @@ class BatchLoader:
             if self.augmenter is not None:
                 frames = max(frames_needed(labels[row] or []) for labels in ids.values())
                 shortest = (frames - 1) * model.frame_samples + 1
-                clip, kept_times[row], kept_bins[row] = self.augmenter(
-                    clip, shortest, step, int(positions[row])
-                )
+                if batch.speeds is not None:
+                    clip = change_speed(clip, batch.speeds[position], shortest)
+                clip, kept_times[row], kept_bins[row] = self.augmenter(clip, step, position)
             clips[row], weights[row] = clip, 1
-        audio = _stack(clips, np.float32)
+        windows = _rounded_up(-(-max(map(len, clips)) // model.hop_samples))
         return LoadedRows(
-            audio=audio,
+            audio=_stack(clips, np.float32, 0, windows * model.hop_samples),
             samples=np.array([len(clip) for clip in clips], np.int32),
-            kept_times=_stack(kept_times, np.float32, 1, -(-audio.shape[1] // model.hop_samples)),
+            kept_times=_stack(kept_times, np.float32, 1, windows),
             kept_bins=kept_bins,
             labels={kind: _labels(sequences) for kind, sequences in ids.items()},
             weights=weights,
-            positions=positions.astype(np.int32),
+            positions=np.where(is_real, positions, 0).astype(np.int32),
             unreadable=unreadable,
         )
 
@@ -137,6 +146,12 @@ class BatchLoader:
             problem = str(error)
         log.warning("%s:%d is left out of its batch: %s", utterance.file, utterance.line, problem)
         return None
+
+
+def _rounded_up(length: int) -> int:
+    """One of 16 lengths per doubling: cuDNN and oneDNN tune their kernels anew for each shape."""
+    unit = 1 << max(length.bit_length() - 5, 0)
+    return max(-(-length // unit) * unit, 1)
 
 
 def _stack(rows: Sequence[Any], dtype: type, fill: float = 0, width: int = 1) -> np.ndarray:

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.artifacts import checkpoints
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.errors import TrainingStopped
 from deepspeech_tf.training import schedule
+from deepspeech_tf.training.batches import Rows
 from deepspeech_tf.training.faults import FaultWatch
 from deepspeech_tf.training.inputs import Inputs
 from deepspeech_tf.training.learner import Learner
@@ -52,7 +52,7 @@ class Loop:
         self._dataset = distributed_batches(
             team.strategy,
             inputs.train,
-            self._batch_at,
+            self._rows_at,
             range(state.step, self._total + 1),
             config.batch_size,
             config.accumulation_steps,
@@ -87,11 +87,9 @@ class Loop:
         if state.is_out_of_patience(config):
             log.info("Stopped early, by --early_stop_patience.")
 
-    def _batch_at(self, step: int) -> np.ndarray:
-        """The plan's batch; or, in the place before the first step, the longest clips."""
-        if step in self._steps:
-            return self._timeline.batch_at(step)
-        return np.argsort(-self._timeline.durations)[: self._config.batch_size]
+    def _rows_at(self, step: int) -> Rows:
+        """The plan's batch; or, in the place before the first step, the worst."""
+        return self._timeline.rows_at(step) if step in self._steps else self._timeline.worst_rows()
 
     def _try_worst_batch(self, batches: Iterator[Any]) -> None:
         """Run out of memory now, if ever. Summing a gradient changes no variable."""
@@ -113,7 +111,7 @@ class Loop:
             parts = itertools.islice(batches, config.accumulation_steps)
             report = self._step(parts, step, rate, self._stops.flags)
             state.step = step
-            batch = self._timeline.batch_at(step)
+            batch = self._timeline.rows_at(step).indices
             fault = self._faults.inspect(report, batch, state)
             if self._reporter:
                 self._reporter.after_step(

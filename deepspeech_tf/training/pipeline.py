@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.training.batches import BatchLoader, LoadedRows
+from deepspeech_tf.data.plan import sorted_batches
+from deepspeech_tf.training.batches import BatchLoader, LoadedRows, Rows
 
 
 def distributed_batches(
     strategy: tf.distribute.Strategy,
     loader: BatchLoader,
-    batch_at: Callable[[int], np.ndarray],
+    rows_at: Callable[[int], Rows],
     steps: range,
     batch_size: int,
     parts: int = 1,
 ) -> Any:
-    """For each of `steps`, the global batch `batch_at(step)` as `parts` per-replica Batches.
+    """For each of `steps`, the global batch `rows_at(step)` as `parts` per-replica Batches.
 
     Rows are dealt out like cards, first to parts and then to replicas, so that all get about
     the same lengths. Whatever a short or uneven batch leaves empty is filler.
@@ -36,11 +37,8 @@ def distributed_batches(
             index, part = divmod(int(number) // local_replicas, parts)
             replica = context.input_pipeline_id * local_replicas + int(number) % local_replicas
             step = steps.start + index
-            batch = batch_at(step) if step in steps else np.array([-1])
-            positions = part + parts * (replica + replicas * np.arange(rows))
-            is_real = positions < len(batch)
-            positions = np.where(is_real, positions, 0)
-            loaded = loader.load(step, positions, np.where(is_real, batch[positions], -1))
+            batch = rows_at(step) if step in steps else Rows(np.zeros(0, int))
+            loaded = loader.load(step, batch, part + parts * (replica + replicas * np.arange(rows)))
             return list(tf.nest.flatten(loaded))
 
         def to_batch(number: tf.Tensor) -> Any:
@@ -59,6 +57,17 @@ def distributed_batches(
         return dataset.prefetch(2 * parts * local_replicas)
 
     return strategy.distribute_datasets_from_function(dataset_for)
+
+
+def scoring_batches(
+    strategy: tf.distribute.Strategy, loader: BatchLoader, batch_size: int
+) -> tuple[list[np.ndarray], Any]:
+    """Every utterance as it is, shortest first: each batch's indices, and the dataset."""
+    batches = sorted_batches(np.array([row.duration for row in loader.utterances]), batch_size)
+    steps = range(len(batches))
+    return batches, distributed_batches(
+        strategy, loader, lambda n: Rows(batches[n]), steps, batch_size
+    )
 
 
 def on_replicas(

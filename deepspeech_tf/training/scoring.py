@@ -8,16 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.artifacts import checkpoints
-from deepspeech_tf.data.plan import sorted_batches
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.errors import UserError
 from deepspeech_tf.model.acoustic import trained_network
 from deepspeech_tf.model.ctc import ctc_loss
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.network import TEXT_HEAD
 from deepspeech_tf.training.batches import Batch, BatchLoader
 from deepspeech_tf.training.devices import mirrored_strategy, visible_devices
-from deepspeech_tf.training.pipeline import distributed_batches, on_replicas
+from deepspeech_tf.training.failures import explained_failures
+from deepspeech_tf.training.pipeline import on_replicas, scoring_batches
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,18 +49,12 @@ class CheckpointScorer:
 
     def score(self, utterances: Sequence[Utterance]) -> Iterator[Scored]:
         """Shortest first. A clip that has become unreadable is logged and left out."""
-        size = self._batch_size
-        batches = sorted_batches(np.array([row.duration for row in utterances], float), size)
         loader = BatchLoader(utterances, self.spec)
-        dataset = distributed_batches(
-            self._strategy, loader, batches.__getitem__, range(len(batches)), size
-        )
+        batches, dataset = scoring_batches(self._strategy, loader, self._batch_size)
         run = on_replicas(self._strategy, self._score, dataset.element_spec)
         for indices, batch in zip(batches, dataset, strict=False):
-            try:
+            with explained_failures("Lower --batch_size."):
                 results = self._strategy.experimental_local_results(run(batch))
-            except tf.errors.ResourceExhaustedError as error:
-                raise UserError("Out of memory: lower the batch size.") from error
             for result in results:
                 positions, weights, log_probs, frames, losses, has_loss = (
                     t.numpy() for t in result

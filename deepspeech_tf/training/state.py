@@ -7,6 +7,7 @@ from typing import Any
 
 from deepspeech_tf.artifacts.checkpoints import Checkpoint
 from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.config.settings import changed_flags
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.training.timeline import PlanStart
@@ -51,6 +52,7 @@ def resumed_state(checkpoint: Checkpoint, fresh: RunState) -> RunState:
     """The saved state, adapted aloud to the corpus and settings that `fresh` was made from."""
     state = RunState(**{**checkpoint.state, "plan": PlanStart(**checkpoint.state["plan"])})
     names = {"corpus": "The corpus", "batch_size": "--batch_size", "seed": "--random_seed"}
+    names["speed_reach"] = "--speed_perturbation"
     changes = [
         f"{name} changed from {getattr(state.plan, field)} to {getattr(fresh.plan, field)}"
         for field, name in names.items()
@@ -70,15 +72,7 @@ def resumed_state(checkpoint: Checkpoint, fresh: RunState) -> RunState:
 
 
 def require_same_model(saved: ModelSpec, wanted: ModelSpec, folder: object) -> None:
-    differences = [
-        f"--{name} was {_shown(old[name])} and is now {_shown(new[name])}"
-        for old, new in (
-            (vars(saved.model), vars(wanted.model)),
-            (vars(saved.text), vars(wanted.text)),
-        )
-        for name in old
-        if old[name] != new[name]
-    ]
+    differences = changed_flags(saved.model, wanted.model) + changed_flags(saved.text, wanted.text)
     for name in ("alphabet", "phonemes"):
         before, after = getattr(saved, name).symbols, getattr(wanted, name).symbols
         if before != after:
@@ -92,7 +86,3 @@ def require_same_model(saved: ModelSpec, wanted: ModelSpec, folder: object) -> N
             f"{folder} holds a different model: {'; '.join(differences)}. To resume, give the same "
             f"flags as before. To build on it, use a new --checkpoint_dir and --init_from={folder}."
         )
-
-
-def _shown(value: object) -> str:
-    return ",".join(value) or "empty" if isinstance(value, tuple) else str(value)

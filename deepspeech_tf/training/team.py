@@ -29,7 +29,12 @@ class Team:
             "Worker %d of %d is waiting for the others.", cluster.index, len(cluster.addresses)
         )
         resolver = cluster.resolver(len(self.devices) * self.on_gpu)
-        self.strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver)
+        # Left to choose, TensorFlow sends GPUs' gradients round a ring over gRPC.
+        ways = tf.distribute.experimental.CommunicationImplementation
+        options = tf.distribute.experimental.CommunicationOptions(
+            implementation=ways.NCCL if self.on_gpu else ways.RING
+        )
+        self.strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
         self._gather = tf.function(
             self._gather_bytes, input_signature=[tf.TensorSpec([None], tf.int64)], autograph=False
         )

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from deepspeech_tf.config.training import DEFAULT_EPOCHS, DEFAULT_MIN_STEPS, TrainConfig
-from deepspeech_tf.data.plan import batches_per_epoch, plan_epoch
+from deepspeech_tf.data.plan import batches_per_epoch, plan_epoch, plan_speeds
 from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.training.batches import Rows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +21,7 @@ class PlanStart:
     corpus: str
     batch_size: int
     seed: int
+    speed_reach: float
     steps_per_epoch: int
     step: int = 0
     epoch: int = 0
@@ -39,7 +41,8 @@ def fingerprint(utterances: Sequence[Utterance]) -> str:
 
 def first_plan(utterances: Sequence[Utterance], config: TrainConfig) -> PlanStart:
     per_epoch = batches_per_epoch(len(utterances), config.batch_size)
-    return PlanStart(fingerprint(utterances), config.batch_size, config.random_seed, per_epoch)
+    corpus, reach = fingerprint(utterances), config.speed_perturbation
+    return PlanStart(corpus, config.batch_size, config.random_seed, reach, per_epoch)
 
 
 def total_steps(plan: PlanStart, config: TrainConfig) -> int:
@@ -56,13 +59,21 @@ class Timeline:
         self._plan = plan
         self.durations = np.array([row.duration for row in utterances], float)
         # The pipeline runs a little ahead of the loop, so two epochs can be in use at once.
-        self._epoch_plan = functools.lru_cache(maxsize=3)(
-            lambda epoch: plan_epoch(self.durations, plan.seed, epoch, plan.batch_size)
-        )
+        self._epoch_plan = functools.lru_cache(maxsize=3)(self._plan_epoch)
 
-    def batch_at(self, step: int) -> np.ndarray:
+    def _plan_epoch(self, epoch: int) -> list[Rows]:
+        plan = self._plan
+        speeds = plan_speeds(len(self.durations), plan.seed, epoch, plan.speed_reach)
+        batches = plan_epoch(self.durations, plan.seed, epoch, plan.batch_size, plan.speed_reach)
+        return [Rows(batch, speeds[batch]) for batch in batches]
+
+    def rows_at(self, step: int) -> Rows:
         epochs, index = divmod(step - 1 - self._plan.step, self._plan.steps_per_epoch)
         return self._epoch_plan(self._plan.epoch + epochs)[index]
+
+    def worst_rows(self) -> Rows:
+        longest = np.argsort(-self.durations)[: self._plan.batch_size]
+        return Rows(longest, np.full(len(longest), 1 - self._plan.speed_reach))
 
     def ends_epoch(self, step: int) -> bool:
         return (step - self._plan.step) % self._plan.steps_per_epoch == 0

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,12 @@ from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.errors import TrainingStopped, UserError
 from deepspeech_tf.model.recurrent import CUDNN_TYPES
 from deepspeech_tf.training.cluster import find_cluster
+from deepspeech_tf.training.failures import explained_failures
 from deepspeech_tf.training.inputs import Inputs, read_inputs
 from deepspeech_tf.training.learner import Learner
 from deepspeech_tf.training.loop import Loop
 from deepspeech_tf.training.state import RunState, require_same_model, resumed_state
-from deepspeech_tf.training.stopping import LOST_WORKER_ADVICE, StopRequests
+from deepspeech_tf.training.stopping import StopRequests
 from deepspeech_tf.training.team import Team
 from deepspeech_tf.training.timeline import fingerprint, first_plan, total_steps
 from deepspeech_tf.training.transfer import transferred_weights
@@ -28,6 +28,10 @@ log = logging.getLogger(__name__)
 
 # Hosts may mount things in other places, and choose their GPUs in other ways.
 _PER_HOST = ("num_gpus", "gpu_ids", "cpu_replicas", "worker_timeout")
+_MEMORY_CURE = (
+    "Raise --accumulation_steps, lower --batch_size, --dev_batch_size or --max_duration, or use "
+    "--precision=mixed_float16."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,8 +49,7 @@ def train(config: TrainConfig) -> TrainResult:
     Raises TrainingStopped, after saving, on SIGTERM or SIGINT.
     """
     folder = Path(config.checkpoint_dir)
-    if config.init_from and folder.resolve().is_relative_to(Path(config.init_from).resolve()):
-        raise UserError("--init_from is never written to: give a --checkpoint_dir outside it.")
+    _require_apart(config.init_from, folder)
     cluster = find_cluster(config.worker_port)
     with contextlib.ExitStack() as stack:
         stops = stack.enter_context(StopRequests())
@@ -58,7 +61,7 @@ def train(config: TrainConfig) -> TrainResult:
         )
         inputs = read_inputs(config, latest.spec if latest else None, cluster.is_chief)
 
-        stack.enter_context(_explained_failures(cluster.has_peers))
+        stack.enter_context(explained_failures(_MEMORY_CURE, cluster.has_peers))
         if cluster.has_peers:
             stops.expect_progress(config.worker_timeout)
         if config.deterministic:
@@ -75,8 +78,11 @@ def train(config: TrainConfig) -> TrainResult:
             log.info("This run is finished, at step %d. A larger total continues it.", state.step)
         else:
             learner = _start_learner(team, inputs, config, latest, source)
+            former_best = latest.best_step if latest and state.best_step is None else None
             del latest, source
             if cluster.is_chief:
+                if former_best is not None:
+                    checkpoints.keep_former_best(folder, former_best)
                 checkpoints.set_aside_after(folder, state.step)
                 run_folder.write_config(folder, config)
             try:
@@ -87,6 +93,15 @@ def train(config: TrainConfig) -> TrainResult:
         # A worker that left before the chief had saved could get the whole job killed.
         team.exchange("saved")
     return TrainResult(state.step, state.best_step, state.best_score)
+
+
+def _require_apart(init_from: str | None, folder: Path) -> None:
+    if init_from:
+        source = Path(init_from).resolve()
+        if folder.resolve().is_relative_to(source) or (
+            source.is_file() and source.parent == folder.resolve()
+        ):
+            raise UserError("--init_from is never written to: give a --checkpoint_dir outside it.")
 
 
 def _yardstick(inputs: Inputs, config: TrainConfig) -> str:
@@ -142,7 +157,8 @@ def _start_learner(
     if team.on_gpu and not has_cudnn:
         log.warning("Keras has no cuDNN path for %s: lstm and gru are faster.", config.rnn_type)
     if latest:
-        log.info("Resuming from step %d.", latest.step)
+        instead = ", and not from --init_from" if config.init_from else ""
+        log.info("Resuming from step %d%s.", latest.step, instead)
         if not latest.arrays["optimizer"].keys() & learner.optimizer.slots.keys():
             log.warning("--optimizer changed, so its running averages start anew.")
         learner.load(latest.arrays)
@@ -154,21 +170,3 @@ def _start_learner(
     else:
         learner.load({})
     return learner
-
-
-@contextlib.contextmanager
-def _explained_failures(has_peers: bool) -> Iterator[None]:
-    try:
-        yield
-    except (tf.errors.ResourceExhaustedError, MemoryError) as error:
-        raise UserError(
-            "Out of memory. Raise --accumulation_steps, lower --batch_size, --dev_batch_size or "
-            "--max_duration, or use --precision=mixed_float16. Checkpoints so far are whole."
-        ) from error
-    except tf.errors.OpError as error:
-        if not has_peers:
-            raise
-        raise UserError(
-            f"Lost contact with another worker ({type(error).__name__}; TF_CPP_MIN_LOG_LEVEL=0 "
-            f"shows more). {LOST_WORKER_ADVICE}"
-        ) from error

@@ -4,8 +4,7 @@ import logging
 
 from deepspeech_tf.artifacts.checkpoints import Arrays, Checkpoint
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.model import FeatureConfig
-from deepspeech_tf.config.settings import part
+from deepspeech_tf.config.settings import changed_flags
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.model.network import TEXT_HEAD
 from deepspeech_tf.text.alphabet import Alphabet
@@ -48,8 +47,8 @@ def transferred_weights(
             f"--frozen_layers would freeze {untrained[0]}, which --init_from does not supply: give "
             "the model flags of that run, or freeze fewer layers."
         )
-    if part(FeatureConfig, source.spec.model) != part(FeatureConfig, spec.model):
-        log.warning("--init_from was trained on other features, so its weights may help little.")
+    if changes := changed_flags(source.spec.model, spec.model):
+        log.warning("--init_from is another model, so it may help less: %s.", "; ".join(changes))
     layers = dict.fromkeys(name.partition("/")[0] for name in loaded)
     log.info("Loaded from step %d of --init_from: %s.", source.step, ", ".join(layers))
     log.info("Frozen: %s.", ", ".join(frozen_layers) or "nothing")

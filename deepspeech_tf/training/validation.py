@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.data.plan import sorted_batches
 from deepspeech_tf.decoding.greedy import best_path
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.model.mode import Mode
@@ -16,7 +15,7 @@ from deepspeech_tf.text.error_rates import count_errors
 from deepspeech_tf.training.batches import Batch, BatchLoader
 from deepspeech_tf.training.learner import Learner
 from deepspeech_tf.training.objective import Head
-from deepspeech_tf.training.pipeline import distributed_batches, on_replicas
+from deepspeech_tf.training.pipeline import on_replicas, scoring_batches
 from deepspeech_tf.training.stopping import StopRequests
 from deepspeech_tf.training.team import Team
 
@@ -26,11 +25,7 @@ _SAMPLES = 5
 class Validator:
     def __init__(self, team: Team, learner: Learner, loader: BatchLoader, batch_size: int) -> None:
         self._team, self._learner, self._loader = team, learner, loader
-        durations = np.array([row.duration for row in loader.utterances], float)
-        self._batches = sorted_batches(durations, batch_size)
-        self._dataset = distributed_batches(
-            team.strategy, loader, self._batches.__getitem__, range(len(self._batches)), batch_size
-        )
+        self._batches, self._dataset = scoring_batches(team.strategy, loader, batch_size)
         self._run = on_replicas(team.strategy, self._score, self._dataset.element_spec)
 
     def _score(self, batch: Batch) -> Any:

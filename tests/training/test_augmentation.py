@@ -3,8 +3,10 @@ import pytest
 import soundfile
 
 from deepspeech_tf import TrainConfig, UserError
+from deepspeech_tf.data.plan import plan_speeds
 from deepspeech_tf.text.alphabet import frames_needed
-from deepspeech_tf.training.augmentation import Augmenter
+from deepspeech_tf.training.augmentation import Augmenter, change_speed
+from deepspeech_tf.training.batches import Rows
 from deepspeech_tf.training.inputs import read_inputs
 from tests.support import runs, tones
 
@@ -14,7 +16,7 @@ TONE = (0.1 * np.sin(2 * np.pi * 1000 * np.arange(16000) / 16000)).astype(np.flo
 def draws(count=40, **settings):
     settings = tones.NO_AUGMENTATION | settings
     augmenter = Augmenter(TrainConfig(train_files="x", checkpoint_dir="x", **settings))
-    return [augmenter(TONE, 0, step, 0) for step in range(count)]
+    return [augmenter(TONE, step, 0) for step in range(count)]
 
 
 def decibels(signal, reference):
@@ -27,11 +29,12 @@ def test_switched_off_it_changes_nothing():
 
 
 def test_speed_moves_length_and_pitch_together_within_its_range():
-    speeds = []
-    for clip, _, _ in draws(speed_perturbation=0.2):
-        speeds.append(len(TONE) / len(clip))
+    speeds = plan_speeds(40, 1, 0, 0.2)
+    for speed in speeds:
+        clip = change_speed(TONE, speed, 0)
+        assert len(clip) == pytest.approx(len(TONE) / speed, abs=1)
         pitch = np.argmax(np.abs(np.fft.rfft(clip))) * 16000 / len(clip)
-        assert pitch == pytest.approx(1000 * speeds[-1], abs=2)
+        assert pitch == pytest.approx(1000 * speed, abs=2)
     assert 0.799 < min(speeds) < 0.85 and 1.15 < max(speeds) < 1.201
 
 
@@ -70,9 +73,12 @@ def test_a_row_with_no_frame_to_spare_stays_alignable_and_follows_its_position(t
     corpus.write_text(corpus.read_text().replace(",ab", f",{text}"))
     config = runs.config(corpus, tmp_path / "run", speed_perturbation=0.3)
     loader = read_inputs(config, None, is_chief=False).train
-    rows = loader.load(1, np.arange(40), np.zeros(40, int))
+    batch = Rows(np.zeros(40, int), plan_speeds(40, 1, 0, 0.3))
+    rows = loader.load(1, batch, np.arange(40))
     assert min(map(config.output_frames, rows.samples)) == frames_needed(text)
     assert len(set(rows.samples)) > 5
-    alone = loader.load(1, np.array([7]), np.zeros(1, int))
-    np.testing.assert_array_equal(alone.audio[0], rows.audio[7, : rows.samples[7]])
+    alone = loader.load(1, batch, np.array([7]))
+    np.testing.assert_array_equal(
+        alone.audio[0, : alone.samples[0]], rows.audio[7, : rows.samples[7]]
+    )
     np.testing.assert_array_equal(alone.kept_bins[0], rows.kept_bins[7])

@@ -5,6 +5,7 @@ import tensorflow as tf
 from deepspeech_tf import UserError, train
 from deepspeech_tf.artifacts.checkpoints import read_latest
 from deepspeech_tf.training.batches import BatchLoader
+from deepspeech_tf.training.failures import explained_failures
 from deepspeech_tf.training.faults import MAX_SKIPPED_IN_A_ROW
 from deepspeech_tf.training.loop import Loop
 from deepspeech_tf.training.step import TrainStep
@@ -74,6 +75,15 @@ def test_the_worst_batch_comes_first_and_its_failure_names_the_cures(
     with pytest.raises(UserError, match=r"Out of memory.*--accumulation_steps.*--max_duration"):
         train(runs.config(tone_corpus, tmp_path, max_steps=1, speed_perturbation=0))
     assert runs.steps(tmp_path) == []
+
+
+def test_cudnns_own_failure_gets_the_memory_advice():
+    failure = tf.errors.InternalError(None, None, "Failed to call DoRnnBackward with model config")
+    with (
+        pytest.raises(UserError, match=r"lack of GPU memory\. Lower it"),
+        explained_failures("Lower it."),
+    ):
+        raise failure
 
 
 def test_bad_rows_are_named_before_the_first_step(tmp_path, caplog):

@@ -80,6 +80,13 @@ def test_a_changed_batch_size_is_announced_and_starts_a_whole_epoch(
     assert sorted(runs.series(copy, "utterances")[12:]) == [16, 24, 24]
 
 
+def test_a_best_by_another_measure_is_not_lost(tone_corpus, settings, finished, copy):
+    changed = {"best_metric": "loss", "max_steps": 13, "max_to_keep": 1}
+    train(runs.config(tone_corpus, copy, **settings | changed))
+    assert read_best(copy).step == 13
+    assert read_best(next(copy.glob("former-best-*"))).step == read_best(finished).step
+
+
 def test_a_changed_corpus_is_announced(settings, copy, tmp_path, caplog):
     fewer_symbols = tones.write_corpus(tmp_path / "other", ["ab", "bad"])
     train(runs.config(fewer_symbols, copy, **settings))

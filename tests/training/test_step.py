@@ -7,6 +7,7 @@ import tensorflow as tf
 from deepspeech_tf import export
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.training.batches import Rows
 from deepspeech_tf.training.devices import mirrored_strategy
 from deepspeech_tf.training.inputs import read_inputs
 from deepspeech_tf.training.learner import Learner
@@ -25,7 +26,7 @@ class Rig:
         self.strategy = mirrored_strategy(*(f"/CPU:{n}" for n in range(replicas)))
         self.learner = Learner(self.strategy, inputs.spec, config, on_gpu)
         self.dataset = distributed_batches(
-            self.strategy, inputs.train, lambda step: np.arange(step + 4), range(1, 4), 8
+            self.strategy, inputs.train, lambda step: Rows(np.arange(step + 4)), range(1, 4), 8
         )
         self.batches = list(itertools.islice(self.dataset, 3))
         self.step = TrainStep(self.learner, config, self.dataset.element_spec)
@@ -132,6 +133,17 @@ def test_a_step_traced_for_a_gpu_holds_cudnn(tone_corpus, tmp_path, monkeypatch,
             ancestors.add(op := waiting.pop())
             waiting += {tensor.op for tensor in op.inputs} - ancestors
         assert any(op.type.startswith("StatelessRandomUniform") for op in ancestors)
+
+
+def test_cudnns_ctc_can_be_swapped_into_the_step(tone_corpus, tmp_path):
+    """TensorFlow gives up on the swap, silently, unless the two gradients take the same inputs."""
+    graph = Rig(tone_corpus, tmp_path, on_gpu=True).step.sum_part.get_concrete_function().graph
+    signatures = [function.signature for function in graph.as_graph_def().library.function]
+    standard, cudnn = (
+        {len(s.input_arg) for s in signatures if f"backward__ctc_loss_op_{kind}" in s.name}
+        for kind in ("standard", "cudnn")
+    )
+    assert standard == cudnn and len(cudnn) == 1
 
 
 def test_an_export_made_beside_a_gpu_holds_no_cudnn(tone_checkpoint, tmp_path, monkeypatch):

@@ -40,8 +40,18 @@ def test_shared_symbols_carry_over_and_frozen_layers_stay(
 
 
 def test_the_source_cannot_be_the_target(tone_corpus, tone_checkpoint):
-    with pytest.raises(UserError, match="never written to"):
-        train(runs.config(tone_corpus, tone_checkpoint, init_from=tone_checkpoint))
+    for source in (tone_checkpoint, next(tone_checkpoint.glob("step-*"))):
+        with pytest.raises(UserError, match="never written to"):
+            train(runs.config(tone_corpus, tone_checkpoint, init_from=source))
+
+
+def test_a_source_with_other_strides_is_pointed_out(tone_corpus, tone_checkpoint, tmp_path, caplog):
+    train(
+        runs.config(
+            tone_corpus, tmp_path, init_from=tone_checkpoint, conv_strides=("2", "2"), max_steps=1
+        )
+    )
+    assert "--conv_strides was 2,1 and is now 2,2" in caplog.text
 
 
 def test_untrained_layers_cannot_be_frozen(tone_corpus, tone_checkpoint, tmp_path):
