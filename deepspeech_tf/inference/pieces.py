@@ -26,7 +26,7 @@ _SHORT_PAUSE = 0.1  # Ends a piece that would grow too long. Shorter gaps occur 
 _ENOUGH_SPEECH = 0.4
 _LONGEST_PIECE = 10.0
 _LEAD, _TAIL = 0.3, 0.15  # What a piece keeps of the pauses before and after it.
-_DEAD_MARGIN = 0.05  # And of digital silence, which synthetic speech starts and ends with.
+_LEAST_MARGIN = 0.1  # Kept even of digital silence, which synthetic speech runs straight into.
 _OVERLAP = 2.0
 
 
@@ -138,10 +138,12 @@ def _ending_pause(pauses: list[Pause], start: int, rest_fits: bool) -> Pause | N
 def _edges(pause: Pause) -> tuple[int, int]:
     """The steps where one piece ends and the next begins.
 
-    Digital silence stays outside both: a model trained on recordings has never heard it.
+    Digital silence stays outside both if it can: a model trained on recordings has never heard it.
     """
     steps_per_second = STEPS_PER_SECOND * min(1.0, pause.seconds / (_LEAD + _TAIL))
     end = pause.start + int(_TAIL * steps_per_second)
     resume = pause.end - int(_LEAD * steps_per_second)
-    margin = round(_DEAD_MARGIN * STEPS_PER_SECOND)
-    return min(end, pause.dead_start + margin), max(resume, pause.dead_end - margin)
+    least = round(_LEAST_MARGIN * STEPS_PER_SECOND)
+    latest_end = max(pause.dead_start, pause.start + least)
+    earliest_resume = min(pause.dead_end, pause.end - least)
+    return min(end, latest_end), max(resume, earliest_resume)
