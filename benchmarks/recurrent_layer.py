@@ -1,6 +1,7 @@
 """One bidirectional layer, forwards and backwards: the portable kernel beside masked Keras."""
 
 import argparse
+import warnings
 from collections.abc import Callable
 
 from interleaving import median_seconds
@@ -59,6 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--report_file", help="write the median seconds here as JSON")
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", ".*does not support masking")
     with tf.device("CPU"):
         report = {rnn_type: compare(rnn_type) for rnn_type in ("lstm", "gru")}
     if arguments.report_file:

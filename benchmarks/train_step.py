@@ -5,6 +5,7 @@ With several GPUs it also reports how our step scales from one to all of them.
 """
 
 import argparse
+import ctypes
 from collections.abc import Callable
 
 import numpy as np
@@ -28,7 +29,15 @@ from baselines.with_pytorch import DEVICE, PyTorchTrainer
 # Seconds at every tenth percentile of AN4's training set.
 AN4_DECILES = (0.7, 1.1, 1.7, 2.0, 2.3, 2.5, 2.9, 3.2, 3.7, 4.3, 6.4)
 BATCH_SIZE = 16
-MODELS = {"default": ([], 15), "ds2_small": (["--flagfile=ds2_small"], 3)}
+MODELS = {"default": ([], 9), "ds2_small": (["--flagfile=ds2_small"], 3)}
+
+
+def keep_freed_memory() -> None:
+    """Packed sequences allocate so much that page faults would take most of their time."""
+    libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
+    if hasattr(libc, "mallopt"):
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_max, 0)
 
 
 def an4_batches(config: TrainConfig) -> list[Batch]:
@@ -106,6 +115,7 @@ def main() -> None:
     parser.add_argument("--report_file", help="write the median seconds here as JSON")
     parser.add_argument("--models", default=",".join(MODELS), help="default: %(default)s")
     arguments = parser.parse_args()
+    keep_freed_memory()
     devices = visible_devices()
     report = {}
     for name in arguments.models.split(","):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from deepspeech_tf.text.printable import printable
+
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
@@ -29,6 +31,4 @@ class Rejection:
 
     def __str__(self) -> str:
         parts = (f"{self.file}:{self.line}", self.audio, f"{self.reason}; {self.cure}")
-        text = ": ".join(filter(None, parts))
-        # Control characters from a corpus would be commands to a terminal.
-        return text if text.isprintable() else repr(text)[1:-1]
+        return printable(": ".join(filter(None, parts)))

@@ -1,14 +1,13 @@
 """An evaluation for people to read: its headline and tables, and those as terminal text."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from deepspeech_tf.evaluation.results import Evaluation, Group, UtteranceResult
+from deepspeech_tf.text.printable import printable
 
 _SPEAKERS_SHOWN = 20
 _LONGEST_NAME = 24  # Common Voice names a speaker with 128 digits.
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def summary_text(evaluation: Evaluation, count: int) -> str:
             )
     lines.append("")
     lines += [f"{name:<11}{value:>8}  {remark}" for name, value, remark in headline(evaluation)]
-    return "\n".join(_without_controls(line).rstrip() for line in lines).lstrip("\n")
+    return "\n".join(printable(line).rstrip() for line in lines).lstrip("\n")
 
 
 def _group_table(title: str, heading: str, groups: Sequence[Group]) -> Table:
@@ -100,8 +99,3 @@ def _group_table(title: str, heading: str, groups: Sequence[Group]) -> Table:
 
 def _some(count: int, what: str) -> str:
     return f"{count} {what}" if count else ""
-
-
-def _without_controls(line: str) -> str:
-    """A file name may hold escape codes, or bytes that are not UTF-8."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], line)

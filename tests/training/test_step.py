@@ -18,7 +18,7 @@ from tests.support.models import op_types, pretend_a_gpu
 
 
 class Rig:
-    """A step, and batches of which the nth holds the first n + 4 utterances."""
+    """A step, and batches of which the nth holds the first n + 4 utterances, ever faster."""
 
     def __init__(self, corpus, folder, replicas=1, on_gpu=False, **settings):
         config = runs.config(corpus, folder, **settings)
@@ -26,7 +26,11 @@ class Rig:
         self.strategy = mirrored_strategy(*(f"/CPU:{n}" for n in range(replicas)))
         self.learner = Learner(self.strategy, inputs.spec, config, on_gpu)
         self.dataset = distributed_batches(
-            self.strategy, inputs.train, lambda step: Rows(np.arange(step + 4)), range(1, 4), 8
+            self.strategy,
+            inputs.train,
+            lambda step: Rows(np.arange(step + 4), np.full(8, step / 4 + 0.5)),
+            range(1, 4),
+            8,
         )
         self.batches = list(itertools.islice(self.dataset, 3))
         self.step = TrainStep(self.learner, config, self.dataset.element_spec)
@@ -135,9 +139,11 @@ def test_a_step_traced_for_a_gpu_holds_cudnn(tone_corpus, tmp_path, monkeypatch,
         assert any(op.type.startswith("StatelessRandomUniform") for op in ancestors)
 
 
-def test_cudnns_ctc_can_be_swapped_into_the_step(tone_corpus, tmp_path):
+def test_cudnns_ctc_can_be_swapped_into_the_step(tone_corpus, tmp_path, monkeypatch):
     """TensorFlow gives up on the swap, silently, unless the two gradients take the same inputs."""
-    graph = Rig(tone_corpus, tmp_path, on_gpu=True).step.sum_part.get_concrete_function().graph
+    rig = Rig(tone_corpus, tmp_path, on_gpu=True)
+    pretend_a_gpu(monkeypatch)
+    graph = rig.step.sum_part.get_concrete_function().graph
     signatures = [function.signature for function in graph.as_graph_def().library.function]
     standard, cudnn = (
         {len(s.input_arg) for s in signatures if f"backward__ctc_loss_op_{kind}" in s.name}
