@@ -16,6 +16,8 @@ from deepspeech_tf.training.learner import Learner
 from deepspeech_tf.training.optimizer import is_matrix, larc_factor
 from deepspeech_tf.training.pipeline import on_replicas
 
+Named = dict[str, tf.Tensor]
+
 
 class Sums(NamedTuple):
     """All that adds up over the parts of a batch and over replicas."""
@@ -108,61 +110,65 @@ class TrainStep:
     def _reduce_and_apply(self, local: Sums, rate: tf.Tensor, signals: tf.Tensor) -> StepReport:
         config, learner = self._config, self._learner
         sums, signals = sum_over_replicas((local, signals))
-        utterances = sums.counts[0]
-        divisor = tf.maximum(utterances, 1.0)
-        unscale = 1 / (divisor * self._loss_multiplier())
-        gradients = dict(zip(learner.trainable, (g * unscale for g in sums.gradients), strict=True))
-
-        heads = learner.objective.heads
-        loss = tf.reduce_sum(sums.losses * [head.weight for head in heads]) / divisor
-        means = tf.unstack(sums.losses / tf.maximum(sums.counts, 1.0))
-        losses = {head.loss_name: mean for head, mean in zip(heads, means, strict=True)}
-        if config.l2_weight:
-            matrices = {n: v for n, v in learner.trainable.items() if is_matrix(v, n)}
-            losses["l2_loss"] = config.l2_weight * tf.add_n(
-                list(map(tf.nn.l2_loss, matrices.values()))
-            )
-            loss += losses["l2_loss"]
-            for name, matrix in matrices.items():
-                gradients[name] += config.l2_weight * matrix
-
+        losses, gradients = self._means(sums)
         norm = tf.linalg.global_norm(list(gradients.values()))
-        is_finite = tf.math.is_finite(tf.add_n([loss, norm, *map(tf.reduce_sum, sums.moments)]))
-        clipped_norm, applied = norm, gradients
-        if config.max_grad_norm:
-            clipped_norm = tf.minimum(norm, config.max_grad_norm)
-            shrink = config.max_grad_norm / tf.maximum(norm, config.max_grad_norm)
-            applied = {name: gradient * shrink for name, gradient in applied.items()}
-        factors = {}
-        if config.larc_eta:
-            factors = {
-                name: larc_factor(
-                    learner.trainable[name], g, rate, config.larc_eta, config.larc_mode
-                )
-                for name, g in applied.items()
-            }
-            applied = {name: gradient * factors[name] for name, gradient in applied.items()}
+        checked = [losses["loss"], norm, *map(tf.reduce_sum, sums.moments)]
+        is_finite = tf.math.is_finite(tf.add_n(checked))
+        limited, larc_factors = self._clip_and_larc(gradients, norm, rate)
 
         def apply() -> None:
             for batch_norm, moments in zip(self._norms, sums.moments, strict=True):
                 batch_norm.store(moments)
-            learner.optimizer.apply(list(applied.values()), rate)
+            learner.optimizer.apply(list(limited.values()), rate)
             if learner.average is not None:
                 learner.average.update(learner.optimizer.updates)
 
-        scale_used = self._loss_multiplier() * config.batch_size
-        tf.cond(is_finite & (utterances > 0), apply, lambda: None)
+        scale_used = tf.convert_to_tensor(self._loss_multiplier() * config.batch_size)
+        tf.cond(is_finite & (sums.counts[0] > 0), apply, lambda: None)
         if learner.loss_scale is not None:
             learner.loss_scale.update(is_finite)
         return StepReport(
-            {"loss": loss, **losses},
-            is_finite,
-            utterances,
-            sums.unreadable,
-            norm,
-            clipped_norm,
-            tf.convert_to_tensor(scale_used),
-            signals > 0,
-            gradients if config.histogram_steps else {},
-            factors if config.histogram_steps else {},
+            losses=losses,
+            is_finite=is_finite,
+            utterances=sums.counts[0],
+            unreadable=sums.unreadable,
+            gradient_norm=norm,
+            clipped_gradient_norm=tf.minimum(norm, config.max_grad_norm or np.inf),
+            loss_scale=scale_used,
+            signals=signals > 0,
+            gradients=gradients if config.histogram_steps else {},
+            larc_factors=larc_factors if config.histogram_steps else {},
         )
+
+    def _means(self, sums: Sums) -> tuple[Named, Named]:
+        """The loss, its terms and its unscaled gradient: per real utterance, plus L2."""
+        heads, variables = self._learner.objective.heads, self._learner.trainable
+        utterances = tf.maximum(sums.counts[0], 1.0)
+        unscale = 1 / (utterances * self._loss_multiplier())
+        gradients = {name: g * unscale for name, g in zip(variables, sums.gradients, strict=True)}
+        means = tf.unstack(sums.losses / tf.maximum(sums.counts, 1.0))
+        losses = {head.loss_name: mean for head, mean in zip(heads, means, strict=True)}
+        losses["loss"] = tf.reduce_sum(sums.losses * [head.weight for head in heads]) / utterances
+        if weight := self._config.l2_weight:
+            matrices = {name: v for name, v in variables.items() if is_matrix(v, name)}
+            losses["l2_loss"] = weight * tf.add_n([tf.nn.l2_loss(m) for m in matrices.values()])
+            losses["loss"] += losses["l2_loss"]
+            for name, matrix in matrices.items():
+                gradients[name] += weight * matrix
+        return losses, gradients
+
+    def _clip_and_larc(
+        self, gradients: Named, norm: tf.Tensor, rate: tf.Tensor
+    ) -> tuple[Named, Named]:
+        """The gradients to apply, and LARC's factors."""
+        config, variables = self._config, self._learner.trainable
+        if config.max_grad_norm:
+            shrink = config.max_grad_norm / tf.maximum(norm, config.max_grad_norm)
+            gradients = {name: gradient * shrink for name, gradient in gradients.items()}
+        if not config.larc_eta:
+            return gradients, {}
+        factors = {
+            name: larc_factor(variables[name], gradient, rate, config.larc_eta, config.larc_mode)
+            for name, gradient in gradients.items()
+        }
+        return {name: gradient * factors[name] for name, gradient in gradients.items()}, factors
