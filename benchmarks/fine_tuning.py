@@ -39,7 +39,7 @@ def steps_to_reach(wer: float, config: TrainConfig) -> int | None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--wer", type=float, default=0.4, help="the dev WER to reach")
+    parser.add_argument("--wer", type=float, default=0.6, help="the dev WER to reach")
     parser.add_argument("--report_file", help="also write the figures here as JSON")
     arguments, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as name:

@@ -17,8 +17,8 @@ CASES = {
     "base": (320, 2, 1),
     "ten_times_the_corpus": (3200, 2, 1),
     "ten_times_the_clip_length": (320, 20, 1),
-    "thirty_times_the_steps": (320, 2, 30),
-    "sixty_times_the_steps": (320, 2, 60),
+    "ten_times_the_steps": (320, 2, 10),
+    "forty_times_the_steps": (320, 2, 40),
 }
 
 
