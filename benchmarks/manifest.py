@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import random
 import resource
+import statistics
 import string
 import tempfile
 import time
@@ -120,7 +121,11 @@ def main() -> None:
     parser.add_argument("--files", help="A real corpus to time `check` on as well.")
     parser.add_argument("--report_file", help="Also write the figures here, as JSON.")
     flags = parser.parse_args()
-    small, large = (measure_manifest(rows, flags.decode) for rows in (flags.rows // 10, flags.rows))
+    # The small runs stand on both sides of the large one, so that drift treats them alike.
+    sizes = [flags.rows // 10] * 2 + [flags.rows] + [flags.rows // 10] * 2
+    smalls = [measure_manifest(rows, flags.decode) for rows in sizes]
+    large = smalls.pop(2)
+    small = {name: statistics.median(run[name] for run in smalls) for name in large}
     checks = {flags.files: measure_check(flags.files)} if flags.files else {}
     with tempfile.TemporaryDirectory() as folder:
         for suffix, rate in ((".wav", 16000), (".flac", 16000), (".mp3", 48000)):

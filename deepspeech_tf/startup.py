@@ -1,4 +1,4 @@
-"""Importing TensorFlow without its start-up noise."""
+"""Starting up quickly, and without TensorFlow's noise."""
 
 import contextlib
 import gc
@@ -19,8 +19,9 @@ def import_tensorflow_quietly() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
         return
-    with native_stderr_held_back(), _collector_paused():
+    with native_stderr_held_back(), collector_paused():
         importlib.import_module("tensorflow")
+        gc.freeze()  # Scanning its modules for garbage is a third of a short run.
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 
@@ -44,13 +45,12 @@ def native_stderr_held_back() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Scanning TensorFlow's modules for garbage, again and again, is a third of a short run."""
+def collector_paused() -> Iterator[None]:
+    """For making many objects that all stay, which the collector would scan again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
         if was_enabled:
             gc.enable()

@@ -18,6 +18,7 @@ from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import atomic_file, spreadsheet_text
 from deepspeech_tf.progress import Progress
+from deepspeech_tf.startup import collector_paused
 from deepspeech_tf.text.alphabet import Alphabet, frames_needed
 from deepspeech_tf.text.alphabet_file import read_alphabet
 from deepspeech_tf.text.normalizer import normalize
@@ -118,7 +119,8 @@ class _Screen:
         alphabet: Alphabet | None,
     ) -> Corpus:
         # A fault in the last manifest is reported before the first one's audio is decoded.
-        corpora = [list(read_corpus([path], reading)) for path in paths]
+        with collector_paused():
+            corpora = [list(read_corpus([path], reading)) for path in paths]
         with Progress("Checking audio", sum(map(len, corpora)), "clip") as progress:
             for number, (path, rows) in enumerate(zip(paths, corpora, strict=True)):
                 cache = None
