@@ -6,14 +6,32 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from deepspeech_tf import Recognizer, TrainConfig, export, train
+from deepspeech_tf.artifacts.checkpoints import read_best
+from deepspeech_tf.model.acoustic import log_probabilities, trained_network
 from tests.support import runs, tones
 
 RELEASED = Path(__file__).with_name("released")
+VARIANTS = [
+    (path.name, name.partition("/")[0])
+    for path in sorted(RELEASED.glob("*-variants.zip"))
+    for name in zipfile.ZipFile(path).namelist()
+    if name.endswith("/expected.npz")
+]
 
 
-@pytest.fixture(params=sorted(path.name for path in RELEASED.glob("*.zip")))
+@pytest.fixture(params=VARIANTS, ids="/".join)
+def variant(request, tmp_path, monkeypatch):
+    """One kind of model, which released/write_variants.py stored with what it computed."""
+    archive, name = request.param
+    zipfile.ZipFile(RELEASED / archive).extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / name
+
+
+@pytest.fixture(params=sorted(path.name for path in RELEASED.glob("format-?.zip")))
 def release(request, tmp_path):
     zipfile.ZipFile(RELEASED / request.param).extractall(tmp_path)
     return tmp_path
@@ -43,3 +61,30 @@ def test_its_run_resumes_from_its_config(release, tone_corpus, caplog):
     train(TrainConfig(**saved | places | {"max_steps": last + 1, "log_steps": 1}))
     assert not caplog.text.count("WARNING")
     assert runs.steps(release / "run")[-1] == last + 1 and runs.series(release / "run")[-1] < 1
+
+
+def test_each_kind_of_checkpoint_and_export_gives_its_pinned_output(variant):
+    expected, checkpoint = np.load(variant / "expected.npz"), read_best(variant / "run")
+    audio, spec = expected["audio"], checkpoint.spec
+    network = trained_network(spec.model, spec.classes, checkpoint.inference_weights)
+    found, _ = log_probabilities(network, tf.constant(audio[None]), tf.constant([len(audio)]))
+    np.testing.assert_allclose(found[0], expected["log_probs"], atol=1e-4)
+
+    path = expected["log_probs"].argmax(axis=1)
+    labels = [a for a, b in zip(path, [-1, *path], strict=False) if a not in (b, 6)]
+    words = "".join(" abcde"[label] for label in labels).split()
+    recognizer = Recognizer(variant / "export")
+    assert recognizer.transcribe(audio).text.split() == words
+    if spec.model.can_stream:
+        stream = recognizer.stream()
+        stream.feed(audio)
+        assert stream.finish().text.split() == words
+
+
+def test_each_kind_of_run_resumes_with_its_pinned_losses(variant, caplog):
+    losses = np.load(variant / "expected.npz")["losses"]
+    saved = json.loads((variant / "run/config.json").read_text())
+    del saved["format_version"]
+    train(TrainConfig(**saved | {"max_steps": saved["max_steps"] + len(losses)}))
+    assert "WARNING" not in caplog.text
+    np.testing.assert_allclose(runs.series(variant / "run")[-len(losses) :], losses, rtol=1e-4)

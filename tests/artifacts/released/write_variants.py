@@ -1,0 +1,74 @@
+"""Writes a zip of small runs and exports, with what they compute. Run it on a release's code:
+
+python tests/artifacts/released/write_variants.py format-N-variants.zip
+"""
+
+import contextlib
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from deepspeech_tf import TrainConfig, export, train
+from tests.support import runs, tones
+
+STEPS, MORE_STEPS = 12, 3
+SMALL = {"conv_channels": 6, "n_hidden": 6, "mel_bins": 12, "batch_size": 4, "decay_steps": 30}
+VARIANTS = {
+    "gru_2d_sgd": {
+        "rnn_type": "gru",
+        "conv_kernels": ("5x5", "3x3"),
+        "conv_strides": ("2x2", "2x1"),
+        "optimizer": "sgd",
+    },
+    "tanh_mfcc_layer_norm_adam": {
+        "rnn_type": "rnn_tanh",
+        "features": "mfcc",
+        "mfcc_coefficients": 8,
+        "normalization": "layer",
+        "optimizer": "adam",
+    },
+    "relu_spectrogram_novograd": {
+        "rnn_type": "rnn_relu",
+        "features": "spectrogram",
+        "initial_state": "learned",
+        "optimizer": "novograd",
+    },
+    "streaming_average": {**tones.STREAMING, "ema_decay": 0.9},
+    "extra_heads": {
+        "rnn_layers": 2,
+        "extra_heads": ("phonemes@1", "characters@1"),
+        "lexicon_path": "lexicon.txt",
+        "dropout_rate": 0.1,
+        "weight_drop_rate": 0.1,
+    },
+}
+
+
+def write_variant(name, settings):
+    import tensorflow as tf
+
+    settings = runs.BASE | SMALL | settings | {"train_files": "corpus/train.csv"}
+    train(TrainConfig(**settings, checkpoint_dir=f"{name}/run", max_steps=STEPS))
+    model = tf.saved_model.load(str(export(f"{name}/run", f"{name}/export")))
+    clip = tones.synthesize("bad ace")
+    outputs = model.signatures["serving_default"](audio=clip[None], lengths=np.int32([len(clip)]))
+    shutil.copytree(f"{name}/run", "continued")
+    train(TrainConfig(**settings, checkpoint_dir="continued", max_steps=STEPS + MORE_STEPS))
+    losses = runs.series("continued")[STEPS:]
+    np.savez(f"{name}/expected.npz", audio=clip, log_probs=outputs["log_probs"][0], losses=losses)
+    for folder in ("continued", f"{name}/run/cache"):
+        shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    target = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        tones.write_corpus("corpus", tones.sentences(8))
+        lines = [f"{word} {' '.join(word.upper())}\n" for word in tones.WORDS]
+        Path("lexicon.txt").write_text("".join(lines))
+        for variant in VARIANTS.items():
+            write_variant(*variant)
+        shutil.make_archive(str(target.with_suffix("")), "zip")
