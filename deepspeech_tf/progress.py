@@ -17,8 +17,8 @@ class Progress:
 
     def __init__(self, label: str, total: int, unit: str, done: int = 0) -> None:
         self._label, self._total, self._unit = label, total, unit
-        self._done = self._done_at_start = done
-        self._started = self._last_line = time.monotonic()
+        self._done, self._last_line = done, time.monotonic()
+        self._first: tuple[float, int] | None = None
         self._bar = None
         if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
             self._bar = tqdm(
@@ -28,14 +28,20 @@ class Progress:
     def advance(self, count: int = 1, note: str = "") -> None:
         self._done += count
         now = time.monotonic()
+        if self._first is None:  # Start-up and tracing say nothing about the pace.
+            self._first = (now, self._done)
+            if self._bar is not None:
+                self._bar.unpause()
         if self._bar is not None:
             self._bar.set_postfix_str(note, refresh=False)
             self._bar.update(count)
         elif now - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = now
-            pace = (now - self._started) / max(self._done - self._done_at_start, 1)
-            left = tqdm.format_interval(pace * (self._total - self._done))
-            parts = [f"{self._unit} {self._done}/{self._total}", note, f"{left} left"]
+            parts = [f"{self._unit} {self._done}/{self._total}", note]
+            started, done_then = self._first
+            if self._done > done_then:
+                pace = (now - started) / (self._done - done_then)
+                parts.append(f"{tqdm.format_interval(pace * (self._total - self._done))} left")
             log.info("%s: %s", self._label, ", ".join(filter(None, parts)))
 
     def __enter__(self) -> Self:

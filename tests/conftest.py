@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,16 @@ tf.config.set_logical_device_configuration(
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not tf.config.list_physical_devices("GPU"):
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def fresh_logger():
+    """A command sends the package's log to stderr, which would hide it from later tests' caplog."""
+    yield
+    logger = logging.getLogger("deepspeech_tf")
+    if not logger.propagate:
+        logger.handlers, logger.propagate = [], True
+        logger.setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

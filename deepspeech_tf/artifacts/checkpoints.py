@@ -3,13 +3,15 @@
 One file appears whole with one rename, carries checksums, and restores on any devices.
 """
 
+import contextlib
 import dataclasses
+import errno
 import json
 import logging
 import re
 import shutil
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,7 @@ log = logging.getLogger(__name__)
 
 CHECKPOINT_FORMAT = 1
 _DESCRIPTION = "description.json"
-_NAME = re.compile(r"step-(\d+)\.npz")
+_FORMER_BEST = "former-best-"
 _DAMAGE = (zipfile.BadZipFile, OSError, EOFError, ValueError, KeyError, RuntimeError)
 
 Arrays = dict[str, np.ndarray]
@@ -45,13 +47,14 @@ class Checkpoint:
         return self.arrays.get("average") or self.arrays["model"]
 
 
-def checkpoint_paths(folder: str | Path) -> dict[int, Path]:
+def checkpoint_paths(folder: str | Path, prefix: str = "") -> dict[int, Path]:
     """The folder's checkpoints by step, newest first."""
     try:
         paths = list(Path(folder).iterdir()) if Path(folder).is_dir() else []
     except OSError as error:
         raise UserError(f"Cannot read {folder}: {error.strerror}. Check who owns it.") from error
-    found = {int(match[1]): path for path in paths if (match := _NAME.fullmatch(path.name))}
+    name = re.compile(rf"{prefix}step-(\d+)\.npz")
+    found = {int(match[1]): path for path in paths if (match := name.fullmatch(path.name))}
     return dict(sorted(found.items(), reverse=True))
 
 
@@ -107,11 +110,33 @@ def read_best(folder: str | Path) -> Checkpoint:
         )
     if latest.best_step in (None, latest.step):
         return latest
-    path = checkpoint_paths(folder).get(latest.best_step or 0)
-    if best := path and _read_if_whole(path):
+    if best := read_step(folder, latest.best_step or 0):
         return best
-    log.warning("The best checkpoint, step %s, is lost: using the latest.", latest.best_step)
+    log.warning(
+        "The best checkpoint, step %s, is lost: using the latest. `deepspeech-tf train "
+        "--checkpoint_dir=%s` chooses the best again.",
+        latest.best_step,
+        folder,
+    )
     return latest
+
+
+def kept_paths(folder: str | Path) -> dict[int, Path]:
+    """Every checkpoint that could be the best: the run's own, and the former bests."""
+    return checkpoint_paths(folder, _FORMER_BEST) | checkpoint_paths(folder)
+
+
+def read_step(folder: str | Path, step: int) -> Checkpoint | None:
+    path = kept_paths(folder).get(step)
+    return _read_if_whole(path) if path else None
+
+
+def read_spec(folder: str | Path) -> ModelSpec | None:
+    """The model of a run or of one checkpoint's file, without reading its weights."""
+    for path in [Path(folder)] if Path(folder).is_file() else checkpoint_paths(folder).values():
+        with contextlib.suppress(_Damaged), _opened(path) as (_, saved):
+            return ModelSpec.from_json(saved["spec"])
+    return None
 
 
 def set_aside_after(folder: Path, step: int) -> None:
@@ -124,7 +149,7 @@ def set_aside_after(folder: Path, step: int) -> None:
 def keep_former_best(folder: Path, step: int) -> None:
     """Copy a checkpoint that was best by another measure to a name that is never removed."""
     if path := checkpoint_paths(folder).get(step):
-        kept = path.with_name(f"former-best-{path.name}")
+        kept = path.with_name(_FORMER_BEST + path.name)
         with atomic_file(kept, binary=True) as file, path.open("rb") as original:
             shutil.copyfileobj(original, file)
         log.warning("The best checkpoint so far is kept as %s.", kept)
@@ -136,19 +161,44 @@ def _read_if_whole(path: Path) -> Checkpoint | None:
             return np.load(member, allow_pickle=False)
 
     try:
-        with zipfile.ZipFile(path) as archive:
+        with _opened(path) as (archive, saved):
             if damaged := archive.testzip():
                 raise zipfile.BadZipFile(f"{damaged} fails its checksum")
-            saved = json.loads(archive.read(_DESCRIPTION))
-            require_format(saved, CHECKPOINT_FORMAT, path)
             arrays = {
                 group: {name: load(f"{group}/{name}") for name in names}
                 for group, names in saved["arrays"].items()
             }
-        spec = ModelSpec.from_json(saved["spec"])
-        return Checkpoint(saved["step"], saved["best_step"], spec, saved["state"], arrays)
-    except PermissionError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check who owns it.") from error
-    except _DAMAGE as error:
+            spec = ModelSpec.from_json(saved["spec"])
+            return Checkpoint(saved["step"], saved["best_step"], spec, saved["state"], arrays)
+    except _Damaged as error:
         log.warning("%s is damaged (%s), and is passed over.", path, error)
         return None
+
+
+class _Damaged(Exception):
+    """The file was read, and what it holds is wrong."""
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
+    """The archive and its description. A file that merely cannot be read is never damaged."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if any(member.compress_type == zipfile.ZIP_BZIP2 for member in archive.infolist()):
+                raise zipfile.BadZipFile("bad compression")  # Its decoder would raise OSError.
+            saved = json.loads(archive.read(_DESCRIPTION))
+            require_format(saved, CHECKPOINT_FORMAT, path)
+            yield archive, saved
+    except MemoryError as error:
+        raise UserError(
+            f"Out of memory while reading {path}: stop other programs, or give this one more."
+        ) from error
+    except _DAMAGE as error:
+        # zipfile reports a failed read as a bad file, and a bad offset as an invalid seek.
+        cause = error.__context__ if isinstance(error, zipfile.BadZipFile) else error
+        if isinstance(cause, OSError) and cause.errno != errno.EINVAL:
+            raise UserError(
+                f"Cannot read {path}: {cause.strerror or cause}. Check its disk and who owns it, "
+                "then run the same command."
+            ) from error
+        raise _Damaged(error) from error

@@ -1,19 +1,16 @@
 """The folder of a training run: its lock, and the names of what it holds."""
 
 import contextlib
-import dataclasses
 import fcntl
 import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from deepspeech_tf.config.settings import Settings
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import PARTIAL_SUFFIX, explain_write_errors, write_json
+from deepspeech_tf.files import PARTIAL_SUFFIX, explain_write_errors
 
 log = logging.getLogger(__name__)
 
-CONFIG_FORMAT = 1
 METRICS_FILE = "metrics.jsonl"
 TENSORBOARD_FOLDER = "tensorboard"
 REJECTED_FILE = "rejected.csv"
@@ -40,8 +37,3 @@ def locked(folder: Path) -> Iterator[None]:
             for left_by_a_kill in place.glob(f".*{PARTIAL_SUFFIX}"):
                 left_by_a_kill.unlink(missing_ok=True)
         yield
-
-
-def write_config(folder: Path, config: Settings) -> None:
-    saved = {"format_version": CONFIG_FORMAT, **dataclasses.asdict(config)}
-    write_json(folder / "config.json", saved)

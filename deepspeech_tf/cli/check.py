@@ -4,12 +4,14 @@ import sys
 
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.corpus import CheckConfig
+from deepspeech_tf.config.settings import warn_of_idle_settings
 from deepspeech_tf.config.training import TrainConfig
 
 
 def _check(config: CheckConfig) -> int:
     from deepspeech_tf.data.checking.check import check
 
+    warn_of_idle_settings(config)
     report = check(config)
     encoding = sys.stdout.encoding or "utf-8"
     for line in report.lines():

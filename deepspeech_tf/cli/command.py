@@ -33,10 +33,12 @@ class Command:
     arguments: str = ""
     shares_flagfiles_with: type[Settings] = Settings
     """A config whose flagfiles this command accepts, taking the flags that concern it."""
+    build_config: Callable[..., Settings] | None = None
+    """Makes the config from the flags given, where the rest do not simply take their defaults."""
 
     def parse(self, argv: Sequence[str]) -> tuple[Any, list[str]]:
         others = [setting.name for setting in settings_of(self.shares_flagfiles_with)]
-        config, positional = parse(self.config_type, argv, others)
+        config, positional = parse(self.config_type, argv, others, self.build_config)
         if positional and not self.arguments:
             raise UserError(
                 f"{self.name} takes only flags, and got {positional[0]!r}: write --name=value, "
@@ -46,26 +48,15 @@ class Command:
 
     def run(self, argv: Sequence[str]) -> int:
         """Run with the arguments after the command's name, and return the exit status."""
+        return exit_status(lambda: self._act(argv))
+
+    def _act(self, argv: Sequence[str]) -> int | None:
         if {"--help", "-h", "--helpfull", "--helpshort"} & set(argv):
             usage = f"deepspeech-tf {self.name} [flags] {self.arguments}".rstrip()
             print(help_text(usage, self.summary, self.config_type))
             return 0
-        _log_to_stderr()
-        try:
-            config, positional = self.parse(argv)
-            return (self.action(config, positional) if self.arguments else self.action(config)) or 0
-        except UserError as error:
-            log.error("%s", error)
-            return 1
-        except TrainingStopped as stop:
-            log.info("%s", stop)
-            return 128 + stop.signal_number
-        except KeyboardInterrupt:
-            return 128 + signal.SIGINT
-        except BrokenPipeError:
-            # The reader left, as `head` does. Python's last flush would complain again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 128 + signal.SIGPIPE
+        config, positional = self.parse(argv)
+        return self.action(config, positional) if self.arguments else self.action(config)
 
     def main(self, argv: Sequence[str] | None = None) -> NoReturn:
         arguments = sys.argv[1:] if argv is None else argv
@@ -75,6 +66,31 @@ class Command:
         # absl's global flags, which TensorFlow adds to, stay out of the command's own.
         app.run(lambda _: self.run(arguments), flags_parser=lambda given: flags.FLAGS(given[:1]))
         raise AssertionError("app.run exits")
+
+
+def exit_status(action: Callable[[], int | None]) -> int:
+    """Run `action`, and turn each ordinary way for it to end into a message and a status."""
+    _log_to_stderr()
+    try:
+        status = action() or 0
+        if sys.stdout is not None:
+            sys.stdout.flush()
+        return status
+    except UserError as error:
+        log.error("%s", error)
+        return 1
+    except MemoryError:
+        log.error("Out of memory: stop other programs, or give this one more.")
+        return 1
+    except TrainingStopped as stop:
+        log.info("%s", stop)
+        return 128 + stop.signal_number
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python's last flush would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
 
 
 class _StderrHandler(logging.Handler):

@@ -5,7 +5,7 @@ import importlib
 import importlib.metadata
 import sys
 
-from deepspeech_tf.cli.command import Command
+from deepspeech_tf.cli.command import Command, exit_status
 
 COMMAND_NAMES = (
     "demo",
@@ -27,17 +27,21 @@ def load_command(name: str) -> Command:
     return command
 
 
+def _list_commands() -> None:
+    print("usage: deepspeech-tf COMMAND [flags]\n")
+    for name in COMMAND_NAMES:
+        print(f"  {name:<11} {load_command(name).summary}")
+    print("\n`deepspeech-tf COMMAND --help` lists a command's flags.")
+
+
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in COMMAND_NAMES:
         load_command(name).main(arguments)
     elif name == "--version":
-        print(importlib.metadata.version("deepspeech-tf"))
+        sys.exit(exit_status(lambda: print(importlib.metadata.version("deepspeech-tf"))))
     elif name in ("--help", "-h", "help"):
-        print("usage: deepspeech-tf COMMAND [flags]\n")
-        for known in COMMAND_NAMES:
-            print(f"  {known:<11} {load_command(known).summary}")
-        print("\n`deepspeech-tf COMMAND --help` lists a command's flags.")
+        sys.exit(exit_status(_list_commands))
     else:
         close = difflib.get_close_matches(name, COMMAND_NAMES, n=1)
         cure = f"did you mean {close[0]}?" if close else f"use one of {', '.join(COMMAND_NAMES)}."

@@ -1,8 +1,8 @@
 """From a command line to a config, through absl flags derived from the config's fields."""
 
 import difflib
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from absl import flags
 
@@ -10,7 +10,6 @@ from deepspeech_tf.cli.flagfiles import Argument, read_flagfile
 from deepspeech_tf.config.settings import Setting, Settings, settings_of
 from deepspeech_tf.errors import UserError
 
-_Config = TypeVar("_Config", bound=Settings)
 _KINDS: dict[type, tuple[Any, str]] = {
     bool: (flags.BooleanParser, "true or false"),
     int: (flags.IntegerParser, "a whole number"),
@@ -40,11 +39,15 @@ class _SettingParser(flags.ArgumentParser):
 
 
 def parse(
-    config_type: type[_Config], argv: Sequence[str], others: Sequence[str] = ()
-) -> tuple[_Config, list[str]]:
+    config_type: type[Settings],
+    argv: Sequence[str],
+    others: Sequence[str] = (),
+    build: Callable[..., Settings] | None = None,
+) -> tuple[Any, list[str]]:
     """The config that `argv` gives, and the arguments that are not flags.
 
-    A flagfile may also hold the flags in `others`, which are skipped.
+    A flagfile may also hold the flags in `others`, which are skipped. `build` makes the config
+    from the flags given.
     """
     settings = {setting.name: setting for setting in settings_of(config_type)}
     values = _define_flags(settings)
@@ -60,7 +63,9 @@ def parse(
             raise UserError(f"{argument.origin}{': ' * bool(argument.origin)}{error}") from None
         if not argument.origin:
             typed.add(name)
-    config = config_type(**{name: values[name].value for name in settings})
+    config = (build or config_type)(
+        **{name: values[name].value for name in settings if values[name].present}
+    )
     for name in sorted(typed):
         rule = settings[name].rule
         if rule.replaces in typed:

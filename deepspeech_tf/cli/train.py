@@ -1,13 +1,14 @@
 """The `train` binary."""
 
+from deepspeech_tf.artifacts.run_config import run_config
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.training import TrainConfig
 
 
 def _train(config: TrainConfig) -> None:
-    from deepspeech_tf.training.train import train
+    from deepspeech_tf.training.train import train_as_configured
 
-    result = train(config)
+    result = train_as_configured(config)
     summary = f"Trained to step {result.step}."
     if result.best_step is not None:
         summary += (
@@ -17,7 +18,11 @@ def _train(config: TrainConfig) -> None:
 
 
 COMMAND = Command(
-    "train", "Train a model, or resume the run in --checkpoint_dir.", TrainConfig, _train
+    "train",
+    "Train a model, or resume the run in --checkpoint_dir.",
+    TrainConfig,
+    _train,
+    build_config=run_config,
 )
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """How a setting is declared. Flags, validation, saved configs and the reference derive from it."""
 
 import dataclasses
+import functools
+import logging
 import math
 import numbers
 import os
@@ -8,9 +10,11 @@ import re
 import types
 import typing
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from deepspeech_tf.errors import UserError
+
+log = logging.getLogger(__name__)
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _Part = TypeVar("_Part", bound="Settings")
@@ -115,6 +119,16 @@ class Settings:
     A group may define `_check(self)` for rules that span fields; every group's is run.
     """
 
+    __slots__ = ("_named",)  # Not in vars(), which holds the settings alone.
+
+    def __new__(cls, **given: Any) -> Self:
+        config = super().__new__(cls)
+        object.__setattr__(config, "_named", frozenset(given))
+        return config
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), **given_settings(self)), ()
+
     def __post_init__(self) -> None:
         for declared in settings_of(type(self)):
             object.__setattr__(self, declared.name, declared.clean(getattr(self, declared.name)))
@@ -142,6 +156,28 @@ def settings_of(config_type: type[Settings]) -> tuple[Setting, ...]:
     return tuple(found.values())
 
 
+def given_settings(config: Settings) -> dict[str, Any]:
+    """The settings that were chosen, as flags or as arguments, and not left to their defaults."""
+    named = config._named  # type: ignore[attr-defined]
+    return {k: v for k, v in vars(config).items() if k in named or v != getattr(type(config), k)}
+
+
+def warn_of_idle_settings(config: Settings) -> None:
+    """Name each chosen setting that has no effect."""
+    given = given_settings(config)
+    is_copy = len(given) == len(vars(config))  # A copy of a whole config names the defaults too.
+    for declared in settings_of(type(config)):
+        value, needs = given.get(declared.name), declared.rule.needs
+        is_chosen = value and not (is_copy and value == declared.default)
+        if is_chosen and needs and not needs.holds(config):
+            log.warning("--%s has no effect without %s.", declared.name, needs.what)
+
+
+def shown(value: object) -> object:
+    """A setting's value as it is typed."""
+    return ",".join(map(str, value)) or "empty" if isinstance(value, tuple) else value
+
+
 def part(group: type[_Part], source: Settings | Mapping[str, Any]) -> _Part:
     """The settings of `group` alone, from a larger config or a saved one.
 
@@ -155,10 +191,6 @@ def part(group: type[_Part], source: Settings | Mapping[str, Any]) -> _Part:
 
 def changed_flags(old: Settings, new: Settings) -> list[str]:
     """Each difference between two configs of one type, in words."""
-
-    def shown(value: object) -> object:
-        return ",".join(map(str, value)) or "empty" if isinstance(value, tuple) else value
-
     return [
         f"--{name} was {shown(value)} and is now {shown(getattr(new, name))}"
         for name, value in vars(old).items()

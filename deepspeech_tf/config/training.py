@@ -1,5 +1,6 @@
 """Settings of a training run."""
 
+import os
 from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import ReadingConfig, ScreeningConfig
@@ -10,6 +11,9 @@ from deepspeech_tf.errors import UserError
 
 DEFAULT_EPOCHS = 40
 DEFAULT_MIN_STEPS = 1500
+CONFIG_FILE = "config.json"
+# Hosts may mount things in other places, and choose their GPUs in other ways.
+PER_HOST = ("num_gpus", "gpu_ids", "cpu_replicas", "worker_timeout")
 _DEV = Needs("--dev_files", lambda c: c.dev_files)
 
 
@@ -17,13 +21,15 @@ _DEV = Needs("--dev_files", lambda c: c.dev_files)
 class RunConfig(Settings):
     """Run."""
 
-    train_files: tuple[str, ...] = setting((), "Corpora to train on.", required=True, is_path=True)
+    train_files: tuple[str, ...] = setting(
+        (), "Corpora to train on. Required, except to resume a run.", is_path=True
+    )
     dev_files: tuple[str, ...] = setting(
         (), "Corpora that choose the best checkpoint. Without them it is the latest.", is_path=True
     )
     checkpoint_dir: str = setting(
         "",
-        "Folder for checkpoints and logs. A run found there resumes.",
+        "Folder for checkpoints and logs. A run found there resumes, with its own settings.",
         required=True,
         is_path=True,
     )
@@ -45,7 +51,10 @@ class RunConfig(Settings):
     )
     deterministic: bool = setting(False, "Use only kernels that repeat bit for bit. May be slower.")
     init_from: str | None = setting(
-        None, "Another run's checkpoint folder to take the first weights from.", is_path=True
+        None,
+        "Another run's checkpoint folder. Its weights are the first, and its model and text "
+        "settings the defaults.",
+        is_path=True,
     )
     frozen_layers: int = setting(
         0,
@@ -178,6 +187,10 @@ class TrainConfig(
     """Everything that `train` takes. Each field is the flag of the same name."""
 
     def _check(self) -> None:
+        if not self.train_files and not os.path.exists(f"{self.checkpoint_dir}/{CONFIG_FILE}"):
+            raise UserError(
+                f"--train_files is required, as {self.checkpoint_dir} holds no run to resume."
+            )
         if self.epochs and self.max_steps:
             raise UserError("--epochs and --max_steps set the same thing: give only one.")
         if self.accumulation_steps > self.batch_size:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 _LENGTH_JITTER = 0.03
 # Speeds are whole hundredths: a simple ratio of rates resamples faster.
 SPEED_UNITS = 100
+_SCORING_SECONDS_PER_ROW = 15.0
 
 
 def batches_per_epoch(utterances: int, batch_size: int) -> int:
@@ -20,6 +21,17 @@ def sorted_batches(lengths: NDArray[np.floating], batch_size: int) -> list[NDArr
     """Indices of every utterance once, shortest first. Only the last batch may be short."""
     order = np.argsort(lengths, kind="stable")
     return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
+
+
+def scoring_plan(durations: NDArray[np.floating], batch_size: int) -> list[NDArray[np.intp]]:
+    """As `sorted_batches`, with fewer rows where they are long, so that memory stays bounded."""
+    order, batches = np.argsort(durations, kind="stable"), []
+    while len(order):
+        widths = durations[order[:batch_size]]
+        fits = widths * np.arange(1, len(widths) + 1) <= batch_size * _SCORING_SECONDS_PER_ROW
+        batch, order = np.split(order, [max(int(fits.sum()), 1)])
+        batches.append(batch)
+    return batches
 
 
 def plan_speeds(count: int, seed: int, epoch: int, reach: float) -> NDArray[np.floating]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from deepspeech_tf.config.decoding import DEFAULT_BEAM_WIDTH, DecoderConfig
 from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.config.settings import warn_of_idle_settings
 from deepspeech_tf.decoding.alignment import forced_path
 from deepspeech_tf.decoding.beam_search import AllGuides, BeamSearch, Guide
 from deepspeech_tf.decoding.hot_words import HotWordGuide, spell_hot_words
@@ -23,6 +24,7 @@ class Decoder:
     def __init__(
         self, alphabet: Alphabet, frame_seconds: float, config: DecoderConfig, text: TextConfig
     ) -> None:
+        warn_of_idle_settings(config)
         self._alphabet, self._frame_seconds, self._config = alphabet, frame_seconds, config
         hot_words = spell_hot_words(config.hot_word_weights, alphabet, text)
         self._hot_word_guides: list[Guide] = [HotWordGuide(hot_words)] if hot_words else []

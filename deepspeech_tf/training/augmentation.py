@@ -17,11 +17,8 @@ def change_speed(clip: np.ndarray, speed: float, shortest: int) -> np.ndarray:
 
 
 class Augmenter:
-    def __init__(self, config: TrainConfig) -> None:
-        self._config = config
-        self._noise = None
-        if config.noise_dir:
-            self._noise = NoiseFolder(config.noise_dir, config.audio_sample_rate)
+    def __init__(self, config: TrainConfig, noise: NoiseFolder | None = None) -> None:
+        self._config, self._noise = config, noise
 
     def __call__(
         self, clip: np.ndarray, step: int, position: int

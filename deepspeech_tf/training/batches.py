@@ -18,6 +18,9 @@ from deepspeech_tf.training.augmentation import Augmenter, change_speed
 
 log = logging.getLogger(__name__)
 
+# CTC takes 16 bytes for each pair of a frame and a label. This is three minutes of fast speech.
+_MAX_SCORED_PAIRS = 25_000_000
+
 
 class Rows(NamedTuple):
     """A global batch: indices of utterances, and the speed to play each at, if not its own."""
@@ -75,7 +78,7 @@ class BatchLoader:
         symbols = self.lexicon.pronounce(text) if self.lexicon and kind == "phonemes" else text
         return None if symbols is None or alphabet.unknown(symbols) else alphabet.encode(symbols)
 
-    def signature(self, rows: int) -> LoadedRows:
+    def signature(self, rows: int | None) -> LoadedRows:
         def spec(dtype: tf.DType, *more: int | None) -> tf.TensorSpec:
             return tf.TensorSpec([rows, *more], dtype)
 
@@ -116,6 +119,10 @@ class BatchLoader:
                 if batch.speeds is not None:
                     clip = change_speed(clip, batch.speeds[position], shortest)
                 clip, kept_times[row], kept_bins[row] = self.augmenter(clip, step, position)
+            else:
+                for labels in ids.values():
+                    if len(labels[row] or []) * model.output_frames(len(clip)) > _MAX_SCORED_PAIRS:
+                        labels[row] = None
             clips[row], weights[row] = clip, 1
         windows = _rounded_up(-(-max(map(len, clips)) // model.hop_samples))
         return LoadedRows(

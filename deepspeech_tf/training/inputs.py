@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from deepspeech_tf.artifacts import run_folder
@@ -10,12 +11,14 @@ from deepspeech_tf.config.model import ModelConfig, TextConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.data import screening
+from deepspeech_tf.data.duration_cache import DurationCache
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
 from deepspeech_tf.training.augmentation import Augmenter
 from deepspeech_tf.training.batches import BatchLoader
+from deepspeech_tf.training.noise import NoiseFolder
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +30,11 @@ class Inputs:
     spec: ModelSpec
     train: BatchLoader
     dev: BatchLoader | None
+    dev_rows_left_out: int
+
+    @property
+    def dev_utterances(self) -> Sequence[Utterance]:
+        return self.dev.utterances if self.dev else ()
 
 
 def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) -> Inputs:
@@ -36,7 +44,11 @@ def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) ->
     lexicon = None
     if config.has_phoneme_head and config.lexicon_path:
         lexicon = read_lexicon(config.lexicon_path, config, config.text_encoding)
-    augmenter = Augmenter(config)
+    noise = None
+    if config.noise_dir:
+        lengths = DurationCache(cache, f"{config.noise_dir}/noise", writes=is_chief)
+        noise = NoiseFolder(config.noise_dir, config.audio_sample_rate, lengths)
+    augmenter = Augmenter(config, noise)
     dev = _read_dev(config, cache, is_chief)
     corpus = screening.screen_for_training(config.train_files, config, cache, write_cache=is_chief)
     rejected_file = folder / run_folder.REJECTED_FILE if is_chief else None
@@ -55,13 +67,14 @@ def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) ->
     return Inputs(
         spec,
         BatchLoader(corpus.utterances, spec, lexicon, augmenter),
-        BatchLoader(dev, spec, lexicon) if dev else None,
+        BatchLoader(dev.utterances, spec, lexicon) if dev else None,
+        len(dev.rejected) if dev else 0,
     )
 
 
-def _read_dev(config: TrainConfig, cache: Path, is_chief: bool) -> list[Utterance]:
+def _read_dev(config: TrainConfig, cache: Path, is_chief: bool) -> screening.Corpus | None:
     if not config.dev_files:
-        return []
+        return None
     dev = screening.screen_for_scoring(
         config.dev_files, config, config, cache, write_cache=is_chief
     )
@@ -71,7 +84,7 @@ def _read_dev(config: TrainConfig, cache: Path, is_chief: bool) -> list[Utteranc
         log.warning("%d of the %d dev rows are left out.", len(dev.rejected), dev.rows_read)
     if not any(row.text for row in dev.utterances):
         raise UserError("--dev_files has no readable row with words: correct it, or drop the flag.")
-    return dev.utterances
+    return dev
 
 
 def _report_missing_words(utterances: list[Utterance], lexicon: Lexicon) -> None:

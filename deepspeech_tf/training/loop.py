@@ -20,8 +20,9 @@ from deepspeech_tf.training.batches import Rows
 from deepspeech_tf.training.faults import FaultWatch
 from deepspeech_tf.training.inputs import Inputs
 from deepspeech_tf.training.learner import Learner
-from deepspeech_tf.training.pipeline import distributed_batches
+from deepspeech_tf.training.pipeline import distributed_batches, reading
 from deepspeech_tf.training.reporter import Reporter
+from deepspeech_tf.training.selection import Selection, yardstick
 from deepspeech_tf.training.state import RunState
 from deepspeech_tf.training.step import TrainStep
 from deepspeech_tf.training.stopping import StopRequests
@@ -70,6 +71,11 @@ class Loop:
         watched = inputs.dev or dataclasses.replace(inputs.train, augmenter=None)
         return Validator(self._team, self._learner, watched, config.dev_batch_size or part_size)
 
+    @functools.cached_property
+    def _selection(self) -> Selection:
+        dev = self._inputs.dev_utterances
+        return Selection(self._config, dev, self._validator, self._team, self._learner, self._stops)
+
     def run(self) -> None:
         config, state = self._config, self._state
         with contextlib.ExitStack() as stack:
@@ -79,13 +85,26 @@ class Loop:
                 )
                 self._reporter = stack.enter_context(reporter)
             if state.step:  # A signal may have cut its evaluation short.
+                self._renew_stale_best()
                 self._finish_step(None, is_saved=True)
             if self._steps and not state.is_out_of_patience(config):
-                batches = iter(self._dataset)
+                batches = stack.enter_context(reading(self._dataset))
                 self._try_worst_batch(batches)
                 self._run_steps(batches)
         if state.is_out_of_patience(config):
             log.info("Stopped early, by --early_stop_patience.")
+
+    def _renew_stale_best(self) -> None:
+        config, state = self._config, self._state
+        is_stale = state.yardstick != yardstick(config.best_metric, self._inputs.dev_utterances)
+        if not is_stale or self._is_evaluation_due():  # One that is due renews it anyway.
+            return
+        if self._inputs.dev is None:
+            state.restart_best("", {})
+        elif scores := self._selection.evaluate(state):
+            state.consider(state.step, scores[f"dev_{config.best_metric}"])
+        self._save()
+        self._stop_for(self._stops.agreed)
 
     def _rows_at(self, step: int) -> Rows:
         """The plan's batch; or, in the place before the first step, the worst."""
@@ -132,18 +151,25 @@ class Loop:
             or state.step == self._total
             or time.monotonic() - self._last_save >= config.checkpoint_secs
         )
-        if stop_signal is None and self._is_evaluation_due():
-            if scores := self._validator.evaluate(self._stops):
-                is_best = state.record_evaluation(scores[f"dev_{config.best_metric}"], config)
-                must_save |= is_best or is_saved or state.is_out_of_patience(config)
-                if self._reporter:
-                    self._reporter.after_evaluation(scores, is_best)
-            else:
-                stop_signal = self._stops.adopt(self._stops.flags)
-        if must_save or stop_signal:
+        if must_save or stop_signal:  # First, as an evaluation can run out of memory.
             self._save()
-        if stop_signal:
-            raise TrainingStopped(stop_signal, state.step)
+        self._stop_for(stop_signal)
+        if not self._is_evaluation_due():
+            return
+        best_before = (state.yardstick, state.best_step)
+        if scores := self._selection.evaluate(state):
+            state.record_evaluation(scores[f"dev_{config.best_metric}"], config)
+            if self._reporter:
+                self._reporter.after_evaluation(scores, is_best=state.best_step == state.step)
+        has_news = best_before != (state.yardstick, state.best_step)
+        is_ending = self._stops.agreed or state.is_out_of_patience(config)
+        if has_news or is_ending or (scores and (must_save or is_saved)):
+            self._save()
+        self._stop_for(self._stops.agreed)
+
+    def _stop_for(self, signal: int | None) -> None:
+        if signal:
+            raise TrainingStopped(signal, self._state.step)
 
     def _is_evaluation_due(self) -> bool:
         step, interval = self._state.step, self._config.eval_steps

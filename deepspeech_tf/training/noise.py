@@ -1,26 +1,34 @@
 """Random stretches of the recordings in a noise folder, read by seeking."""
 
 import logging
+import os
 from pathlib import Path
 
 import numpy as np
 
 from deepspeech_tf.data.audio import AudioError, load_audio, stream_audio
+from deepspeech_tf.data.duration_cache import DurationCache
+from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 
 log = logging.getLogger(__name__)
 
 
 class NoiseFolder:
-    def __init__(self, folder: str, rate: int) -> None:
+    def __init__(self, folder: str, rate: int, cache: DurationCache) -> None:
         self._rate = rate
         self._files: list[tuple[Path, int]] = []
         paths = [path for path in sorted(Path(folder).rglob("*")) if path.is_file()]
         for path in paths:
-            try:
-                self._files.append((path, sum(map(len, stream_audio(path, rate)))))
-            except AudioError:
-                continue
+            key = cache.key(Utterance(os.path.abspath(path), "", folder, 0)) or 0
+            if (seconds := cache.get(key)) is None:
+                try:
+                    seconds = sum(map(len, stream_audio(path, rate))) / rate
+                except AudioError:
+                    continue
+                cache.put(key, seconds)
+            self._files.append((path, round(seconds * rate)))
+        cache.save()
         if not self._files:
             raise UserError(f"--noise_dir={folder} holds no audio: give a folder of recordings.")
         log.info("Noise: %d of the %d files in %s are audio.", len(self._files), len(paths), folder)

@@ -1,12 +1,16 @@
 """The `tf.data` pipeline. Each worker decodes only its own replicas' rows."""
 
-from collections.abc import Callable
+import atexit
+import contextlib
+import itertools
+import traceback
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.data.plan import sorted_batches
+from deepspeech_tf.data.plan import scoring_plan
 from deepspeech_tf.training.batches import BatchLoader, LoadedRows, Rows
 
 
@@ -15,21 +19,22 @@ def distributed_batches(
     loader: BatchLoader,
     rows_at: Callable[[int], Rows],
     steps: range,
-    batch_size: int,
+    batch_size: int | None,
     parts: int = 1,
 ) -> Any:
     """For each of `steps`, the global batch `rows_at(step)` as `parts` per-replica Batches.
 
     Rows are dealt out like cards, first to parts and then to replicas, so that all get about
-    the same lengths. Whatever a short or uneven batch leaves empty is filler.
+    the same lengths. Whatever a short or uneven batch leaves empty is filler. Without a
+    `batch_size`, each batch has just the rows that it needs.
 
     Filler follows the last step for ever: with a dataset that can end, the workers would confer
     at every batch about whether it has.
     """
     replicas = strategy.num_replicas_in_sync
     local_replicas = len(strategy.extended.worker_devices)
-    rows = -(-batch_size // (parts * replicas))
-    signature = loader.signature(rows)
+    fixed_rows = batch_size and -(-batch_size // (parts * replicas))
+    signature = loader.signature(fixed_rows)
     specs = tf.nest.flatten(signature)
 
     def dataset_for(context: tf.distribute.InputContext) -> tf.data.Dataset:
@@ -38,11 +43,14 @@ def distributed_batches(
             replica = context.input_pipeline_id * local_replicas + int(number) % local_replicas
             step = steps.start + index
             batch = rows_at(step) if step in steps else Rows(np.zeros(0, int))
+            rows = fixed_rows or max(-(-len(batch.indices) // replicas), 1)
             loaded = loader.load(step, batch, part + parts * (replica + replicas * np.arange(rows)))
             return list(tf.nest.flatten(loaded))
 
         def to_batch(number: tf.Tensor) -> Any:
-            tensors = tf.numpy_function(load, [number], [spec.dtype for spec in specs])
+            # Under --deterministic, a stateful function would be run on one thread.
+            dtypes = [spec.dtype for spec in specs]
+            tensors = tf.numpy_function(load, [number], dtypes, stateful=False)
             shaped = [
                 tf.ensure_shape(t, spec.shape) for t, spec in zip(tensors, specs, strict=True)
             ]
@@ -63,11 +71,32 @@ def scoring_batches(
     strategy: tf.distribute.Strategy, loader: BatchLoader, batch_size: int
 ) -> tuple[list[np.ndarray], Any]:
     """Every utterance as it is, shortest first: each batch's indices, and the dataset."""
-    batches = sorted_batches(np.array([row.duration for row in loader.utterances]), batch_size)
+    batches = scoring_plan(np.array([row.duration for row in loader.utterances]), batch_size)
     steps = range(len(batches))
-    return batches, distributed_batches(
-        strategy, loader, lambda n: Rows(batches[n]), steps, batch_size
-    )
+    return batches, distributed_batches(strategy, loader, lambda n: Rows(batches[n]), steps, None)
+
+
+@contextlib.contextmanager
+def reading(dataset: Any) -> Iterator[Iterator[Any]]:
+    """The dataset's batches. Its threads end with the block, whatever still holds the iterator.
+
+    Threads that are loading when Python shuts down never return, and the process hangs.
+    """
+    held = [iter(dataset)]
+
+    def take() -> Any:
+        try:
+            return next(held[0])
+        except BaseException as error:
+            traceback.clear_frames(error.__traceback__)
+            raise
+
+    atexit.register(held.clear)  # For a block in a generator that is never closed.
+    try:
+        yield (take() for _ in itertools.count())
+    finally:
+        held.clear()
+        atexit.unregister(held.clear)
 
 
 def on_replicas(

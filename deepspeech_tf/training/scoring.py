@@ -16,7 +16,7 @@ from deepspeech_tf.model.network import TEXT_HEAD
 from deepspeech_tf.training.batches import Batch, BatchLoader
 from deepspeech_tf.training.devices import mirrored_strategy, visible_devices
 from deepspeech_tf.training.failures import explained_failures
-from deepspeech_tf.training.pipeline import on_replicas, scoring_batches
+from deepspeech_tf.training.pipeline import on_replicas, reading, scoring_batches
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,14 +52,13 @@ class CheckpointScorer:
         loader = BatchLoader(utterances, self.spec)
         batches, dataset = scoring_batches(self._strategy, loader, self._batch_size)
         run = on_replicas(self._strategy, self._score, dataset.element_spec)
-        for indices, batch in zip(batches, dataset, strict=False):
-            with explained_failures("Lower --batch_size."):
-                results = self._strategy.experimental_local_results(run(batch))
-            for result in results:
-                positions, weights, log_probs, frames, losses, has_loss = (
-                    t.numpy() for t in result
-                )
-                for row in np.flatnonzero(weights):
-                    loss = float(losses[row]) if has_loss[row] else None
-                    rows = np.ascontiguousarray(log_probs[: frames[row], row])
-                    yield Scored(int(indices[positions[row]]), rows, loss)
+        with explained_failures("Lower --batch_size."), reading(dataset) as loaded:
+            for indices, batch in zip(batches, loaded, strict=False):
+                for result in self._strategy.experimental_local_results(run(batch)):
+                    positions, weights, log_probs, frames, losses, has_loss = (
+                        t.numpy() for t in result
+                    )
+                    for row in np.flatnonzero(weights):
+                        loss = float(losses[row]) if has_loss[row] else None
+                        rows = np.ascontiguousarray(log_probs[: frames[row], row])
+                        yield Scored(int(indices[positions[row]]), rows, loss)

@@ -32,23 +32,31 @@ class RunState:
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
-    def record_evaluation(self, score: float, config: TrainConfig) -> bool:
-        """Take in this step's dev score, and say whether it is the best. Ties go to the later."""
+    def record_evaluation(self, score: float, config: TrainConfig) -> None:
+        """Take in the dev score of a step on the schedule, which also counts towards patience."""
         self.evaluated_step = self.step
         best = math.inf if self.best_score is None else self.best_score
         self.evaluations_since_best = 0 if score < best else self.evaluations_since_best + 1
         waited = self.evaluations_since_best
         if config.lr_schedule == "plateau" and waited and waited % config.plateau_patience == 0:
             self.plateaus += 1
-        if score <= best:
-            self.best_step, self.best_score = self.step, score
-        return self.best_step == self.step
+        self.consider(self.step, score)
+
+    def consider(self, step: int, score: float) -> None:
+        """Ties go to the later."""
+        if score <= (math.inf if self.best_score is None else self.best_score):
+            self.best_step, self.best_score = step, score
+
+    def restart_best(self, yardstick: str, scores: dict[int, float]) -> None:
+        self.yardstick, self.best_step, self.best_score = yardstick, None, None
+        for step, score in sorted(scores.items()):
+            self.consider(step, score)
 
     def is_out_of_patience(self, config: TrainConfig) -> bool:
         return self.evaluations_since_best >= (config.early_stop_patience or math.inf)
 
 
-def resumed_state(checkpoint: Checkpoint, fresh: RunState) -> RunState:
+def resumed_state(checkpoint: Checkpoint, fresh: RunState, is_best_lost: bool) -> RunState:
     """The saved state, adapted aloud to the corpus and settings that `fresh` was made from."""
     state = RunState(**{**checkpoint.state, "plan": PlanStart(**checkpoint.state["plan"])})
     names = {"corpus": "The corpus", "batch_size": "--batch_size", "seed": "--random_seed"}
@@ -66,7 +74,10 @@ def resumed_state(checkpoint: Checkpoint, fresh: RunState) -> RunState:
     if state.yardstick != fresh.yardstick:
         if state.best_step is not None:
             log.warning("The dev set or --best_metric changed, so the best is chosen anew.")
-        state.yardstick, state.best_step, state.best_score = fresh.yardstick, None, None
+    elif is_best_lost:
+        log.warning("The best checkpoint, step %s, is lost, so it is chosen anew.", state.best_step)
+        state.yardstick = "a checkpoint that is lost"
+    if state.yardstick != fresh.yardstick:
         state.evaluations_since_best = 0
     return state
 

@@ -26,6 +26,8 @@ class StopRequests:
 
     def __init__(self) -> None:
         self._received: set[int] = set()
+        self.agreed: int | None = None
+        """The signal that all workers have agreed to stop for."""
         self._is_deferring = False
         self._timeout: float | None = None
         self._last_progress = time.monotonic()
@@ -66,7 +68,8 @@ class StopRequests:
         """Take on the `flags` that the workers agreed on, and return the signal to stop for."""
         agreed = [number for number, is_set in zip(_SIGNALS, flags, strict=True) if is_set]
         self._received.update(agreed)
-        return max(agreed, default=None)
+        self.agreed = max(agreed, default=None)
+        return self.agreed
 
     def expect_progress(self, timeout: float | None = None) -> None:
         """Restart the clock. Once given a `timeout`, the process exits if it runs out."""

@@ -9,8 +9,9 @@ from typing import Any
 import tensorflow as tf
 
 from deepspeech_tf.artifacts import checkpoints, run_folder
-from deepspeech_tf.config.settings import settings_of
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.artifacts.run_config import run_config, write_config
+from deepspeech_tf.config.settings import given_settings, settings_of, warn_of_idle_settings
+from deepspeech_tf.config.training import PER_HOST, TrainConfig
 from deepspeech_tf.errors import TrainingStopped, UserError
 from deepspeech_tf.model.recurrent import CUDNN_TYPES
 from deepspeech_tf.training.cluster import find_cluster
@@ -18,16 +19,15 @@ from deepspeech_tf.training.failures import explained_failures
 from deepspeech_tf.training.inputs import Inputs, read_inputs
 from deepspeech_tf.training.learner import Learner
 from deepspeech_tf.training.loop import Loop
+from deepspeech_tf.training.selection import yardstick
 from deepspeech_tf.training.state import RunState, require_same_model, resumed_state
 from deepspeech_tf.training.stopping import StopRequests
 from deepspeech_tf.training.team import Team
-from deepspeech_tf.training.timeline import fingerprint, first_plan, total_steps
+from deepspeech_tf.training.timeline import first_plan, total_steps
 from deepspeech_tf.training.transfer import transferred_weights
 
 log = logging.getLogger(__name__)
 
-# Hosts may mount things in other places, and choose their GPUs in other ways.
-_PER_HOST = ("num_gpus", "gpu_ids", "cpu_replicas", "worker_timeout")
 _MEMORY_CURE = (
     "Raise --accumulation_steps, lower --batch_size, --dev_batch_size or --max_duration, or use "
     "--precision=mixed_float16."
@@ -46,8 +46,14 @@ class TrainResult:
 def train(config: TrainConfig) -> TrainResult:
     """Train up to the config's total, resuming whatever `checkpoint_dir` holds.
 
+    A setting that `config` was not given is the stored run's, or else that of `init_from`'s model.
     Raises TrainingStopped, after saving, on SIGTERM or SIGINT.
     """
+    return train_as_configured(run_config(**given_settings(config)))
+
+
+def train_as_configured(config: TrainConfig) -> TrainResult:
+    warn_of_idle_settings(config)
     folder = Path(config.checkpoint_dir)
     _require_apart(config.init_from, folder)
     cluster = find_cluster(config.worker_port)
@@ -69,22 +75,26 @@ def train(config: TrainConfig) -> TrainResult:
         team = Team(cluster, config)
         stops.defer()
         stops.expect_progress()
-        state = RunState(first_plan(inputs.train.utterances, config), _yardstick(inputs, config))
+        measure = yardstick(config.best_metric, inputs.dev_utterances)
+        state = RunState(first_plan(inputs.train.utterances, config), measure)
         team.require_agreement(_shared_facts(config, inputs, state, team, latest or source))
+        former_best = None
         if latest:
             require_same_model(latest.spec, inputs.spec, folder)
-            state = resumed_state(latest, state)
-        if _is_finished(state, config):
+            if latest.best_step is not None and latest.state["yardstick"] != measure:
+                _require_most_dev_rows(inputs, config.max_rejected_share)
+                former_best = latest.best_step
+            state = resumed_state(latest, state, _is_best_lost(latest, folder))
+        if state.yardstick == measure and _is_finished(state, config):
             log.info("This run is finished, at step %d. A larger total continues it.", state.step)
         else:
             learner = _start_learner(team, inputs, config, latest, source)
-            former_best = latest.best_step if latest and state.best_step is None else None
             del latest, source
             if cluster.is_chief:
+                checkpoints.set_aside_after(folder, state.step)
                 if former_best is not None:
                     checkpoints.keep_former_best(folder, former_best)
-                checkpoints.set_aside_after(folder, state.step)
-                run_folder.write_config(folder, config)
+                write_config(folder, config)
             try:
                 Loop(config, inputs, team, learner, state, stops).run()
             except TrainingStopped:
@@ -104,8 +114,20 @@ def _require_apart(init_from: str | None, folder: Path) -> None:
             raise UserError("--init_from is never written to: give a --checkpoint_dir outside it.")
 
 
-def _yardstick(inputs: Inputs, config: TrainConfig) -> str:
-    return f"{config.best_metric} on {fingerprint(inputs.dev.utterances)}" if inputs.dev else ""
+def _is_best_lost(latest: checkpoints.Checkpoint, folder: Path) -> bool:
+    best = latest.best_step
+    return best is not None and best != latest.step and not checkpoints.read_step(folder, best)
+
+
+def _require_most_dev_rows(inputs: Inputs, max_share: float) -> None:
+    """A disk that is away at a restart must not pass for a new dev set."""
+    rows = len(inputs.dev_utterances) + inputs.dev_rows_left_out
+    if inputs.dev_rows_left_out > max(max_share * rows, 1):
+        raise UserError(
+            f"{inputs.dev_rows_left_out} of the {rows} rows of --dev_files cannot be read, so the "
+            "best would be chosen anew on the rest: check the corpus's disk, or go on with "
+            "--max_rejected_share=1."
+        )
 
 
 def _is_finished(state: RunState, config: TrainConfig) -> bool:
@@ -123,7 +145,7 @@ def _shared_facts(
 ) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     for setting in settings_of(TrainConfig):
-        if setting.name not in _PER_HOST:
+        if setting.name not in PER_HOST:
             value = getattr(config, setting.name)
             facts[f"--{setting.name}"] = bool(value) if setting.rule.is_path else value
     return facts | {

@@ -50,7 +50,11 @@ def transferred_weights(
     if changes := changed_flags(source.spec.model, spec.model):
         log.warning("--init_from is another model, so it may help less: %s.", "; ".join(changes))
     layers = dict.fromkeys(name.partition("/")[0] for name in loaded)
-    log.info("Loaded from step %d of --init_from: %s.", source.step, ", ".join(layers))
+    partial = {name.partition("/")[0] for name in anew}
+    whole = [layer for layer in layers if layer not in partial]
+    log.info("Loaded from step %d of --init_from: %s.", source.step, ", ".join(whole) or "no layer")
+    if in_part := [layer for layer in layers if layer in partial]:
+        log.warning("Loaded only in part, as their shapes differ: %s.", ", ".join(in_part))
     log.info("Frozen: %s.", ", ".join(frozen_layers) or "nothing")
     log.info("Made anew: %s.", ", ".join(anew) or "nothing")
     return weights

@@ -1,3 +1,5 @@
+import errno
+import io
 import zipfile
 
 import numpy as np
@@ -43,6 +45,29 @@ def test_no_cut_or_flipped_byte_gives_wrong_weights(tmp_path):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x5A]) + whole[at + 1 :])
         found = checkpoints.read_latest(tmp_path)
         assert found.spec == SPEC and (found.arrays["model"]["layer/kernel"] == found.step).all()
+
+
+@pytest.mark.parametrize("failure", [OSError(errno.EIO, "Input/output error"), MemoryError()])
+def test_no_failed_read_is_taken_for_damage(tmp_path, monkeypatch, caplog, failure):
+    save(tmp_path, 1)
+    save(tmp_path, 2)
+    reads = []
+
+    class Flaky(io.FileIO):
+        def read(self, *size):
+            reads.append(size)
+            if len(reads) == failing_read:
+                raise failure
+            return super().read(*size)
+
+    monkeypatch.setattr(zipfile.io, "open", lambda path, _: Flaky(path))
+    failing_read = 0
+    checkpoints.read_latest(tmp_path)
+    for failing_read in range(1, len(reads) + 1):  # noqa: B007
+        reads.clear()
+        with pytest.raises(UserError, match=r"(Cannot read|Out of memory).*step-00000002"):
+            checkpoints.read_latest(tmp_path)
+    assert failing_read > 5 and "damaged" not in caplog.text
 
 
 def test_a_later_format_is_refused_and_not_taken_for_damage(tmp_path):

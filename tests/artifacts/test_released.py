@@ -83,8 +83,7 @@ def test_each_kind_of_checkpoint_and_export_gives_its_pinned_output(variant):
 
 def test_each_kind_of_run_resumes_with_its_pinned_losses(variant, caplog):
     losses = np.load(variant / "expected.npz")["losses"]
-    saved = json.loads((variant / "run/config.json").read_text())
-    del saved["format_version"]
-    train(TrainConfig(**saved | {"max_steps": saved["max_steps"] + len(losses)}))
+    stored_steps = runs.steps(variant / "run")[-1]
+    train(TrainConfig(checkpoint_dir=variant / "run", max_steps=stored_steps + len(losses)))
     assert "WARNING" not in caplog.text
     np.testing.assert_allclose(runs.series(variant / "run")[-len(losses) :], losses, rtol=1e-4)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -124,3 +125,13 @@ for name in {COMMAND_NAMES}:
     pages = dict(zip(COMMAND_NAMES, shown.stdout.split("usage: ")[1:], strict=True))
     assert "\nOptimisation:\n" in pages["train"] and "--learning_rate=" in pages["train"]
     assert "--learning_rate" not in pages["export"] and "--verbosity" not in shown.stdout
+
+
+@pytest.mark.parametrize("arguments", [["train", "--help"], ["export", "--help"], ["--help"]])
+def test_help_ends_quietly_when_its_reader_has_left(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "deepspeech_tf.cli.main", *arguments]
+    ended = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (141, "")

@@ -190,7 +190,7 @@ def test_training_is_refused_above_the_allowed_share(tmp_path):
 
 
 def test_skipped_rows_are_listed_as_text_even_when_training_is_refused(
-    troubled, tmp_path, warnings
+    troubled, tmp_path, caplog
 ):
     with troubled.open("a") as file:
         file.write('=1+1\x1b[2J,"unclosed\n')
@@ -200,8 +200,8 @@ def test_skipped_rows_are_listed_as_text_even_when_training_is_refused(
     rows = list(csv.DictReader(listing.read_text().splitlines()))
     assert [row["line"] for row in rows] == list("3456789")
     assert rows[-1]["audio"].startswith("'=1+1")
-    assert "--max_duration=30 drops 0.01 hours (31 s)" in warnings.text
-    assert not any("\x1b" in message for message in warnings.messages)
+    assert "--max_duration=30 drops 0.01 hours (31 s)" in caplog.text
+    assert not any("\x1b" in message for message in caplog.messages)
 
     report_skipped_rows(screen(mozilla(tmp_path, [(noise(), "yes")])), CONFIG, listing)
     assert len(listing.read_text().splitlines()) == 1

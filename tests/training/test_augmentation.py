@@ -3,11 +3,14 @@ import pytest
 import soundfile
 
 from deepspeech_tf import TrainConfig, UserError
+from deepspeech_tf.data.duration_cache import DurationCache
 from deepspeech_tf.data.plan import plan_speeds
 from deepspeech_tf.text.alphabet import frames_needed
+from deepspeech_tf.training import noise as noise_module
 from deepspeech_tf.training.augmentation import Augmenter, change_speed
 from deepspeech_tf.training.batches import Rows
 from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.training.noise import NoiseFolder
 from tests.support import runs, tones
 
 TONE = (0.1 * np.sin(2 * np.pi * 1000 * np.arange(16000) / 16000)).astype(np.float32)
@@ -15,7 +18,10 @@ TONE = (0.1 * np.sin(2 * np.pi * 1000 * np.arange(16000) / 16000)).astype(np.flo
 
 def draws(count=40, **settings):
     settings = tones.NO_AUGMENTATION | settings
-    augmenter = Augmenter(TrainConfig(train_files="x", checkpoint_dir="x", **settings))
+    config, noise = TrainConfig(train_files="x", checkpoint_dir="x", **settings), None
+    if config.noise_dir:
+        noise = NoiseFolder(config.noise_dir, 16000, DurationCache("x", "x", writes=False))
+    augmenter = Augmenter(config, noise)
     return [augmenter(TONE, step, 0) for step in range(count)]
 
 
@@ -57,6 +63,26 @@ def test_noise_comes_at_the_asked_ratio_and_share(tmp_path, noise_samples):
 def test_a_noise_folder_without_audio_is_refused(tmp_path):
     with pytest.raises(UserError, match="--noise_dir"):
         draws(noise_dir=tmp_path)
+
+
+def test_a_restart_decodes_only_the_noise_that_changed(tmp_path, monkeypatch):
+    corpus = tones.write_corpus(tmp_path, ["ab"])
+    tones.write_corpus(tmp_path / "noise", ["ace", "bed"], rate=22050)
+    (tmp_path / "noise/train.csv").unlink()
+    config = runs.config(
+        corpus, tmp_path / "run", noise_dir=tmp_path / "noise", noise_probability=1
+    )
+
+    def noisy_clips():
+        augmenter = read_inputs(config, None, is_chief=True).train.augmenter
+        return [augmenter(TONE[:4000], step, 0)[0] for step in range(6)]
+
+    first, decoded, real = noisy_clips(), [], noise_module.stream_audio
+    monkeypatch.setattr(noise_module, "stream_audio", lambda *a: decoded.append(a[0]) or real(*a))
+    np.testing.assert_array_equal(noisy_clips(), first)
+    tones.write_corpus(tmp_path / "noise", ["dab e"])
+    noisy_clips()
+    assert [path.name for path in decoded] == ["train-000.wav", "train.csv"]
 
 
 def test_masks_keep_to_their_widths():

@@ -311,7 +311,7 @@ def test_the_watched_flags_reach_what_they_control(run, monkeypatch):
     changed = run(DEV | watched)
     assert ("find_cluster", (4321,)) in calls and ("enable_op_determinism", ()) in calls
     assert any(name == "ctc_unique_labels" for name, _ in calls)
-    assert {a[2].shape[1] for name, a in calls if name == "_chosen_form"} == {2, 3}
+    assert {a[2].shape[1] for name, a in calls if name == "_chosen_form"} == {1, 2, 3}
     assert same_losses(run(DEV), changed)
 
     def alone(_, config):

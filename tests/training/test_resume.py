@@ -82,8 +82,8 @@ def test_a_changed_batch_size_is_announced_and_starts_a_whole_epoch(
 
 def test_a_best_by_another_measure_is_not_lost(tone_corpus, settings, finished, copy):
     changed = {"best_metric": "loss", "max_steps": 13, "max_to_keep": 1}
-    train(runs.config(tone_corpus, copy, **settings | changed))
-    assert read_best(copy).step == 13
+    result = train(runs.config(tone_corpus, copy, **settings | changed))
+    assert read_best(copy).step == result.best_step
     assert read_best(next(copy.glob("former-best-*"))).step == read_best(finished).step
 
 

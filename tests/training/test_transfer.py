@@ -3,9 +3,10 @@ import logging
 import numpy as np
 import pytest
 
-from deepspeech_tf import UserError, train
+from deepspeech_tf import TrainConfig, UserError, train
 from deepspeech_tf.artifacts.checkpoints import read_best, read_latest
-from tests.support import runs
+from deepspeech_tf.training.transfer import transferred_weights
+from tests.support import runs, tones
 
 
 def test_shared_symbols_carry_over_and_frozen_layers_stay(
@@ -61,3 +62,20 @@ def test_untrained_layers_cannot_be_frozen(tone_corpus, tone_checkpoint, tmp_pat
                 tone_corpus, tmp_path, init_from=tone_checkpoint, n_hidden=9, frozen_layers=3
             )
         )
+
+
+def test_the_source_needs_no_model_flags(tone_corpus, tone_checkpoint, tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    places = {"train_files": tone_corpus, "checkpoint_dir": tmp_path, "init_from": tone_checkpoint}
+    train(TrainConfig(**places, max_steps=1, log_steps=1, dropout_rate=0, **tones.NO_AUGMENTATION))
+    assert read_latest(tmp_path).spec.model == read_best(tone_checkpoint).spec.model
+    assert "Made anew: nothing" in caplog.text and runs.series(tmp_path)[0] < 2
+
+
+def test_a_layer_with_new_kernels_is_not_called_loaded(tone_checkpoint, caplog):
+    caplog.set_level(logging.INFO)
+    source = read_best(tone_checkpoint)
+    fresh = source.inference_weights | {"rnn_1/forward/kernel": np.zeros((3, 96))}
+    transferred_weights(source, source.spec, fresh, [])
+    assert "--init_from: conv_1, conv_2, head_text." in caplog.text
+    assert "only in part, as their shapes differ: rnn_1." in caplog.text

@@ -88,9 +88,9 @@ def test_an_unclear_column_names_the_flag_that_settles_it(manifest, header, flag
     assert outline(path, **{flag: value}) == YES_GO
 
 
-def test_a_column_flag_that_matches_nothing_is_not_silent(manifest, warnings):
+def test_a_column_flag_that_matches_nothing_is_not_silent(manifest, caplog):
     assert outline(manifest(HEADER + "a.wav,yes\n"), text_column="wrods") == YES_GO[:1]
-    assert "no column wrods" in warnings.text
+    assert "no column wrods" in caplog.text
 
 
 def test_a_legacy_encoding_names_the_flag_that_settles_it(manifest):
@@ -139,6 +139,6 @@ def test_parent_paths_start_from_where_a_linked_folder_really_is(tmp_path):
         "path,text,split\na.wav,yes,train\nb.wav,go,test\n",
     ],
 )
-def test_a_manifest_that_mixes_splits_says_so(manifest, warnings, text):
+def test_a_manifest_that_mixes_splits_says_so(manifest, caplog, text):
     assert outline(manifest(text)) == YES_GO
-    assert "mixes the splits 'train' and 'test'" in warnings.text
+    assert "mixes the splits 'train' and 'test'" in caplog.text

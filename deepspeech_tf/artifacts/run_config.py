@@ -1,0 +1,78 @@
+"""`config.json`, and the settings that a run takes over from its last start or from its source."""
+
+import dataclasses
+import json
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+from deepspeech_tf.artifacts import checkpoints
+from deepspeech_tf.artifacts.spec import require_format
+from deepspeech_tf.config.settings import settings_of, shown
+from deepspeech_tf.config.training import CONFIG_FILE, PER_HOST, TrainConfig
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.files import write_json
+
+log = logging.getLogger(__name__)
+
+CONFIG_FORMAT = 1
+_SETTINGS = {setting.name: setting for setting in settings_of(TrainConfig)}
+
+
+def write_config(folder: Path, config: TrainConfig) -> None:
+    """Paths are stored absolute, so that the run resumes from any folder."""
+    saved = dataclasses.asdict(config)
+    for name, value in saved.items():
+        if value and _SETTINGS[name].rule.is_path:
+            is_list = _SETTINGS[name].is_list
+            saved[name] = [*map(os.path.abspath, value)] if is_list else os.path.abspath(value)
+    write_json(folder / CONFIG_FILE, {"format_version": CONFIG_FORMAT, **saved})
+
+
+def run_config(**given: Any) -> TrainConfig:
+    """The config of `given` settings. The others are the stored run's, else --init_from's."""
+    folder = Path(_SETTINGS["checkpoint_dir"].clean(given.get("checkpoint_dir")))
+    if checkpoints.checkpoint_paths(folder) or not given.get("train_files"):
+        stored = _read_config(folder) | _model_settings(folder)
+        return _inheriting(stored, given, "the stored run")
+    if not given.get("init_from"):
+        return TrainConfig(**given)
+    stored = _model_settings(given["init_from"])
+    if "extra_heads" in stored and not given.get("lexicon_path"):
+        stored["extra_heads"] = [h for h in stored["extra_heads"] if not h.startswith("phonemes")]
+    try:
+        return _inheriting(stored, given, "--init_from")
+    except UserError as clash:
+        config = TrainConfig(**given)
+        log.warning("The settings of --init_from clash with those given, and are left: %s", clash)
+        return config
+
+
+def _inheriting(stored: dict[str, Any], given: dict[str, Any], source: str) -> TrainConfig:
+    overridden = {*given, *(_SETTINGS[name].rule.replaces for name in given), *PER_HOST}
+    cleaned = {k: _SETTINGS[k].clean(value) for k, value in stored.items() if k not in overridden}
+    kept = {name: value for name, value in cleaned.items() if value != _SETTINGS[name].default}
+    config = TrainConfig(**kept, **given)
+    if kept:
+        log.info("From %s: %s", source, " ".join(f"--{k}={shown(v)}" for k, v in kept.items()))
+    return config
+
+
+def _model_settings(folder: str | Path) -> dict[str, Any]:
+    spec = checkpoints.read_spec(folder)
+    return vars(spec.model) | vars(spec.text) if spec else {}
+
+
+def _read_config(folder: Path) -> dict[str, Any]:
+    path = folder / CONFIG_FILE
+    try:
+        saved: dict[str, Any] = json.loads(path.read_bytes())
+        require_format(saved, CONFIG_FORMAT, path)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(
+            f"{path} cannot be read ({error}): correct it, or remove it and give the run's flags."
+        ) from error
+    return {name: value for name, value in saved.items() if name in _SETTINGS}

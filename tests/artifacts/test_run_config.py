@@ -1,0 +1,98 @@
+import copy
+import dataclasses
+import pickle
+
+import pytest
+
+from deepspeech_tf import TrainConfig, UserError
+from deepspeech_tf.artifacts import checkpoints
+from deepspeech_tf.artifacts.run_config import run_config, write_config
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.cli.train import COMMAND
+from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.settings import given_settings, part, warn_of_idle_settings
+from deepspeech_tf.text.alphabet import Alphabet
+
+STORED = {
+    "train_files": "corpus/train.csv",
+    "checkpoint_dir": "run",
+    "max_steps": 7,
+    "learning_rate": 0.5,
+    "optimizer": "sgd",
+    "num_gpus": 4,
+    "bidirectional": False,
+    "lookahead_frames": 2,
+    "rnn_layers": 5,
+    "text_casing": "turkish",
+    "extra_heads": ("phonemes@1", "characters@2"),
+    "lexicon_path": "words.dic",
+}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config, folder = TrainConfig(**STORED), tmp_path / "run"
+    spec = ModelSpec(part(ModelConfig, config), part(TextConfig, config), Alphabet(("a",)))
+    write_config(folder, config)
+    checkpoints.write(folder, checkpoints.Checkpoint(1, None, spec, {}, {}), 1)
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def test_a_run_resumes_with_its_own_settings_from_any_folder_and_typed_flags_win(run):
+    config, _ = COMMAND.parse([f"--checkpoint_dir={run}"])
+    moved = {"train_files": run.parent / "corpus/train.csv", "checkpoint_dir": run}
+    moved |= {"lexicon_path": run.parent / "words.dic", "num_gpus": None}
+    assert config == TrainConfig(**STORED | moved)
+    assert config == run_config(**given_settings(TrainConfig(checkpoint_dir=run)))
+
+    typed = ["--epochs=3", "--learning_rate=0.003", "--momentum=0.5"]
+    config, _ = COMMAND.parse([f"--checkpoint_dir={run}", *typed])
+    assert (config.epochs, config.max_steps, config.learning_rate) == (3, None, 0.003)
+
+
+def test_a_start_that_saved_nothing_binds_no_full_command(run):
+    checkpoints.checkpoint_paths(run)[1].unlink()
+    assert run_config(checkpoint_dir=run).learning_rate == 0.5
+    assert run_config(checkpoint_dir=run, train_files="a").learning_rate == 0.003
+
+
+def test_a_damaged_config_is_named(run):
+    (run / "config.json").write_text("{")
+    with pytest.raises(UserError, match=r"config\.json cannot be read"):
+        run_config(checkpoint_dir=run)
+
+
+def test_a_source_gives_its_model_and_text_settings_and_no_others(run, caplog):
+    new = ["--train_files=a", "--checkpoint_dir=new", f"--init_from={run}"]
+    config, _ = COMMAND.parse([*new, "--frozen_layers=6", "--n_hidden=9"])
+    assert (config.rnn_layers, config.text_casing, config.n_hidden) == (5, "turkish", 9)
+    assert (config.extra_heads, config.optimizer) == (("characters@2",), "adamw")
+    assert COMMAND.parse([*new, "--bidirectional"])[0].lookahead_frames == 0
+    assert "clash with those given" in caplog.text
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda c: pickle.loads(pickle.dumps(c))])
+def test_a_config_remembers_what_it_was_given(duplicate):
+    config = TrainConfig(train_files="a", checkpoint_dir="b", batch_size=16)
+    assert given_settings(duplicate(config)).keys() == {
+        "train_files",
+        "checkpoint_dir",
+        "batch_size",
+    }
+    assert duplicate(config) == config == TrainConfig(**vars(config))
+
+
+def test_a_setting_without_effect_is_pointed_out_however_it_came(tmp_path, caplog):
+    (tmp_path / "flags").write_text("--weight_decay=0.05\n--optimizer=adam\n--frozen_layers=1")
+    required = ["--train_files=a", "--checkpoint_dir=b"]
+    warn_of_idle_settings(COMMAND.parse([*required, f"--flagfile={tmp_path / 'flags'}"])[0])
+    assert caplog.messages == [
+        "--frozen_layers has no effect without --init_from.",
+        "--weight_decay has no effect without --optimizer=adamw or novograd.",
+    ]
+    caplog.clear()
+    plain = TrainConfig(train_files="a", checkpoint_dir="b")
+    warn_of_idle_settings(dataclasses.replace(plain, momentum=0.5))
+    assert caplog.messages == ["--momentum has no effect without --optimizer=sgd."]
