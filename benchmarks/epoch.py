@@ -13,39 +13,39 @@ from interleaving import median_seconds
 
 from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.files import write_json
-from deepspeech_tf.training.cluster import Cluster
+from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.training.inputs import read_inputs
-from deepspeech_tf.training.learner import Learner
-from deepspeech_tf.training.pipeline import distributed_batches
-from deepspeech_tf.training.step import TrainStep
-from deepspeech_tf.training.team import Team
-from deepspeech_tf.training.timeline import Timeline, first_plan
+from deepspeech_tf.training.update.variables import RunVariables
+from deepspeech_tf.loading.pipeline import distributed_batches
+from deepspeech_tf.training.update.step import TrainStep
+from deepspeech_tf.cluster.workers import Workers
+from deepspeech_tf.loading.timeline import Timeline, first_plan
 
 ROUNDS = 5
 
 
 def measure(flags: list[str], folder: str) -> dict[str, float]:
     config, _ = COMMAND.parse([*flags, f"--checkpoint_dir={folder}", "--accumulation_steps=1"])
-    inputs, team = read_inputs(config, None, is_chief=False), Team(Cluster(), config)
+    inputs, workers = read_inputs(config, None, is_chief=False), Workers(Cluster(), config)
     plan = first_plan(inputs.train.utterances, config)
     timeline, count = Timeline(inputs.train.utterances, plan), plan.steps_per_epoch
 
     def epochs(first: int, last: int) -> object:
         steps = range(first * count + 1, (last + 1) * count + 1)
         return distributed_batches(
-            team.strategy, inputs.train, timeline.rows_at, steps, config.batch_size
+            workers.strategy, inputs.train, timeline.rows_at, steps, config.batch_size
         )
 
     started = time.process_time()
     ready = list(itertools.islice(epochs(1, 3), 3 * count))[:count]
     core_seconds = (time.process_time() - started) / 3
-    parts = [part for batch in ready for part in team.strategy.experimental_local_results(batch)]
+    parts = [part for batch in ready for part in workers.strategy.experimental_local_results(batch)]
     real_frames = sum(float((p.windows.numpy() * p.weights.numpy()).sum()) for p in parts)
     all_frames = sum(part.features.shape[0] * part.features.shape[1] for part in parts)
 
     dataset = epochs(2, 2 + ROUNDS)
     step = TrainStep(
-        Learner(team.strategy, inputs.spec, config, team.on_gpu), config, dataset.element_spec
+        RunVariables(workers.strategy, inputs.spec, config, workers.on_gpu), config, dataset.element_spec
     )
     fresh = iter(dataset)
     seconds = median_seconds(

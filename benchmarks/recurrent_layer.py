@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from interleaving import median_seconds
 
-from deepspeech_tf.config.model import ModelConfig
+from deepspeech_tf.config.model import DeepSpeech2Config
 from deepspeech_tf.config.recipe import LayerConfig
 from deepspeech_tf.files import write_json
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
-from deepspeech_tf.model.recurrent import Recurrent
+from deepspeech_tf.model.layers.rnn import Recurrent
 
 # isort: split
 import keras
@@ -33,7 +33,7 @@ def both_ways(layer: keras.Layer, forward: Callable, shape: list[int]) -> Callab
 
 
 def compare(rnn_type: str) -> dict[str, float]:
-    model = ModelConfig(rnn_type=rnn_type, n_hidden=UNITS)
+    model = DeepSpeech2Config(rnn_type=rnn_type, n_hidden=UNITS)
     ours = Recurrent(model, LayerConfig(), FEATURES, seed=0, name="rnn")
     mode = Mode(draws=Draws(0, tf.constant(1, tf.int64), tf.range(BATCH), BATCH))
     stock = keras.layers.Bidirectional(

@@ -15,8 +15,8 @@ from deepspeech_tf import TrainConfig
 from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.data.plan import plan_epoch
 from deepspeech_tf.files import write_json
-from deepspeech_tf.training.batches import Batch
-from deepspeech_tf.training.devices import visible_devices
+from deepspeech_tf.loading.batches import Batch
+from deepspeech_tf.cluster.devices import visible_devices
 from deepspeech_tf.training.rehearsal import ALPHABET, Rehearsal, random_batch
 
 # isort: split

@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from deepspeech_tf.artifacts.export import export
+    from deepspeech_tf.exporting.export import export
     from deepspeech_tf.config.decoding import DecoderConfig
     from deepspeech_tf.config.evaluation import EvaluateConfig
     from deepspeech_tf.config.training import TrainConfig
@@ -41,7 +41,7 @@ _HOMES = {
     "UserError": "errors",
     "Word": "decoding.transcript",
     "evaluate": "evaluation.evaluate",
-    "export": "artifacts.export",
+    "export": "exporting.export",
     "train": "training.train",
 }
 

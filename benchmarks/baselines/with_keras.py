@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from deepspeech_tf import TrainConfig
-from deepspeech_tf.training.batches import Batch
+from deepspeech_tf.loading.batches import Batch
 
 # The mask is handed to each layer that needs it, so none has to pass it on.
 warnings.filterwarnings("ignore", ".*does not support masking")

@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn.utils import rnn
 
 from deepspeech_tf import TrainConfig
-from deepspeech_tf.training.batches import Batch
+from deepspeech_tf.loading.batches import Batch
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 

@@ -1,1 +1,1 @@
-"""Checkpoints and exports: the only code that knows what is on disk."""
+"""What is on disk: checkpoints, and the folders of runs and exports."""

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
@@ -11,7 +11,7 @@ from deepspeech_tf.text.alphabet import Alphabet
 
 @dataclasses.dataclass(frozen=True)
 class ModelSpec:
-    model: ModelConfig
+    model: DeepSpeech2Config
     text: TextConfig
     alphabet: Alphabet
     phonemes: Alphabet = dataclasses.field(default_factory=lambda: Alphabet(()))
@@ -34,7 +34,7 @@ class ModelSpec:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "ModelSpec":
         return cls(
-            part(ModelConfig, saved["model"]),
+            part(DeepSpeech2Config, saved["model"]),
             part(TextConfig, saved["text"]),
             Alphabet(tuple(saved["alphabet"])),
             Alphabet(tuple(saved["phonemes"])),

@@ -1,6 +1,6 @@
 """The `export` binary."""
 
-from deepspeech_tf.artifacts.export import export
+from deepspeech_tf.exporting.export import export
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.export import ExportConfig
 from deepspeech_tf.config.training import TrainConfig

@@ -3,7 +3,7 @@
 import io
 from dataclasses import dataclass
 
-from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
 from deepspeech_tf.config.settings import Settings, setting
 from deepspeech_tf.errors import UserError
 
@@ -55,7 +55,7 @@ class ScreeningConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckConfig(ReadingConfig, ScreeningConfig, TextConfig, ModelConfig):
+class CheckConfig(ReadingConfig, ScreeningConfig, TextConfig, DeepSpeech2Config):
     """Checking."""
 
     files: tuple[str, ...] = setting(

@@ -98,7 +98,7 @@ class HeadShape:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelConfig(FeatureConfig):
+class DeepSpeech2Config(FeatureConfig):
     """Model."""
 
     conv_kernels: tuple[str, ...] = setting(

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import ReadingConfig, ScreeningConfig
-from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
 from deepspeech_tf.config.recipe import AugmentationConfig, LayerConfig, OptimizerConfig
 from deepspeech_tf.config.settings import Needs, Settings, setting
 from deepspeech_tf.errors import UserError
@@ -179,7 +179,7 @@ class TrainConfig(
     OptimizerConfig,
     AugmentationConfig,
     LayerConfig,
-    ModelConfig,
+    DeepSpeech2Config,
     TextConfig,
     ScreeningConfig,
     ReadingConfig,

@@ -57,7 +57,7 @@ def screen_for_training(
 ) -> Corpus:
     """Keep the rows that a model can learn from.
 
-    `config` inherits ReadingConfig, ScreeningConfig, TextConfig and ModelConfig. The alphabet is
+    `config` inherits ReadingConfig, ScreeningConfig, TextConfig and DeepSpeech2Config. The alphabet is
     the one given, or else that of the config's file, or else that of the kept rows.
     """
     if alphabet is None and config.alphabet_config_path:

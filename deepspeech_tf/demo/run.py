@@ -2,7 +2,7 @@
 
 import logging
 
-from deepspeech_tf.artifacts.export import export
+from deepspeech_tf.exporting.export import export
 from deepspeech_tf.config.evaluation import EvaluateConfig
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.demo.report import DemoResult, Example

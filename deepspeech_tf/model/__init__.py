@@ -1,4 +1,4 @@
-"""Deep Speech 2: features, layers, the network and its loss."""
+"""The CTC model and its loss."""
 
 from deepspeech_tf.startup import import_tensorflow_quietly
 

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.model import ModelConfig
-from deepspeech_tf.model import features
+from deepspeech_tf.config.model import DeepSpeech2Config
+from deepspeech_tf.model.front_ends import spectral
 from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.network import TEXT_HEAD, Network
+from deepspeech_tf.model.ctc_model import TEXT_HEAD, Network
 
 
 def trained_network(
-    model: ModelConfig, classes: dict[str, int], weights: Mapping[str, np.ndarray]
+    model: DeepSpeech2Config, classes: dict[str, int], weights: Mapping[str, np.ndarray]
 ) -> Network:
     network = Network(model, classes)
     for name, variable in network.named_weights().items():

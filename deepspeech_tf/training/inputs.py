@@ -7,7 +7,7 @@ from pathlib import Path
 
 from deepspeech_tf.artifacts import run_folder
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.data import screening
@@ -16,9 +16,9 @@ from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
-from deepspeech_tf.training.augmentation import Augmenter
-from deepspeech_tf.training.batches import BatchLoader
-from deepspeech_tf.training.noise import NoiseFolder
+from deepspeech_tf.loading.augmentation import Augmenter
+from deepspeech_tf.loading.batches import BatchLoader
+from deepspeech_tf.loading.noise import NoiseFolder
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) ->
     if lexicon is not None:
         phonemes = lexicon.phonemes
         _report_missing_words(corpus.utterances, lexicon)
-    spec = ModelSpec(part(ModelConfig, config), part(TextConfig, config), alphabet, phonemes)
+    spec = ModelSpec(part(DeepSpeech2Config, config), part(TextConfig, config), alphabet, phonemes)
     return Inputs(
         spec,
         BatchLoader(corpus.utterances, spec, lexicon, augmenter),

@@ -15,19 +15,19 @@ import tensorflow as tf
 from deepspeech_tf.artifacts import checkpoints
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.errors import TrainingStopped
-from deepspeech_tf.training import schedule
-from deepspeech_tf.training.batches import Rows
-from deepspeech_tf.training.faults import FaultWatch
+from deepspeech_tf.training.update import schedule
+from deepspeech_tf.loading.batches import Rows
+from deepspeech_tf.training.update.step_health import StepHealth
 from deepspeech_tf.training.inputs import Inputs
-from deepspeech_tf.training.learner import Learner
-from deepspeech_tf.training.pipeline import distributed_batches, reading
-from deepspeech_tf.training.reporter import Reporter
+from deepspeech_tf.training.update.variables import RunVariables
+from deepspeech_tf.loading.pipeline import distributed_batches, reading
+from deepspeech_tf.training.reporting.reporter import Reporter
 from deepspeech_tf.training.selection import Selection, yardstick
 from deepspeech_tf.training.state import RunState
-from deepspeech_tf.training.step import TrainStep
-from deepspeech_tf.training.stopping import StopRequests
-from deepspeech_tf.training.team import Team
-from deepspeech_tf.training.timeline import Timeline, total_steps
+from deepspeech_tf.training.update.step import TrainStep
+from deepspeech_tf.cluster.signals import StopRequests
+from deepspeech_tf.cluster.workers import Workers
+from deepspeech_tf.loading.timeline import Timeline, total_steps
 from deepspeech_tf.training.validation import Validator
 
 log = logging.getLogger(__name__)
@@ -40,18 +40,18 @@ class Loop:
         self,
         config: TrainConfig,
         inputs: Inputs,
-        team: Team,
-        learner: Learner,
+        workers: Workers,
+        learner: RunVariables,
         state: RunState,
         stops: StopRequests,
     ) -> None:
-        self._config, self._inputs, self._team = config, inputs, team
+        self._config, self._inputs, self._workers = config, inputs, workers
         self._learner, self._state, self._stops = learner, state, stops
         self._timeline = Timeline(inputs.train.utterances, state.plan)
         self._total = total_steps(state.plan, config)
         self._steps = range(state.step + 1, self._total + 1)
         self._dataset = distributed_batches(
-            team.strategy,
+            workers.strategy,
             inputs.train,
             self._rows_at,
             range(state.step, self._total + 1),
@@ -59,7 +59,7 @@ class Loop:
             config.accumulation_steps,
         )
         self._step = TrainStep(learner, config, self._dataset.element_spec)
-        self._faults = FaultWatch(inputs.train.utterances, config.max_rejected_share)
+        self._faults = StepHealth(inputs.train.utterances, config.max_rejected_share)
         self._reporter: Reporter | None = None
         self._last_save = time.monotonic()
 
@@ -69,17 +69,17 @@ class Loop:
         part_size = -(-config.batch_size // config.accumulation_steps)
         # Without a dev set, the sample transcripts come from the training set.
         watched = inputs.dev or dataclasses.replace(inputs.train, augmenter=None)
-        return Validator(self._team, self._learner, watched, config.dev_batch_size or part_size)
+        return Validator(self._workers, self._learner, watched, config.dev_batch_size or part_size)
 
     @functools.cached_property
     def _selection(self) -> Selection:
         dev = self._inputs.dev_utterances
-        return Selection(self._config, dev, self._validator, self._team, self._learner, self._stops)
+        return Selection(self._config, dev, self._validator, self._workers, self._learner, self._stops)
 
     def run(self) -> None:
         config, state = self._config, self._state
         with contextlib.ExitStack() as stack:
-            if self._team.cluster.is_chief:
+            if self._workers.cluster.is_chief:
                 reporter = Reporter(
                     config, state, self._total, self._learner, lambda: self._validator.samples()
                 )
@@ -117,7 +117,7 @@ class Loop:
         log.info("Trying the largest batch first, with clips of up to %.1f s.", seconds)
         part, *_ = itertools.islice(batches, self._config.accumulation_steps)
         sums = self._step.sum_part(part, tf.constant(0, tf.int64))
-        for losses in self._team.strategy.experimental_local_results(sums.losses):
+        for losses in self._workers.strategy.experimental_local_results(sums.losses):
             losses.numpy()  # A GPU reports its errors only when asked for a result.
 
     def _run_steps(self, batches: Iterator[Any]) -> None:
@@ -179,7 +179,7 @@ class Loop:
         return is_regular or step >= self._total
 
     def _save(self) -> None:
-        if self._team.cluster.is_chief:
+        if self._workers.cluster.is_chief:
             state = self._state
             checkpoint = checkpoints.Checkpoint(
                 state.step,

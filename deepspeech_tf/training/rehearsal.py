@@ -8,20 +8,20 @@ import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.text.alphabet import Alphabet
-from deepspeech_tf.training.batches import Batch, Labels
-from deepspeech_tf.training.devices import mirrored_strategy
-from deepspeech_tf.training.learner import Learner
-from deepspeech_tf.training.step import StepReport, TrainStep
+from deepspeech_tf.loading.batches import Batch, Labels
+from deepspeech_tf.cluster.devices import mirrored_strategy
+from deepspeech_tf.training.update.variables import RunVariables
+from deepspeech_tf.training.update.step import StepReport, TrainStep
 
 ALPHABET = Alphabet(tuple(" " + string.ascii_lowercase))
 _LABELS_PER_SECOND = 7
 
 
-def random_batch(model: ModelConfig, seconds: Sequence[float], seed: int = 0) -> Batch:
+def random_batch(model: DeepSpeech2Config, seconds: Sequence[float], seed: int = 0) -> Batch:
     """Noise for features and random labels, in rows of the given lengths."""
     random, rows = np.random.default_rng(seed), len(seconds)
     windows = (np.array(seconds) * 1000 / model.feature_win_step).astype(np.int32)
@@ -42,8 +42,8 @@ class Rehearsal:
         rows = len(batches[0].weights)
         self._config = config = dataclasses.replace(config, batch_size=rows * len(devices))
         strategy = mirrored_strategy(*devices)
-        spec = ModelSpec(part(ModelConfig, config), part(TextConfig, config), ALPHABET)
-        self.learner = Learner(strategy, spec, config, on_gpu="GPU" in devices[0])
+        spec = ModelSpec(part(DeepSpeech2Config, config), part(TextConfig, config), ALPHABET)
+        self.learner = RunVariables(strategy, spec, config, on_gpu="GPU" in devices[0])
 
         # Time and label width are left open, as they are in a real run.
         signature = tf.nest.map_structure(

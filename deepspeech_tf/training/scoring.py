@@ -12,11 +12,11 @@ from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.model.acoustic import trained_network
 from deepspeech_tf.model.ctc import ctc_loss
 from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.network import TEXT_HEAD
-from deepspeech_tf.training.batches import Batch, BatchLoader
-from deepspeech_tf.training.devices import mirrored_strategy, visible_devices
-from deepspeech_tf.training.failures import explained_failures
-from deepspeech_tf.training.pipeline import on_replicas, reading, scoring_batches
+from deepspeech_tf.model.ctc_model import TEXT_HEAD
+from deepspeech_tf.loading.batches import Batch, BatchLoader
+from deepspeech_tf.cluster.devices import mirrored_strategy, visible_devices
+from deepspeech_tf.cluster.tf_errors import explained_failures
+from deepspeech_tf.loading.pipeline import on_replicas, reading, scoring_batches
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from deepspeech_tf.artifacts import checkpoints
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.training.learner import Learner
+from deepspeech_tf.training.update.variables import RunVariables
 from deepspeech_tf.training.state import RunState
-from deepspeech_tf.training.stopping import StopRequests
-from deepspeech_tf.training.team import Team
-from deepspeech_tf.training.timeline import fingerprint
+from deepspeech_tf.cluster.signals import StopRequests
+from deepspeech_tf.cluster.workers import Workers
+from deepspeech_tf.loading.timeline import fingerprint
 from deepspeech_tf.training.validation import Validator
 
 log = logging.getLogger(__name__)
@@ -29,12 +29,12 @@ class Selection:
         config: TrainConfig,
         dev: Sequence[Utterance],
         validator: Validator,
-        team: Team,
-        learner: Learner,
+        workers: Workers,
+        learner: RunVariables,
         stops: StopRequests,
     ) -> None:
         self._config, self._dev, self._validator = config, dev, validator
-        self._team, self._learner, self._stops = team, learner, stops
+        self._workers, self._learner, self._stops = workers, learner, stops
         self._given_up = self._last_unread = frozenset[int]()
 
     def evaluate(self, state: RunState) -> dict[str, float] | None:
@@ -71,7 +71,7 @@ class Selection:
 
     def _score_kept_checkpoints(self, before: int) -> dict[int, float] | None:
         folder, learner = self._config.checkpoint_dir, self._learner
-        steps = self._team.exchange(sorted(checkpoints.kept_paths(folder)))[0]
+        steps = self._workers.exchange(sorted(checkpoints.kept_paths(folder)))[0]
         log.info("Choosing the best again, from the checkpoints that exist.")
         scores, own = {}, learner.arrays()
         try:

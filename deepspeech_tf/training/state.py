@@ -10,7 +10,7 @@ from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.config.settings import changed_flags
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.training.timeline import PlanStart
+from deepspeech_tf.loading.timeline import PlanStart
 
 log = logging.getLogger(__name__)
 

@@ -13,17 +13,17 @@ from deepspeech_tf.artifacts.run_config import run_config, write_config
 from deepspeech_tf.config.settings import given_settings, settings_of, warn_of_idle_settings
 from deepspeech_tf.config.training import PER_HOST, TrainConfig
 from deepspeech_tf.errors import TrainingStopped, UserError
-from deepspeech_tf.model.recurrent import CUDNN_TYPES
-from deepspeech_tf.training.cluster import find_cluster
-from deepspeech_tf.training.failures import explained_failures
+from deepspeech_tf.model.layers.rnn import CUDNN_TYPES
+from deepspeech_tf.cluster.discovery import find_cluster
+from deepspeech_tf.cluster.tf_errors import explained_failures
 from deepspeech_tf.training.inputs import Inputs, read_inputs
-from deepspeech_tf.training.learner import Learner
+from deepspeech_tf.training.update.variables import RunVariables
 from deepspeech_tf.training.loop import Loop
 from deepspeech_tf.training.selection import yardstick
 from deepspeech_tf.training.state import RunState, require_same_model, resumed_state
-from deepspeech_tf.training.stopping import StopRequests
-from deepspeech_tf.training.team import Team
-from deepspeech_tf.training.timeline import first_plan, total_steps
+from deepspeech_tf.cluster.signals import StopRequests
+from deepspeech_tf.cluster.workers import Workers
+from deepspeech_tf.loading.timeline import first_plan, total_steps
 from deepspeech_tf.training.transfer import transferred_weights
 
 log = logging.getLogger(__name__)
@@ -72,12 +72,12 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
             stops.expect_progress(config.worker_timeout)
         if config.deterministic:
             tf.config.experimental.enable_op_determinism()
-        team = Team(cluster, config)
+        workers = Workers(cluster, config)
         stops.defer()
         stops.expect_progress()
         measure = yardstick(config.best_metric, inputs.dev_utterances)
         state = RunState(first_plan(inputs.train.utterances, config), measure)
-        team.require_agreement(_shared_facts(config, inputs, state, team, latest or source))
+        workers.require_agreement(_shared_facts(config, inputs, state, workers, latest or source))
         former_best = None
         if latest:
             require_same_model(latest.spec, inputs.spec, folder)
@@ -88,7 +88,7 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
         if state.yardstick == measure and _is_finished(state, config):
             log.info("This run is finished, at step %d. A larger total continues it.", state.step)
         else:
-            learner = _start_learner(team, inputs, config, latest, source)
+            learner = _start_learner(workers, inputs, config, latest, source)
             del latest, source
             if cluster.is_chief:
                 checkpoints.set_aside_after(folder, state.step)
@@ -96,12 +96,12 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
                     checkpoints.keep_former_best(folder, former_best)
                 write_config(folder, config)
             try:
-                Loop(config, inputs, team, learner, state, stops).run()
+                Loop(config, inputs, workers, learner, state, stops).run()
             except TrainingStopped:
-                team.exchange("saved")
+                workers.exchange("saved")
                 raise
         # A worker that left before the chief had saved could get the whole job killed.
-        team.exchange("saved")
+        workers.exchange("saved")
     return TrainResult(state.step, state.best_step, state.best_score)
 
 
@@ -140,7 +140,7 @@ def _shared_facts(
     config: TrainConfig,
     inputs: Inputs,
     state: RunState,
-    team: Team,
+    workers: Workers,
     start: checkpoints.Checkpoint | None,
 ) -> dict[str, Any]:
     facts: dict[str, Any] = {}
@@ -153,30 +153,30 @@ def _shared_facts(
         "the dev corpus": state.yardstick,
         "the alphabet": "".join(inputs.spec.alphabet.symbols),
         "the phoneme set": " ".join(inputs.spec.phonemes.symbols),
-        "the list of devices": " ".join(team.devices),
+        "the list of devices": " ".join(workers.devices),
         "the checkpoint to start from": start and f"step {start.step}",
     }
 
 
 def _start_learner(
-    team: Team,
+    workers: Workers,
     inputs: Inputs,
     config: TrainConfig,
     latest: checkpoints.Checkpoint | None,
     source: checkpoints.Checkpoint | None,
-) -> Learner:
-    learner = Learner(team.strategy, inputs.spec, config, team.on_gpu)
+) -> RunVariables:
+    learner = RunVariables(workers.strategy, inputs.spec, config, workers.on_gpu)
     parameters = sum(weight.shape.num_elements() for weight in learner.trainable.values())
     has_cudnn = config.rnn_type in CUDNN_TYPES
     log.info(
         "%s parameters to train, on %d x %s, with the %s %s kernel.",
         f"{parameters:,}",
-        team.strategy.num_replicas_in_sync,
-        "GPU" if team.on_gpu else "CPU",
-        "cuDNN" if team.on_gpu and has_cudnn else "portable",
+        workers.strategy.num_replicas_in_sync,
+        "GPU" if workers.on_gpu else "CPU",
+        "cuDNN" if workers.on_gpu and has_cudnn else "portable",
         config.rnn_type,
     )
-    if team.on_gpu and not has_cudnn:
+    if workers.on_gpu and not has_cudnn:
         log.warning("Keras has no cuDNN path for %s: lstm and gru are faster.", config.rnn_type)
     if latest:
         instead = ", and not from --init_from" if config.init_from else ""

@@ -6,7 +6,7 @@ from deepspeech_tf.artifacts.checkpoints import Arrays, Checkpoint
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.config.settings import changed_flags
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.model.network import TEXT_HEAD
+from deepspeech_tf.model.ctc_model import TEXT_HEAD
 from deepspeech_tf.text.alphabet import Alphabet
 
 log = logging.getLogger(__name__)

@@ -9,14 +9,14 @@ import tensorflow as tf
 
 from deepspeech_tf.decoding.greedy import best_path
 from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.network import TEXT_HEAD
+from deepspeech_tf.model.ctc_model import TEXT_HEAD
 from deepspeech_tf.text.error_rates import count_errors
-from deepspeech_tf.training.batches import Batch, BatchLoader
-from deepspeech_tf.training.learner import Learner
-from deepspeech_tf.training.objective import Head
-from deepspeech_tf.training.pipeline import on_replicas, reading, scoring_batches
-from deepspeech_tf.training.stopping import StopRequests
-from deepspeech_tf.training.team import Team
+from deepspeech_tf.loading.batches import Batch, BatchLoader
+from deepspeech_tf.training.update.variables import RunVariables
+from deepspeech_tf.training.update.objective import Head
+from deepspeech_tf.loading.pipeline import on_replicas, reading, scoring_batches
+from deepspeech_tf.cluster.signals import StopRequests
+from deepspeech_tf.cluster.workers import Workers
 
 _SAMPLES = 5
 
@@ -29,10 +29,10 @@ class DevScores(NamedTuple):
 
 
 class Validator:
-    def __init__(self, team: Team, learner: Learner, loader: BatchLoader, batch_size: int) -> None:
-        self._team, self._learner, self._loader = team, learner, loader
-        self._batches, self._dataset = scoring_batches(team.strategy, loader, batch_size)
-        self._run = on_replicas(team.strategy, self._score, self._dataset.element_spec)
+    def __init__(self, workers: Workers, learner: RunVariables, loader: BatchLoader, batch_size: int) -> None:
+        self._workers, self._learner, self._loader = workers, learner, loader
+        self._batches, self._dataset = scoring_batches(workers.strategy, loader, batch_size)
+        self._run = on_replicas(workers.strategy, self._score, self._dataset.element_spec)
 
     def _score(self, batch: Batch) -> Any:
         objective = self._learner.objective
@@ -45,7 +45,7 @@ class Validator:
         """For each of this worker's rows and each head: the index, best path and loss."""
         with reading(self._dataset) as loaded:
             for indices, batch in zip(self._batches, loaded, strict=False):
-                for result in self._team.strategy.experimental_local_results(self._run(batch)):
+                for result in self._workers.strategy.experimental_local_results(self._run(batch)):
                     positions, weights, frames, heads = tf.nest.map_structure(
                         lambda t: t.numpy(), result
                     )
@@ -80,7 +80,7 @@ class Validator:
                 for name, fraction in self._fractions(utterances[index].text, head, path, loss):
                     totals[name] += fraction
         ours = {name: fraction.tolist() for name, fraction in totals.items()}
-        flags, indices, sums = zip(*self._team.exchange([stops.flags, [*heard], ours]), strict=True)
+        flags, indices, sums = zip(*self._workers.exchange([stops.flags, [*heard], ours]), strict=True)
         if stops.adopt(np.any(flags, axis=0)):
             return None
         totals.clear()

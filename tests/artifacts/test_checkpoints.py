@@ -8,11 +8,11 @@ import pytest
 from deepspeech_tf import UserError
 from deepspeech_tf.artifacts import checkpoints, run_folder
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
 from deepspeech_tf.text.alphabet import Alphabet
 
 SPEC = ModelSpec(
-    ModelConfig(rnn_type="gru"), TextConfig(text_casing="turkish"), Alphabet(tuple(" ı"))
+    DeepSpeech2Config(rnn_type="gru"), TextConfig(text_casing="turkish"), Alphabet(tuple(" ı"))
 )
 
 

@@ -9,7 +9,7 @@ from deepspeech_tf.artifacts import checkpoints
 from deepspeech_tf.artifacts.run_config import run_config, write_config
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cli.train import COMMAND
-from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
 from deepspeech_tf.config.settings import given_settings, part, warn_of_idle_settings
 from deepspeech_tf.text.alphabet import Alphabet
 
@@ -33,7 +33,7 @@ STORED = {
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     config, folder = TrainConfig(**STORED), tmp_path / "run"
-    spec = ModelSpec(part(ModelConfig, config), part(TextConfig, config), Alphabet(("a",)))
+    spec = ModelSpec(part(DeepSpeech2Config, config), part(TextConfig, config), Alphabet(("a",)))
     write_config(folder, config)
     checkpoints.write(folder, checkpoints.Checkpoint(1, None, spec, {}, {}), 1)
     monkeypatch.chdir(folder)

@@ -2,7 +2,7 @@ import pytest
 
 from deepspeech_tf.cli.doctor import COMMAND
 from deepspeech_tf.doctor import kernels, machine
-from deepspeech_tf.model.cells import GruCell
+from deepspeech_tf.model.layers.rnn_cells import GruCell
 
 
 def test_a_sound_machine_is_ready(capsys):

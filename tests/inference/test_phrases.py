@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.model import ModelConfig, TextConfig
+from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
 from deepspeech_tf.decoding.greedy import best_path
 from deepspeech_tf.inference.phrases import PhraseCutter
 from deepspeech_tf.text.alphabet import Alphabet
 
 ALPHABET = Alphabet((" ", "a", "b"))
-SPEC = ModelSpec(ModelConfig(), TextConfig(), ALPHABET)
+SPEC = ModelSpec(DeepSpeech2Config(), TextConfig(), ALPHABET)
 FRAMES_IN_30_SECONDS = round(30 / SPEC.model.frame_seconds)
 
 

@@ -3,11 +3,11 @@ import itertools
 import numpy as np
 import pytest
 
-from deepspeech_tf.config.model import ModelConfig
+from deepspeech_tf.config.model import DeepSpeech2Config
 from deepspeech_tf.inference.loudness import runs
 from deepspeech_tf.inference.pieces import VIEW_SECONDS, cut
 
-MODEL = ModelConfig(audio_sample_rate=8000)
+MODEL = DeepSpeech2Config(audio_sample_rate=8000)
 RATE = MODEL.audio_sample_rate
 
 

@@ -3,13 +3,13 @@ import itertools
 import numpy as np
 import pytest
 
-from deepspeech_tf.config.model import ModelConfig
+from deepspeech_tf.config.model import DeepSpeech2Config
 from deepspeech_tf.decoding.greedy import best_path
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.batcher import Batcher
 from deepspeech_tf.inference.stretches import best_seam, stretches_of
 
-MODEL = ModelConfig(audio_sample_rate=8000)
+MODEL = DeepSpeech2Config(audio_sample_rate=8000)
 
 
 def first_sample_of_each_frame(clips):

@@ -17,7 +17,7 @@ from deepspeech_tf.artifacts.checkpoints import checkpoint_paths, read_latest
 from deepspeech_tf.config.settings import settings_of
 from deepspeech_tf.model import ctc
 from deepspeech_tf.training import train as train_module
-from deepspeech_tf.training.cluster import Cluster
+from deepspeech_tf.cluster.discovery import Cluster
 from tests.support import runs, tones
 
 BASE = runs.BASE | {
@@ -315,10 +315,10 @@ def test_the_watched_flags_reach_what_they_control(run, monkeypatch):
     assert same_losses(run(DEV), changed)
 
     def alone(_, config):
-        return real_team(Cluster(), config)
+        return real_workers(Cluster(), config)
 
-    real_team = train_module.Team
-    monkeypatch.setattr(train_module, "Team", alone)
+    real_workers = train_module.Workers
+    monkeypatch.setattr(train_module, "Workers", alone)
     monkeypatch.setattr(train_module, "find_cluster", lambda _: Cluster(("a", "b")))
     watch(train_module.StopRequests, "expect_progress")
     run({"worker_timeout": 987})

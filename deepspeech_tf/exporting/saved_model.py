@@ -1,0 +1,41 @@
+"""Writing a checkpoint as a SavedModel, and proving that the result computes the same."""
+
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from deepspeech_tf.artifacts import export_folder
+from deepspeech_tf.artifacts.checkpoints import Checkpoint
+from deepspeech_tf.exporting.signatures import serving_signatures
+from deepspeech_tf.exporting.warmup import write_warmup
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.model.acoustic import trained_network
+
+_TOLERANCE = 1e-3
+
+
+def write_verified(checkpoint: Checkpoint, version: Path) -> None:
+    spec = checkpoint.spec
+    network = trained_network(spec.model, spec.classes, checkpoint.inference_weights)
+    root = tf.Module()
+    root.weights = [weight.value for weight in network.named_weights().values()]
+    signatures = serving_signatures(network, spec)
+    rate = spec.model.audio_sample_rate
+    audio = np.random.default_rng(0).uniform(-0.1, 0.1, (2, rate)).astype(np.float32)
+    lengths = np.array([rate, rate // 3], np.int32)
+    try:
+        tf.saved_model.save(root, str(version), signatures)
+        export_folder.write_spec(version, spec, checkpoint.step)
+        write_warmup(version, audio, lengths)
+    except tf.errors.OpError as error:
+        raise OSError(error.message.splitlines()[0]) from error
+
+    reloaded = tf.saved_model.load(str(version))
+    found = reloaded.signatures["serving_default"](audio=audio, lengths=lengths)["log_probs"]
+    expected = signatures["serving_default"](audio, lengths)["log_probs"]
+    if not np.allclose(found, expected, rtol=_TOLERANCE, atol=_TOLERANCE):
+        raise UserError(
+            f"The export of step {checkpoint.step} does not give that checkpoint's results, so it "
+            "was not published. Check the disk, and that training did not diverge."
+        )

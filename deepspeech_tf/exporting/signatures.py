@@ -1,0 +1,66 @@
+"""The functions that an export offers. They hold stock ops only, and never cuDNN's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.model.acoustic import log_probabilities
+from deepspeech_tf.model.ctc_model import Network
+from deepspeech_tf.model.encoders.deep_speech_2_stream import stream_step
+from deepspeech_tf.text.alphabet import Alphabet
+
+Outputs = dict[str, tf.Tensor]
+
+
+def serving_signatures(network: Network, spec: ModelSpec) -> dict[str, Any]:
+    def from_samples(audio: tf.Tensor, lengths: tf.Tensor) -> Outputs:
+        log_probs, frames = log_probabilities(network, audio, lengths)
+        text = _greedy_text(log_probs, frames, spec.alphabet)
+        return {"text": text, "log_probs": log_probs, "frame_lengths": frames}
+
+    # Both signatures call one traced function, so the model's graph is stored and loaded once.
+    shared = _traced(from_samples, audio=([None, None], tf.float32), lengths=([None], tf.int32))
+
+    def from_wav(wav: tf.Tensor) -> Outputs:
+        clips = tf.map_fn(
+            lambda file: _decode_wav(file, spec.model.audio_sample_rate),
+            wav,
+            fn_output_signature=tf.RaggedTensorSpec([None], tf.float32, ragged_rank=0),
+        )
+        outputs: Outputs = shared(clips.to_tensor(), tf.cast(clips.row_lengths(), tf.int32))
+        return outputs
+
+    def from_chunk(audio: tf.Tensor, state: tf.Tensor, last: tf.Tensor) -> Outputs:
+        logits, state = stream_step(network, audio, state, last)
+        return {"log_probs": tf.nn.log_softmax(logits), "state": state}
+
+    signatures = {
+        "serving_default": shared,
+        "serving_wav": _traced(from_wav, wav=([None], tf.string)),
+    }
+    if spec.model.can_stream:
+        vector = ([None], tf.float32)
+        signatures["stream"] = _traced(from_chunk, audio=vector, state=vector, last=([], tf.bool))
+    return signatures
+
+
+def _traced(function: Callable[..., Outputs], **inputs: tuple[list[Any], tf.DType]) -> Any:
+    specs = [tf.TensorSpec(shape, dtype, name) for name, (shape, dtype) in inputs.items()]
+    return tf.function(function, input_signature=specs, autograph=False)
+
+
+def _decode_wav(file: tf.Tensor, rate: int) -> tf.Tensor:
+    samples, found_rate = tf.audio.decode_wav(file)
+    message = f"This model takes WAV files at {rate} Hz: resample the audio."
+    with tf.control_dependencies([tf.debugging.Assert(found_rate == rate, [message])]):
+        return tf.reduce_mean(samples, axis=1)
+
+
+def _greedy_text(log_probs: tf.Tensor, frames: tf.Tensor, alphabet: Alphabet) -> tf.Tensor:
+    best = tf.argmax(log_probs, axis=2, output_type=tf.int32)
+    is_new = best != tf.pad(best, [[0, 0], [1, 0]], constant_values=-1)[:, :-1]
+    best = tf.where(is_new & tf.sequence_mask(frames), best, alphabet.blank)
+    text = tf.strings.reduce_join(tf.gather([*alphabet.symbols, ""], best), axis=1)
+    return tf.strings.strip(tf.strings.regex_replace(text, " +", " "))

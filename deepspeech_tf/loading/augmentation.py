@@ -1,0 +1,68 @@
+"""Speed, as the plan says; and gain, noise and SpecAugment, drawn from (seed, step, position)."""
+
+import numpy as np
+
+from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.data.audio import resample
+from deepspeech_tf.data.plan import SPEED_UNITS
+from deepspeech_tf.loading.noise import NoiseFolder
+
+
+def change_speed(clip: np.ndarray, speed: float, shortest: int) -> np.ndarray:
+    """`clip` played at `speed`, unless that would cut it below `shortest` samples."""
+    if speed == 1:
+        return clip
+    changed = resample(clip, 100 * round(speed * SPEED_UNITS), 100 * SPEED_UNITS)
+    return changed if len(changed) >= min(shortest, len(clip)) else clip
+
+
+class Augmenter:
+    def __init__(self, config: TrainConfig, noise: NoiseFolder | None = None) -> None:
+        self._config, self._noise = config, noise
+
+    def __call__(
+        self, clip: np.ndarray, step: int, position: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The changed clip, and its time and frequency masks."""
+        config = self._config
+        random = np.random.default_rng([config.random_seed, step, position])
+        if self._noise is not None and random.random() < config.noise_probability:
+            clip = _mix(
+                clip,
+                self._noise.draw(len(clip), random),
+                random.uniform(config.noise_snr_db[0], config.noise_snr_db[1]),
+            )
+        if config.gain_db:
+            gain = 10 ** (random.uniform(-config.gain_db, config.gain_db) / 20)
+            clip = np.clip(clip * np.float32(gain), -1, 1)
+
+        windows = -(-len(clip) // config.hop_samples)
+        spans = int(
+            config.time_masks_per_second * len(clip) / config.audio_sample_rate + random.random()
+        )
+        longest = min(-(-config.time_mask_ms // config.feature_win_step), windows // 5)
+        widest = round(config.frequency_mask_share * config.feature_size)
+        kept_times = _with_gaps(windows, spans, longest, random)
+        return (
+            clip,
+            kept_times,
+            _with_gaps(config.feature_size, config.frequency_masks, widest, random),
+        )
+
+
+def _mix(clip: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:
+    noise_power = np.mean(np.square(noise))
+    if not noise_power:
+        return clip
+    level = np.sqrt(np.mean(np.square(clip)) / noise_power / 10 ** (snr_db / 10))
+    mixed: np.ndarray = clip + np.float32(level) * noise
+    return mixed
+
+
+def _with_gaps(size: int, count: int, widest: int, random: np.random.Generator) -> np.ndarray:
+    kept = np.ones(size, np.float32)
+    for width_draw, start_draw in random.random((count, 2)).tolist():
+        width = int(width_draw * (widest + 1))
+        start = int(start_draw * (size - width + 1))
+        kept[start : start + width] = 0
+    return kept

@@ -1,0 +1,173 @@
+"""From rows of the batch plan to one replica's tensors."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.data.audio import AudioError, load_audio
+from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.model.front_ends import spectral
+from deepspeech_tf.text.alphabet import frames_needed
+from deepspeech_tf.text.lexicon import Lexicon
+from deepspeech_tf.loading.augmentation import Augmenter, change_speed
+
+log = logging.getLogger(__name__)
+
+# CTC takes 16 bytes for each pair of a frame and a label. This is three minutes of fast speech.
+_MAX_SCORED_PAIRS = 25_000_000
+
+
+class Rows(NamedTuple):
+    """A global batch: indices of utterances, and the speed to play each at, if not its own."""
+
+    indices: np.ndarray
+    speeds: np.ndarray | None = None
+
+
+class Labels(NamedTuple):
+    """Ids [rows, width] and lengths [rows]. A length of -1 marks a row that has no labels."""
+
+    ids: Any
+    lengths: Any
+
+
+class Batch(NamedTuple):
+    """One replica's rows. Filler rows have weight 0, one frame of silence and no labels."""
+
+    features: Any
+    """[rows, time, feature]"""
+    windows: Any
+    labels: dict[str, Labels]
+    weights: Any
+    positions: Any
+    """Each row's place in the global batch."""
+    unreadable: Any
+
+
+class LoadedRows(NamedTuple):
+    """A batch before its features. `kept_times` and `kept_bins` are 0 where SpecAugment masks."""
+
+    audio: Any
+    samples: Any
+    kept_times: Any
+    kept_bins: Any
+    labels: dict[str, Labels]
+    weights: Any
+    positions: Any
+    unreadable: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class BatchLoader:
+    utterances: Sequence[Utterance]
+    spec: ModelSpec
+    lexicon: Lexicon | None = None
+    augmenter: Augmenter | None = None
+
+    @property
+    def label_kinds(self) -> tuple[str, ...]:
+        return ("characters",) if self.lexicon is None else ("characters", "phonemes")
+
+    def label_ids(self, text: str, kind: str) -> list[int] | None:
+        alphabet = self.spec.alphabet_of(kind)
+        symbols = self.lexicon.pronounce(text) if self.lexicon and kind == "phonemes" else text
+        return None if symbols is None or alphabet.unknown(symbols) else alphabet.encode(symbols)
+
+    def signature(self, rows: int | None) -> LoadedRows:
+        def spec(dtype: tf.DType, *more: int | None) -> tf.TensorSpec:
+            return tf.TensorSpec([rows, *more], dtype)
+
+        return LoadedRows(
+            audio=spec(tf.float32, None),
+            samples=spec(tf.int32),
+            kept_times=spec(tf.float32, None),
+            kept_bins=spec(tf.float32, self.spec.model.feature_size),
+            labels={
+                kind: Labels(spec(tf.int32, None), spec(tf.int32)) for kind in self.label_kinds
+            },
+            weights=spec(tf.float32),
+            positions=spec(tf.int32),
+            unreadable=spec(tf.float32),
+        )
+
+    def load(self, step: int, batch: Rows, positions: np.ndarray) -> LoadedRows:
+        """Decode and augment the rows of `batch` at `positions`. Those past its end are filler."""
+        model, rows = self.spec.model, len(positions)
+        is_real = positions < len(batch.indices)
+        clips = [np.zeros(0, np.float32)] * rows
+        kept_times = [np.ones(0, np.float32)] * rows
+        kept_bins = np.ones((rows, model.feature_size), np.float32)
+        ids: dict[str, list[Any]] = {kind: [None] * rows for kind in self.label_kinds}
+        weights, unreadable = np.zeros((2, rows), np.float32)
+        for row in np.flatnonzero(is_real):
+            position = int(positions[row])
+            utterance = self.utterances[batch.indices[position]]
+            clip = self._read(utterance)
+            if clip is None:
+                unreadable[row] = 1
+                continue
+            for kind in ids:
+                ids[kind][row] = self.label_ids(utterance.text, kind)
+            if self.augmenter is not None:
+                frames = max(frames_needed(labels[row] or []) for labels in ids.values())
+                shortest = (frames - 1) * model.frame_samples + 1
+                if batch.speeds is not None:
+                    clip = change_speed(clip, batch.speeds[position], shortest)
+                clip, kept_times[row], kept_bins[row] = self.augmenter(clip, step, position)
+            else:
+                for labels in ids.values():
+                    if len(labels[row] or []) * model.output_frames(len(clip)) > _MAX_SCORED_PAIRS:
+                        labels[row] = None
+            clips[row], weights[row] = clip, 1
+        windows = _rounded_up(-(-max(map(len, clips)) // model.hop_samples))
+        return LoadedRows(
+            audio=_stack(clips, np.float32, 0, windows * model.hop_samples),
+            samples=np.array([len(clip) for clip in clips], np.int32),
+            kept_times=_stack(kept_times, np.float32, 1, windows),
+            kept_bins=kept_bins,
+            labels={kind: _labels(sequences) for kind, sequences in ids.items()},
+            weights=weights,
+            positions=np.where(is_real, positions, 0).astype(np.int32),
+            unreadable=unreadable,
+        )
+
+    def featurize(self, rows: LoadedRows) -> Batch:
+        values, windows = features.from_zero_padded(rows.audio, rows.samples, self.spec.model)
+        if self.augmenter is not None:
+            values *= rows.kept_times[:, :, None] * rows.kept_bins[:, None, :]
+        return Batch(values, windows, rows.labels, rows.weights, rows.positions, rows.unreadable)
+
+    def _read(self, utterance: Utterance) -> np.ndarray | None:
+        rate = self.spec.model.audio_sample_rate
+        try:
+            clip = load_audio(utterance.audio, rate, utterance.offset, utterance.duration)
+            if len(clip) >= round((utterance.duration or 0) * rate) - self.spec.model.hop_samples:
+                return clip
+            problem = f"{utterance.audio} has become shorter"
+        except AudioError as error:
+            problem = str(error)
+        log.warning("%s:%d is left out of its batch: %s", utterance.file, utterance.line, problem)
+        return None
+
+
+def _rounded_up(length: int) -> int:
+    """One of 16 lengths per doubling: cuDNN and oneDNN tune their kernels anew for each shape."""
+    unit = 1 << max(length.bit_length() - 5, 0)
+    return max(-(-length // unit) * unit, 1)
+
+
+def _stack(rows: Sequence[Any], dtype: type, fill: float = 0, width: int = 1) -> np.ndarray:
+    stacked: np.ndarray = np.full((len(rows), max(width, *map(len, rows))), fill, dtype)
+    for target, row in zip(stacked, rows, strict=True):
+        target[: len(row)] = row
+    return stacked
+
+
+def _labels(sequences: Sequence[list[int] | None]) -> Labels:
+    lengths = np.array([-1 if ids is None else len(ids) for ids in sequences], np.int32)
+    return Labels(_stack([ids or [] for ids in sequences], np.int32), lengths)

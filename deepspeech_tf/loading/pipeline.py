@@ -1,0 +1,113 @@
+"""The `tf.data` pipeline. Each worker decodes only its own replicas' rows."""
+
+import atexit
+import contextlib
+import itertools
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from deepspeech_tf.data.plan import scoring_plan
+from deepspeech_tf.loading.batches import BatchLoader, LoadedRows, Rows
+
+
+def distributed_batches(
+    strategy: tf.distribute.Strategy,
+    loader: BatchLoader,
+    rows_at: Callable[[int], Rows],
+    steps: range,
+    batch_size: int | None,
+    parts: int = 1,
+) -> Any:
+    """For each of `steps`, the global batch `rows_at(step)` as `parts` per-replica Batches.
+
+    Rows are dealt out like cards, first to parts and then to replicas, so that all get about
+    the same lengths. Whatever a short or uneven batch leaves empty is filler. Without a
+    `batch_size`, each batch has just the rows that it needs.
+
+    Filler follows the last step for ever: with a dataset that can end, the workers would confer
+    at every batch about whether it has.
+    """
+    replicas = strategy.num_replicas_in_sync
+    local_replicas = len(strategy.extended.worker_devices)
+    fixed_rows = batch_size and -(-batch_size // (parts * replicas))
+    signature = loader.signature(fixed_rows)
+    specs = tf.nest.flatten(signature)
+
+    def dataset_for(context: tf.distribute.InputContext) -> tf.data.Dataset:
+        def load(number: np.ndarray) -> list[np.ndarray]:
+            index, part = divmod(int(number) // local_replicas, parts)
+            replica = context.input_pipeline_id * local_replicas + int(number) % local_replicas
+            step = steps.start + index
+            batch = rows_at(step) if step in steps else Rows(np.zeros(0, int))
+            rows = fixed_rows or max(-(-len(batch.indices) // replicas), 1)
+            loaded = loader.load(step, batch, part + parts * (replica + replicas * np.arange(rows)))
+            return list(tf.nest.flatten(loaded))
+
+        def to_batch(number: tf.Tensor) -> Any:
+            # Under --deterministic, a stateful function would be run on one thread.
+            dtypes = [spec.dtype for spec in specs]
+            tensors = tf.numpy_function(load, [number], dtypes, stateful=False)
+            shaped = [
+                tf.ensure_shape(t, spec.shape) for t, spec in zip(tensors, specs, strict=True)
+            ]
+            loaded: LoadedRows = tf.nest.pack_sequence_as(signature, shaped)
+            return loader.featurize(loaded)
+
+        dataset = tf.data.Dataset.counter().map(
+            tf.autograph.experimental.do_not_convert(to_batch),
+            num_parallel_calls=tf.data.AUTOTUNE,
+            deterministic=True,
+        )
+        return dataset.prefetch(2 * parts * local_replicas)
+
+    return strategy.distribute_datasets_from_function(dataset_for)
+
+
+def scoring_batches(
+    strategy: tf.distribute.Strategy, loader: BatchLoader, batch_size: int
+) -> tuple[list[np.ndarray], Any]:
+    """Every utterance as it is, shortest first: each batch's indices, and the dataset."""
+    batches = scoring_plan(np.array([row.duration for row in loader.utterances]), batch_size)
+    steps = range(len(batches))
+    return batches, distributed_batches(strategy, loader, lambda n: Rows(batches[n]), steps, None)
+
+
+@contextlib.contextmanager
+def reading(dataset: Any) -> Iterator[Iterator[Any]]:
+    """The dataset's batches. Its threads end with the block, whatever still holds the iterator.
+
+    Threads that are loading when Python shuts down never return, and the process hangs.
+    """
+    held = [iter(dataset)]
+
+    def take() -> Any:
+        try:
+            return next(held[0])
+        except BaseException as error:
+            traceback.clear_frames(error.__traceback__)
+            raise
+
+    atexit.register(held.clear)  # For a block in a generator that is never closed.
+    try:
+        yield (take() for _ in itertools.count())
+    finally:
+        held.clear()
+        atexit.unregister(held.clear)
+
+
+def on_replicas(
+    strategy: tf.distribute.Strategy, function: Callable[..., Any], *signature: Any
+) -> Any:
+    """`function`, compiled to run on every replica.
+
+    Give a dataset's `element_spec` as `signature`, or each batch shape gets a trace of its own.
+    """
+    return tf.function(
+        lambda *arguments: strategy.run(function, arguments),
+        input_signature=signature or None,
+        autograph=False,
+    )

@@ -1,0 +1,89 @@
+"""A one-way network run chunk by chunk, giving what it gives on the whole recording."""
+
+import tensorflow as tf
+
+from deepspeech_tf.model.front_ends import spectral
+from deepspeech_tf.model.layers.convolution import ConvBlock, margins, pad_time
+from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.ctc_model import TEXT_HEAD, Network
+
+
+class _State:
+    """Reads the stages' leftovers from one flat vector, in order, and gathers the next ones.
+
+    Each is stored as its size and then its values. An empty vector is the start of a stream.
+    """
+
+    def __init__(self, packed: tf.Tensor) -> None:
+        self._is_start = tf.size(packed) == 0
+        self._unread = packed
+        self._next: list[tf.Tensor] = []
+
+    def take(self, at_start: tf.Tensor, shape: list[int]) -> tf.Tensor:
+        size = tf.cast(tf.reduce_sum(self._unread[:1]), tf.int32)
+        stored, self._unread = self._unread[1 : 1 + size], self._unread[1 + size :]
+        values = tf.cond(self._is_start, lambda: tf.reshape(at_start, [-1]), lambda: stored)
+        return tf.reshape(values, shape)
+
+    def keep(self, values: tf.Tensor) -> None:
+        self._next += [tf.cast(tf.size(values), tf.float32)[None], tf.reshape(values, [-1])]
+
+    def pack(self) -> tf.Tensor:
+        return tf.concat(self._next, axis=0)
+
+
+def stream_step(
+    network: Network, audio: tf.Tensor, packed_state: tf.Tensor, is_last: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """More samples [samples] to the logits that they complete [frames, classes], and new state."""
+    state, flush = _State(packed_state), tf.cast(is_last, tf.int32)
+    values = network.to_conv_layout(_features(network, audio, state, is_last))
+    for conv_block in network.conv_blocks:
+        values = _convolve(conv_block, values, state, flush)
+    values = network.to_time_major(values)
+
+    # A spare frame, past the length, keeps the kernels from ever seeing an empty tensor.
+    frames = tf.shape(values)[0]
+    values = tf.pad(values, [[0, 1], [0, 0], [0, 0]])
+    for block in network.recurrent_blocks:
+        initial = block.recurrent.directions[0].initial_state(1)
+        before = tuple(state.take(part, [1, part.shape[-1]]) for part in initial)
+        values, (after,) = block(values, frames[None], mode=Mode(), states=[before])
+        for part in after:
+            state.keep(part)
+
+    if network.lookahead is not None:
+        ahead, size = network.lookahead.frames, values.shape[-1]
+        waiting = tf.concat([state.take(tf.zeros([0]), [-1, 1, size]), values[:frames]], axis=0)
+        frames = tf.maximum(tf.shape(waiting)[0] - ahead * (1 - flush), 0)
+        state.keep(waiting[frames:])
+        values = network.lookahead(tf.pad(waiting, [[0, ahead + 1], [0, 0], [0, 0]]))
+    return network.heads[TEXT_HEAD](values)[:frames, 0], state.pack()
+
+
+def _features(network: Network, audio: tf.Tensor, state: _State, is_last: tf.Tensor) -> tf.Tensor:
+    config = network.model_config
+    hop, nothing = config.hop_samples, tf.zeros([0])
+    samples = tf.concat([state.take(nothing, [-1]), audio], axis=0)
+    whole = tf.maximum((tf.size(samples) - config.window_samples) // hop + 1, 0)
+    count = tf.where(is_last, -(-tf.size(samples) // hop), whole)
+    state.keep(samples[count * hop :])
+    # One spare window keeps the transforms from ever seeing an empty tensor.
+    spectra = features.log_spectra(tf.pad(samples, [[0, hop]])[None], config)[:, : count + 1]
+
+    past = state.take(nothing, [1, -1, spectra.shape[-1]])
+    spectra = tf.concat([past, spectra], axis=1)
+    state.keep(spectra[:, -features.CAUSAL_WINDOWS : -1])
+    return features.centre(spectra, config)[:, tf.shape(past)[1] : -1]
+
+
+def _convolve(block: ConvBlock, inputs: tf.Tensor, state: _State, flush: tf.Tensor) -> tf.Tensor:
+    kernel, stride = block.shape.time_kernel, block.shape.time_stride
+    before, after = margins(kernel)
+    shape = [1, *inputs.shape[1:-2], -1, inputs.shape[-1]]
+    waiting = state.take(pad_time(inputs[..., :0, :], before, 0), shape)
+    waiting = pad_time(tf.concat([waiting, inputs], axis=-2), 0, after * flush)
+    count = tf.maximum((tf.shape(waiting)[-2] - kernel) // stride + 1, 0)
+    state.keep(waiting[..., count * stride :, :])
+    outputs = block.activate(block.convolve(pad_time(waiting, 0, kernel)), tf.ones([]), Mode())
+    return outputs[..., :count, :]

@@ -1,0 +1,1 @@
+"""From waveforms to features. The data loader and the export run the same code."""
