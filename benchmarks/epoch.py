@@ -12,14 +12,13 @@ import time
 from interleaving import median_seconds
 
 from deepspeech_tf.cli.train import COMMAND
-from deepspeech_tf.files import write_json
 from deepspeech_tf.cluster.discovery import Cluster
-from deepspeech_tf.training.inputs import read_inputs
-from deepspeech_tf.training.update.variables import RunVariables
-from deepspeech_tf.loading.pipeline import distributed_batches
-from deepspeech_tf.training.update.step import TrainStep
 from deepspeech_tf.cluster.workers import Workers
+from deepspeech_tf.files import write_json
+from deepspeech_tf.loading.pipeline import distributed_batches
 from deepspeech_tf.loading.timeline import Timeline, first_plan
+from deepspeech_tf.training.assembly import Assembly
+from deepspeech_tf.training.inputs import read_inputs
 
 ROUNDS = 5
 
@@ -27,26 +26,30 @@ ROUNDS = 5
 def measure(flags: list[str], folder: str) -> dict[str, float]:
     config, _ = COMMAND.parse([*flags, f"--checkpoint_dir={folder}", "--accumulation_steps=1"])
     inputs, workers = read_inputs(config, None, is_chief=False), Workers(Cluster(), config)
-    plan = first_plan(inputs.train.utterances, config)
+    plan = first_plan(inputs.train.utterances, config, config.speed_perturbation)
+    assembly = Assembly(workers.strategy, inputs.spec, config, workers.on_gpu)
     timeline, count = Timeline(inputs.train.utterances, plan), plan.steps_per_epoch
 
     def epochs(first: int, last: int) -> object:
         steps = range(first * count + 1, (last + 1) * count + 1)
         return distributed_batches(
-            workers.strategy, inputs.train, timeline.rows_at, steps, config.batch_size
+            workers.strategy,
+            inputs.train,
+            assembly.encoder.front_end,
+            timeline.rows_at,
+            steps,
+            config.batch_size,
         )
 
     started = time.process_time()
     ready = list(itertools.islice(epochs(1, 3), 3 * count))[:count]
     core_seconds = (time.process_time() - started) / 3
     parts = [part for batch in ready for part in workers.strategy.experimental_local_results(batch)]
-    real_frames = sum(float((p.windows.numpy() * p.weights.numpy()).sum()) for p in parts)
-    all_frames = sum(part.features.shape[0] * part.features.shape[1] for part in parts)
+    real_frames = sum(float((p.lengths.numpy() * p.weights.numpy()).sum()) for p in parts)
+    all_frames = sum(part.inputs.shape[0] * part.inputs.shape[1] for part in parts)
 
     dataset = epochs(2, 2 + ROUNDS)
-    step = TrainStep(
-        RunVariables(workers.strategy, inputs.spec, config, workers.on_gpu), config, dataset.element_spec
-    )
+    step = assembly.train_step(dataset.element_spec)
     fresh = iter(dataset)
     seconds = median_seconds(
         {

@@ -66,7 +66,8 @@ def fill_cache(manifest: Path) -> None:
 
 def screen_and_plan(manifest: Path) -> dict[str, Any]:
     started, cpu_started = time.perf_counter(), time.process_time()
-    corpus = screen_for_training([manifest], CheckConfig(files=manifest), manifest.parent)
+    config = CheckConfig(files=manifest)
+    corpus = screen_for_training([manifest], config, config, manifest.parent)
     durations = np.array([row.duration for row in corpus.utterances])
     batches = plan_epoch(durations, seed=0, epoch=1, batch_size=BATCH_SIZE)
     return {

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from interleaving import median_seconds
 
-from deepspeech_tf.config.model import DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.recipe import LayerConfig
 from deepspeech_tf.files import write_json
+from deepspeech_tf.model.layers.rnn import Recurrent
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
-from deepspeech_tf.model.layers.rnn import Recurrent
 
 # isort: split
 import keras

@@ -13,10 +13,10 @@ from interleaving import median_seconds
 
 from deepspeech_tf import TrainConfig
 from deepspeech_tf.cli.train import COMMAND
+from deepspeech_tf.cluster.devices import visible_devices
 from deepspeech_tf.data.plan import plan_epoch
 from deepspeech_tf.files import write_json
 from deepspeech_tf.loading.batches import Batch
-from deepspeech_tf.cluster.devices import visible_devices
 from deepspeech_tf.training.rehearsal import ALPHABET, Rehearsal, random_batch
 
 # isort: split
@@ -53,10 +53,12 @@ def each_batch(step: Callable[[int], object], count: int) -> Callable[[], object
 
 def product_flops(config: TrainConfig, rehearsal: Rehearsal, batches: list[Batch]) -> float:
     """Mean operations per step in products and convolutions, on real frames, both ways."""
-    frames = np.concatenate([batch.windows for batch in batches])
+    frames = np.concatenate([batch.lengths for batch in batches])
     frequencies = config.feature_size if config.convolutions[0].frequency_kernel else 1
     sizes = {
-        n: v.shape.num_elements() for n, v in rehearsal.learner.trainable.items() if "kernel" in n
+        n: v.shape.num_elements()
+        for n, v in rehearsal.assembly.variables.trainable.items()
+        if "kernel" in n
     }
     total = 0
     for number, shape in enumerate(config.convolutions, 1):
@@ -88,7 +90,9 @@ def compare(name: str, config: TrainConfig, rounds: int, devices: list[str]) -> 
         "pytorch_fused": PyTorchTrainer(config, classes, batches, packed=False),
         "keras": KerasTrainer(config, classes, batches),
     }
-    parameters = sum(variable.shape.num_elements() for variable in ours.learner.trainable.values())
+    parameters = sum(
+        variable.shape.num_elements() for variable in ours.assembly.variables.trainable.values()
+    )
     if any(other.parameters != parameters for other in others.values()):
         raise SystemExit(f"The {name} models differ in their parameter counts.")
     steps = {

@@ -7,13 +7,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from deepspeech_tf.exporting.export import export
     from deepspeech_tf.config.decoding import DecoderConfig
     from deepspeech_tf.config.evaluation import EvaluateConfig
     from deepspeech_tf.config.training import TrainConfig
     from deepspeech_tf.decoding.transcript import Transcript, Word
     from deepspeech_tf.errors import TrainingStopped, UserError
     from deepspeech_tf.evaluation.evaluate import evaluate
+    from deepspeech_tf.exporting.export import export
     from deepspeech_tf.inference.recognizer import Recognizer
     from deepspeech_tf.training.train import train
 

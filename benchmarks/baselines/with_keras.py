@@ -53,7 +53,7 @@ class KerasTrainer:
     def __init__(self, config: TrainConfig, classes: int, batches: list[Batch]) -> None:
         stride, rows = config.frame_samples // config.hop_samples, len(batches[0].weights)
         self.batches = [
-            tuple(map(tf.constant, (b.features, -(-b.windows // stride), *b.labels["characters"])))
+            tuple(map(tf.constant, (b.inputs, -(-b.lengths // stride), *b.labels["characters"])))
             for b in batches
         ]
         self.model, self.blank = Model(config, classes), classes - 1

@@ -66,8 +66,8 @@ class PyTorchTrainer:
         stride = config.frame_samples // config.hop_samples
         self.batches = [
             (
-                torch.from_numpy(batch.features).to(DEVICE),
-                torch.from_numpy(-(-batch.windows // stride)),
+                torch.from_numpy(batch.inputs).to(DEVICE),
+                torch.from_numpy(-(-batch.lengths // stride)),
                 *map(torch.from_numpy, batch.labels["characters"]),
             )
             for batch in batches

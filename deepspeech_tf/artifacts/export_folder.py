@@ -36,7 +36,7 @@ def read_spec(version: Path) -> ModelSpec:
     try:
         saved = json.loads(path.read_text("utf-8"))
         require_format(saved, EXPORT_FORMAT, path)
-        return ModelSpec.from_json(saved)
+        return ModelSpec.from_json({k: saved[k] for k in saved.keys() - {"format_version", "step"}})
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(
             f"{path} is missing or damaged: copy the whole export folder, or export again."

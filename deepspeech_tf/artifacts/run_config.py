@@ -9,7 +9,7 @@ from typing import Any
 
 from deepspeech_tf.artifacts import checkpoints
 from deepspeech_tf.artifacts.spec import require_format
-from deepspeech_tf.config.settings import settings_of, shown
+from deepspeech_tf.config.settings import known_fields, settings_of, shown
 from deepspeech_tf.config.training import CONFIG_FILE, PER_HOST, TrainConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import write_json
@@ -61,7 +61,7 @@ def _inheriting(stored: dict[str, Any], given: dict[str, Any], source: str) -> T
 
 def _model_settings(folder: str | Path) -> dict[str, Any]:
     spec = checkpoints.read_spec(folder)
-    return vars(spec.model) | vars(spec.text) if spec else {}
+    return spec.as_flags() if spec else {}
 
 
 def _read_config(folder: Path) -> dict[str, Any]:
@@ -75,4 +75,5 @@ def _read_config(folder: Path) -> dict[str, Any]:
         raise UserError(
             f"{path} cannot be read ({error}): correct it, or remove it and give the run's flags."
         ) from error
-    return {name: value for name, value in saved.items() if name in _SETTINGS}
+    del saved["format_version"]
+    return dict(known_fields(saved, TrainConfig))

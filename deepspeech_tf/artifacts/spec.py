@@ -3,15 +3,17 @@
 import dataclasses
 from typing import Any
 
-from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
-from deepspeech_tf.config.settings import part
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.encoder import EncoderConfig
+from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.config.settings import known_fields
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelSpec:
-    model: DeepSpeech2Config
+    model: EncoderConfig
     text: TextConfig
     alphabet: Alphabet
     phonemes: Alphabet = dataclasses.field(default_factory=lambda: Alphabet(()))
@@ -23,9 +25,12 @@ class ModelSpec:
     def classes(self) -> dict[str, int]:
         return {"characters": self.alphabet.num_classes, "phonemes": self.phonemes.num_classes}
 
+    def as_flags(self) -> dict[str, Any]:
+        return self.model.as_flags() | vars(self.text)
+
     def to_json(self) -> dict[str, Any]:
         return {
-            "model": dataclasses.asdict(self.model),
+            **self.model.to_json(),
             "text": dataclasses.asdict(self.text),
             "alphabet": list(self.alphabet.symbols),
             "phonemes": list(self.phonemes.symbols),
@@ -33,9 +38,10 @@ class ModelSpec:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "ModelSpec":
+        known_fields(saved, cls)
         return cls(
-            part(DeepSpeech2Config, saved["model"]),
-            part(TextConfig, saved["text"]),
+            DeepSpeech2Config(**known_fields(saved["model"], DeepSpeech2Config)),
+            TextConfig(**known_fields(saved["text"], TextConfig)),
             Alphabet(tuple(saved["alphabet"])),
             Alphabet(tuple(saved["phonemes"])),
         )

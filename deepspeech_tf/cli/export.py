@@ -1,9 +1,9 @@
 """The `export` binary."""
 
-from deepspeech_tf.exporting.export import export
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.export import ExportConfig
 from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.exporting.export import export
 
 
 def _export(config: ExportConfig) -> None:

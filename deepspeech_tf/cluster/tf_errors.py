@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from deepspeech_tf.errors import UserError
 from deepspeech_tf.cluster.signals import LOST_WORKER_ADVICE
+from deepspeech_tf.errors import UserError
 
 
 @contextlib.contextmanager

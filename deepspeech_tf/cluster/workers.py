@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from deepspeech_tf.cluster.devices import configure_devices, mirrored_strategy
+from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.config.training import DeviceConfig
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.cluster.discovery import Cluster
-from deepspeech_tf.cluster.devices import configure_devices, mirrored_strategy
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,8 @@
 import io
 from dataclasses import dataclass
 
-from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.settings import Settings, setting
 from deepspeech_tf.errors import UserError
 
@@ -55,7 +56,12 @@ class ScreeningConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckConfig(ReadingConfig, ScreeningConfig, TextConfig, DeepSpeech2Config):
+class CorpusConfig(TextConfig, ScreeningConfig, ReadingConfig):
+    """All that decides which rows are trained on, beside the encoder."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckConfig(CorpusConfig, DeepSpeech2Config):
     """Checking."""
 
     files: tuple[str, ...] = setting(

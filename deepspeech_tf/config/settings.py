@@ -178,21 +178,29 @@ def shown(value: object) -> object:
     return ",".join(map(str, value)) or "empty" if isinstance(value, tuple) else value
 
 
-def part(group: type[_Part], source: Settings | Mapping[str, Any]) -> _Part:
-    """The settings of `group` alone, from a larger config or a saved one.
-
-    A setting that the source lacks takes its default, so a stored setting added later needs a
-    default that keeps the earlier behaviour.
-    """
-    values = source if isinstance(source, Mapping) else vars(source)
+def part(group: type[_Part], config: Settings) -> _Part:
+    """The settings of `group` alone, from a larger config."""
     names = {declared.name for declared in settings_of(group)}
-    return group(**{name: value for name, value in values.items() if name in names})
+    return group(**{name: value for name, value in vars(config).items() if name in names})
 
 
-def changed_flags(old: Settings, new: Settings) -> list[str]:
-    """Each difference between two configs of one type, in words."""
+def known_fields(stored: Mapping[str, Any], dataclass: Any) -> Mapping[str, Any]:
+    """`stored`, unless it has an entry that `dataclass` lacks and would silently leave out.
+
+    One that is missing takes its default, so a setting added later needs a default that keeps the
+    earlier behaviour.
+    """
+    if unknown := stored.keys() - {field.name for field in dataclasses.fields(dataclass)}:
+        raise UserError(
+            f"This release lacks the stored setting {min(unknown)!r}: upgrade deepspeech-tf."
+        )
+    return stored
+
+
+def changed_flags(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Each difference between two sets of settings, in words."""
     return [
-        f"--{name} was {shown(value)} and is now {shown(getattr(new, name))}"
-        for name, value in vars(old).items()
-        if value != getattr(new, name)
+        f"--{name} was {shown(old[name])} and is now {shown(new[name])}"
+        for name in old
+        if name in new and old[name] != new[name]
     ]

@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass
 
-from deepspeech_tf.config.corpus import ReadingConfig, ScreeningConfig
-from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
+from deepspeech_tf.config.corpus import CorpusConfig
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.recipe import AugmentationConfig, LayerConfig, OptimizerConfig
 from deepspeech_tf.config.settings import Needs, Settings, setting
 from deepspeech_tf.errors import UserError
@@ -180,9 +180,7 @@ class TrainConfig(
     AugmentationConfig,
     LayerConfig,
     DeepSpeech2Config,
-    TextConfig,
-    ScreeningConfig,
-    ReadingConfig,
+    CorpusConfig,
 ):
     """Everything that `train` takes. Each field is the flag of the same name."""
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from deepspeech_tf.config.corpus import ReadingConfig, ScreeningConfig
+from deepspeech_tf.config.corpus import CorpusConfig, ReadingConfig, ScreeningConfig
+from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.audio import AudioError, AudioTooLong
 from deepspeech_tf.data.corpus import read_corpus
@@ -48,7 +49,8 @@ class Corpus:
 
 def screen_for_training(
     paths: Sequence[str | Path],
-    config: Any,
+    config: CorpusConfig,
+    encoder: EncoderConfig,
     cache_dir: str | Path | None = None,
     alphabet: Alphabet | None = None,
     *,
@@ -57,12 +59,13 @@ def screen_for_training(
 ) -> Corpus:
     """Keep the rows that a model can learn from.
 
-    `config` inherits ReadingConfig, ScreeningConfig, TextConfig and DeepSpeech2Config. The alphabet is
-    the one given, or else that of the config's file, or else that of the kept rows.
+    The alphabet is the one given, or else that of the config's file, or else that of the kept rows.
     """
     if alphabet is None and config.alphabet_config_path:
         alphabet = read_alphabet(config.alphabet_config_path, config.text_encoding)
-    screen = _Screen(config, lambda row: _require_trainable(row, config, alphabet), observe)
+    screen = _Screen(
+        config, lambda row: _require_trainable(row, config.max_duration, encoder, alphabet), observe
+    )
     return screen.run(paths, config, cache_dir, write_cache, alphabet)
 
 
@@ -78,10 +81,12 @@ def screen_for_scoring(
     return _Screen(text, lambda _: None, None).run(paths, reading, cache_dir, write_cache, None)
 
 
-def _require_trainable(row: Utterance, config: Any, alphabet: Alphabet | None) -> None:
+def _require_trainable(
+    row: Utterance, max_duration: float, encoder: EncoderConfig, alphabet: Alphabet | None
+) -> None:
     seconds = row.duration or 0.0
-    if seconds > config.max_duration:
-        reason = f"the clip lasts {seconds:.2f} s, over the cap of {config.max_duration:g} s"
+    if seconds > max_duration:
+        reason = f"the clip lasts {seconds:.2f} s, over the cap of {max_duration:g} s"
         raise RowFault(reason, "cut it into shorter clips, or raise --max_duration", "too_long")
     if not row.text:
         raise RowFault("the transcript has no words", "add them, or remove the row", "empty_text")
@@ -91,12 +96,12 @@ def _require_trainable(row: Utterance, config: Any, alphabet: Alphabet | None) -
             cure = "the alphabet has the other case, so change it or --text_casing"
         reason = f"the alphabet lacks {', '.join(map(repr, unknown[:10]))}"
         raise RowFault(reason, cure, "unknown_symbols")
-    frames = config.output_frames(round(seconds * config.audio_sample_rate))
+    frames = encoder.output_frames(round(seconds * encoder.audio_sample_rate))
     # No text needs more than two frames a symbol, which spares most rows the count.
     if frames < 2 * len(row.text) and frames < (needed := frames_needed(row.text)):
         raise RowFault(
             f"the transcript needs {needed} frames, and {seconds:.2f} s of audio give {frames}",
-            "check that they belong together, or lower --conv_strides",
+            f"check that they belong together, or {encoder.frame_rate_cure}",
             "unalignable",
         )
 

@@ -2,12 +2,12 @@
 
 import logging
 
-from deepspeech_tf.exporting.export import export
 from deepspeech_tf.config.evaluation import EvaluateConfig
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.demo.report import DemoResult, Example
 from deepspeech_tf.demo.workspace import Workspace
 from deepspeech_tf.evaluation.evaluate import evaluate
+from deepspeech_tf.exporting.export import export
 from deepspeech_tf.inference.recognizer import Recognizer
 from deepspeech_tf.training.train import train
 

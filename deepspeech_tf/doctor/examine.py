@@ -19,9 +19,9 @@ def examine() -> Iterator[Finding]:
     yield machine.versions()
     yield machine.audio_formats()
     import_tensorflow_quietly()
+    from deepspeech_tf.cluster.devices import configure_devices
     from deepspeech_tf.config.training import DeviceConfig
     from deepspeech_tf.doctor import kernels
-    from deepspeech_tf.cluster.devices import configure_devices
 
     def attempt(check: Callable[..., Finding], *arguments: Any) -> Finding:
         try:

@@ -7,15 +7,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.model import DeepSpeech2Config
+from deepspeech_tf.cluster.devices import mirrored_strategy
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.recipe import LayerConfig
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.doctor.finding import Finding
 from deepspeech_tf.model.ctc import ctc_loss
+from deepspeech_tf.model.layers.rnn import Recurrent
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
-from deepspeech_tf.model.layers.rnn import Recurrent
-from deepspeech_tf.cluster.devices import mirrored_strategy
 from deepspeech_tf.training.rehearsal import Rehearsal, random_batch
 
 # Recent GPUs multiply float32 with 10 bits of mantissa (TF32).
@@ -26,7 +26,9 @@ WRONG_RESULT_CURE = "use the CUDA and cuDNN of the `gpu` extra or the image, and
 
 def recurrent_layer(device: str, rnn_type: str) -> Finding:
     """Keras's kernel, which is cuDNN on a GPU, against the portable kernel on the CPU."""
-    layer = Recurrent(DeepSpeech2Config(rnn_type=rnn_type, n_hidden=32), LayerConfig(), 16, 0, name="rnn")
+    layer = Recurrent(
+        DeepSpeech2Config(rnn_type=rnn_type, n_hidden=32), LayerConfig(), 16, 0, name="rnn"
+    )
     on_gpu, random = "GPU" in device, np.random.default_rng(0)
     for direction in layer.directions:
         direction.stock.use_cudnn = on_gpu

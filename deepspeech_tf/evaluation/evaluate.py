@@ -18,7 +18,7 @@ def evaluate(config: EvaluateConfig) -> Evaluation:
     utterances, skipped = read_scoring_set(config.test_files, config, spec.text)
     results = {
         index: UtteranceResult.compare(utterances[index], decoder.best_text(log_probs), loss)
-        for index, log_probs, loss in run_acoustic_model(config, utterances)
+        for index, log_probs, loss in run_acoustic_model(checkpoint, config, utterances)
     }
     evaluation = Evaluation(
         step=checkpoint.step,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from deepspeech_tf.artifacts.checkpoints import Checkpoint
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.config.evaluation import ScoringConfig
 from deepspeech_tf.config.model import TextConfig
@@ -37,17 +38,16 @@ def read_scoring_set(
 
 
 def run_acoustic_model(
-    config: ScoringConfig, utterances: Sequence[Utterance]
+    checkpoint: Checkpoint, config: ScoringConfig, utterances: Sequence[Utterance]
 ) -> Iterator[tuple[int, np.ndarray, float | None]]:
     """The index, log-probabilities [frames, classes] and loss of each utterance, in any order."""
     import_tensorflow_quietly()
-    from deepspeech_tf.training.scoring import CheckpointScorer
+    from deepspeech_tf.training.scoring import score_checkpoint
 
-    scorer = CheckpointScorer(config.checkpoint_dir, config.batch_size)
     heard = 0
     with Progress("Listening", len(utterances), "utterance") as progress:
-        for scored in scorer.score(utterances):
-            yield scored.index, scored.log_probs, scored.loss
+        for scored in score_checkpoint(checkpoint, utterances, config.batch_size):
+            yield scored.row, scored.log_probs, scored.loss
             heard += 1
             progress.advance()
     if not heard:

@@ -22,14 +22,16 @@ log = logging.getLogger(__name__)
 
 def tune_lm(config: TuneLmConfig) -> str:
     """The text of a flagfile with the tuned decoder flags, written to `config.output_file` too."""
-    spec = read_best(config.checkpoint_dir).spec
+    checkpoint = read_best(config.checkpoint_dir)
+    spec = checkpoint.spec
     greedy, searching = (
         Decoder(spec.alphabet, spec.model.frame_seconds, settings, spec.text)
         for settings in (DecoderConfig(), part(DecoderConfig, config))
     )
     utterances, _ = read_scoring_set(config.dev_files, config, spec.text)
     utterances = _sample(utterances, 60 * config.max_dev_minutes)
-    heard = [(utterances[i].text, probs) for i, probs, _ in run_acoustic_model(config, utterances)]
+    scored = run_acoustic_model(checkpoint, config, utterances)
+    heard = [(utterances[index].text, log_probs) for index, log_probs, _ in scored]
     by_character = searching.language_model and searching.language_model.is_over_characters
     split = list if by_character else str.split
 

@@ -7,20 +7,20 @@ import tensorflow as tf
 
 from deepspeech_tf.artifacts import export_folder
 from deepspeech_tf.artifacts.checkpoints import Checkpoint
+from deepspeech_tf.errors import UserError
 from deepspeech_tf.exporting.signatures import serving_signatures
 from deepspeech_tf.exporting.warmup import write_warmup
-from deepspeech_tf.errors import UserError
-from deepspeech_tf.model.acoustic import trained_network
+from deepspeech_tf.model.ctc_model import CtcModel
 
 _TOLERANCE = 1e-3
 
 
 def write_verified(checkpoint: Checkpoint, version: Path) -> None:
     spec = checkpoint.spec
-    network = trained_network(spec.model, spec.classes, checkpoint.inference_weights)
+    model = CtcModel(spec.model, spec.classes).with_weights(checkpoint.inference_weights)
     root = tf.Module()
-    root.weights = [weight.value for weight in network.named_weights().values()]
-    signatures = serving_signatures(network, spec)
+    root.weights = [weight.value for weight in model.named_weights().values()]
+    signatures = serving_signatures(model, spec)
     rate = spec.model.audio_sample_rate
     audio = np.random.default_rng(0).uniform(-0.1, 0.1, (2, rate)).astype(np.float32)
     lengths = np.array([rate, rate // 3], np.int32)

@@ -6,17 +6,15 @@ from typing import Any
 import tensorflow as tf
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.model.acoustic import log_probabilities
-from deepspeech_tf.model.ctc_model import Network
-from deepspeech_tf.model.encoders.deep_speech_2_stream import stream_step
+from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.text.alphabet import Alphabet
 
 Outputs = dict[str, tf.Tensor]
 
 
-def serving_signatures(network: Network, spec: ModelSpec) -> dict[str, Any]:
+def serving_signatures(model: CtcModel, spec: ModelSpec) -> dict[str, Any]:
     def from_samples(audio: tf.Tensor, lengths: tf.Tensor) -> Outputs:
-        log_probs, frames = log_probabilities(network, audio, lengths)
+        log_probs, frames = model.log_probabilities(audio, lengths)
         text = _greedy_text(log_probs, frames, spec.alphabet)
         return {"text": text, "log_probs": log_probs, "frame_lengths": frames}
 
@@ -33,8 +31,8 @@ def serving_signatures(network: Network, spec: ModelSpec) -> dict[str, Any]:
         return outputs
 
     def from_chunk(audio: tf.Tensor, state: tf.Tensor, last: tf.Tensor) -> Outputs:
-        logits, state = stream_step(network, audio, state, last)
-        return {"log_probs": tf.nn.log_softmax(logits), "state": state}
+        log_probs, state = model.stream(audio, state, last)
+        return {"log_probs": log_probs, "state": state}
 
     signatures = {
         "serving_default": shared,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepspeech_tf.config.model import DeepSpeech2Config
+from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.inference.loudness import (
     STEPS_PER_SECOND,
     Pause,
@@ -39,7 +39,7 @@ class Piece:
     shared_frames: int = 0
 
 
-def cut(blocks: Iterable[np.ndarray], model: DeepSpeech2Config) -> Iterator[Piece]:
+def cut(blocks: Iterable[np.ndarray], model: EncoderConfig) -> Iterator[Piece]:
     """The pieces that hold sound, in order. They do not depend on the sizes of the blocks."""
     view_size = VIEW_SECONDS * model.audio_sample_rate
     cutter = _Cutter(model)
@@ -75,7 +75,7 @@ def _joined(blocks: list[np.ndarray]) -> np.ndarray:
 
 
 class _Cutter:
-    def __init__(self, model: DeepSpeech2Config) -> None:
+    def __init__(self, model: EncoderConfig) -> None:
         self.position = 0
         self._rate, self._frame = model.audio_sample_rate, model.frame_samples
         self._longest = int(_LONGEST_PIECE * self._rate) // self._frame * self._frame

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepspeech_tf.config.model import DeepSpeech2Config
+from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.batcher import Batcher
 from deepspeech_tf.inference.pieces import Piece, cut
@@ -47,7 +47,7 @@ _Entry = tuple[Piece, Future[np.ndarray]] | _End
 
 
 def stretches_of(
-    recordings: Iterable[Recording], batcher: Batcher, model: DeepSpeech2Config
+    recordings: Iterable[Recording], batcher: Batcher, model: EncoderConfig
 ) -> Iterator[Iterator[Stretch]]:
     """For each recording, the stretches that hold sound, valid until the next is taken.
 
@@ -61,7 +61,7 @@ def stretches_of(
             collections.deque(stretches, maxlen=0)
 
 
-def _pools(recordings: Iterable[Recording], model: DeepSpeech2Config) -> Iterator[list[Piece | _End]]:
+def _pools(recordings: Iterable[Recording], model: EncoderConfig) -> Iterator[list[Piece | _End]]:
     pool: list[Piece | _End] = []
     samples = 0
     for recording in recordings:
@@ -74,7 +74,7 @@ def _pools(recordings: Iterable[Recording], model: DeepSpeech2Config) -> Iterato
     yield pool
 
 
-def _pieces_then_end(recording: Recording, model: DeepSpeech2Config) -> Iterator[Piece | _End]:
+def _pieces_then_end(recording: Recording, model: EncoderConfig) -> Iterator[Piece | _End]:
     try:
         yield from cut(recording, model)
     except UserError as error:
@@ -93,7 +93,7 @@ def _one_pool_behind(pools: Iterable[list[Piece | _End]], batcher: Batcher) -> I
     yield from behind
 
 
-def _spliced(entries: Iterator[_Entry], model: DeepSpeech2Config) -> Iterator[Stretch]:
+def _spliced(entries: Iterator[_Entry], model: EncoderConfig) -> Iterator[Stretch]:
     """One recording's stretches, with the frames of overlapping pieces given only once."""
     shared = np.zeros((0, 0))
     for entry in entries:

@@ -1,8 +1,11 @@
 """Speed, as the plan says; and gain, noise and SpecAugment, drawn from (seed, step, position)."""
 
+import dataclasses
+
 import numpy as np
 
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.config.encoder import EncoderConfig
+from deepspeech_tf.config.recipe import AugmentationConfig
 from deepspeech_tf.data.audio import resample
 from deepspeech_tf.data.plan import SPEED_UNITS
 from deepspeech_tf.loading.noise import NoiseFolder
@@ -16,38 +19,35 @@ def change_speed(clip: np.ndarray, speed: float, shortest: int) -> np.ndarray:
     return changed if len(changed) >= min(shortest, len(clip)) else clip
 
 
+@dataclasses.dataclass(frozen=True)
 class Augmenter:
-    def __init__(self, config: TrainConfig, noise: NoiseFolder | None = None) -> None:
-        self._config, self._noise = config, noise
+    config: AugmentationConfig
+    encoder: EncoderConfig
+    seed: int
+    noise: NoiseFolder | None = None
 
     def __call__(
         self, clip: np.ndarray, step: int, position: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The changed clip, and its time and frequency masks."""
-        config = self._config
-        random = np.random.default_rng([config.random_seed, step, position])
-        if self._noise is not None and random.random() < config.noise_probability:
+        config, grid = self.config, self.encoder.mask_grid
+        random = np.random.default_rng([self.seed, step, position])
+        if self.noise is not None and random.random() < config.noise_probability:
             clip = _mix(
                 clip,
-                self._noise.draw(len(clip), random),
+                self.noise.draw(len(clip), random),
                 random.uniform(config.noise_snr_db[0], config.noise_snr_db[1]),
             )
         if config.gain_db:
             gain = 10 ** (random.uniform(-config.gain_db, config.gain_db) / 20)
             clip = np.clip(clip * np.float32(gain), -1, 1)
 
-        windows = -(-len(clip) // config.hop_samples)
-        spans = int(
-            config.time_masks_per_second * len(clip) / config.audio_sample_rate + random.random()
-        )
-        longest = min(-(-config.time_mask_ms // config.feature_win_step), windows // 5)
-        widest = round(config.frequency_mask_share * config.feature_size)
-        kept_times = _with_gaps(windows, spans, longest, random)
-        return (
-            clip,
-            kept_times,
-            _with_gaps(config.feature_size, config.frequency_masks, widest, random),
-        )
+        steps, rate = -(-len(clip) // grid.samples), self.encoder.audio_sample_rate
+        spans = int(config.time_masks_per_second * len(clip) / rate + random.random())
+        longest = min(-(-config.time_mask_ms // grid.milliseconds), steps // 5)
+        widest = round(config.frequency_mask_share * grid.channels)
+        kept_times = _with_gaps(steps, spans, longest, random)
+        return clip, kept_times, _with_gaps(grid.channels, config.frequency_masks, widest, random)
 
 
 def _mix(clip: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:

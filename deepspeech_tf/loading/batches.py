@@ -11,10 +11,9 @@ import tensorflow as tf
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.data.audio import AudioError, load_audio
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.model.front_ends import spectral
+from deepspeech_tf.loading.augmentation import Augmenter, change_speed
 from deepspeech_tf.text.alphabet import frames_needed
 from deepspeech_tf.text.lexicon import Lexicon
-from deepspeech_tf.loading.augmentation import Augmenter, change_speed
 
 log = logging.getLogger(__name__)
 
@@ -39,27 +38,16 @@ class Labels(NamedTuple):
 class Batch(NamedTuple):
     """One replica's rows. Filler rows have weight 0, one frame of silence and no labels."""
 
-    features: Any
-    """[rows, time, feature]"""
-    windows: Any
+    inputs: Any
+    """Audio [rows, samples] as loaded, and features [rows, time, size] after the front end."""
+    lengths: Any
     labels: dict[str, Labels]
     weights: Any
     positions: Any
     """Each row's place in the global batch."""
     unreadable: Any
-
-
-class LoadedRows(NamedTuple):
-    """A batch before its features. `kept_times` and `kept_bins` are 0 where SpecAugment masks."""
-
-    audio: Any
-    samples: Any
-    kept_times: Any
-    kept_bins: Any
-    labels: dict[str, Labels]
-    weights: Any
-    positions: Any
-    unreadable: Any
+    masks: tuple[Any, ...] = ()
+    """As in `Mode`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,30 +66,23 @@ class BatchLoader:
         symbols = self.lexicon.pronounce(text) if self.lexicon and kind == "phonemes" else text
         return None if symbols is None or alphabet.unknown(symbols) else alphabet.encode(symbols)
 
-    def signature(self, rows: int | None) -> LoadedRows:
+    def signature(self, rows: int | None) -> Batch:
         def spec(dtype: tf.DType, *more: int | None) -> tf.TensorSpec:
             return tf.TensorSpec([rows, *more], dtype)
 
-        return LoadedRows(
-            audio=spec(tf.float32, None),
-            samples=spec(tf.int32),
-            kept_times=spec(tf.float32, None),
-            kept_bins=spec(tf.float32, self.spec.model.feature_size),
-            labels={
-                kind: Labels(spec(tf.int32, None), spec(tf.int32)) for kind in self.label_kinds
-            },
-            weights=spec(tf.float32),
-            positions=spec(tf.int32),
-            unreadable=spec(tf.float32),
-        )
+        labels = {kind: Labels(spec(tf.int32, None), spec(tf.int32)) for kind in self.label_kinds}
+        masks = (spec(tf.float32, None), spec(tf.float32, self.spec.model.mask_grid.channels))
+        ints, floats = spec(tf.int32), spec(tf.float32)
+        audio = spec(tf.float32, None)
+        return Batch(audio, ints, labels, floats, ints, floats, masks if self.augmenter else ())
 
-    def load(self, step: int, batch: Rows, positions: np.ndarray) -> LoadedRows:
+    def load(self, step: int, batch: Rows, positions: np.ndarray) -> Batch:
         """Decode and augment the rows of `batch` at `positions`. Those past its end are filler."""
-        model, rows = self.spec.model, len(positions)
+        model, grid, rows = self.spec.model, self.spec.model.mask_grid, len(positions)
         is_real = positions < len(batch.indices)
         clips = [np.zeros(0, np.float32)] * rows
         kept_times = [np.ones(0, np.float32)] * rows
-        kept_bins = np.ones((rows, model.feature_size), np.float32)
+        kept_bins = np.ones((rows, grid.channels), np.float32)
         ids: dict[str, list[Any]] = {kind: [None] * rows for kind in self.label_kinds}
         weights, unreadable = np.zeros((2, rows), np.float32)
         for row in np.flatnonzero(is_real):
@@ -124,29 +105,25 @@ class BatchLoader:
                     if len(labels[row] or []) * model.output_frames(len(clip)) > _MAX_SCORED_PAIRS:
                         labels[row] = None
             clips[row], weights[row] = clip, 1
-        windows = _rounded_up(-(-max(map(len, clips)) // model.hop_samples))
-        return LoadedRows(
-            audio=_stack(clips, np.float32, 0, windows * model.hop_samples),
-            samples=np.array([len(clip) for clip in clips], np.int32),
-            kept_times=_stack(kept_times, np.float32, 1, windows),
-            kept_bins=kept_bins,
+        steps = _rounded_up(-(-max(map(len, clips)) // grid.samples))
+        return Batch(
+            inputs=_stack(clips, np.float32, 0, steps * grid.samples),
+            lengths=np.array([len(clip) for clip in clips], np.int32),
             labels={kind: _labels(sequences) for kind, sequences in ids.items()},
             weights=weights,
             positions=np.where(is_real, positions, 0).astype(np.int32),
             unreadable=unreadable,
+            masks=(_stack(kept_times, np.float32, 1, steps), kept_bins) if self.augmenter else (),
         )
-
-    def featurize(self, rows: LoadedRows) -> Batch:
-        values, windows = features.from_zero_padded(rows.audio, rows.samples, self.spec.model)
-        if self.augmenter is not None:
-            values *= rows.kept_times[:, :, None] * rows.kept_bins[:, None, :]
-        return Batch(values, windows, rows.labels, rows.weights, rows.positions, rows.unreadable)
 
     def _read(self, utterance: Utterance) -> np.ndarray | None:
         rate = self.spec.model.audio_sample_rate
         try:
             clip = load_audio(utterance.audio, rate, utterance.offset, utterance.duration)
-            if len(clip) >= round((utterance.duration or 0) * rate) - self.spec.model.hop_samples:
+            if (
+                len(clip)
+                >= round((utterance.duration or 0) * rate) - self.spec.model.mask_grid.samples
+            ):
                 return clip
             problem = f"{utterance.audio} has become shorter"
         except AudioError as error:

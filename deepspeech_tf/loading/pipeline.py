@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.data.plan import scoring_plan
-from deepspeech_tf.loading.batches import BatchLoader, LoadedRows, Rows
+from deepspeech_tf.loading.batches import Batch, BatchLoader, Rows
 
 
 def distributed_batches(
     strategy: tf.distribute.Strategy,
     loader: BatchLoader,
+    front_end: Callable[..., tuple[tf.Tensor, tf.Tensor]],
     rows_at: Callable[[int], Rows],
     steps: range,
     batch_size: int | None,
@@ -54,8 +54,9 @@ def distributed_batches(
             shaped = [
                 tf.ensure_shape(t, spec.shape) for t, spec in zip(tensors, specs, strict=True)
             ]
-            loaded: LoadedRows = tf.nest.pack_sequence_as(signature, shaped)
-            return loader.featurize(loaded)
+            loaded: Batch = tf.nest.pack_sequence_as(signature, shaped)
+            features, lengths = front_end(loaded.inputs, loaded.lengths)
+            return loaded._replace(inputs=features, lengths=lengths)
 
         dataset = tf.data.Dataset.counter().map(
             tf.autograph.experimental.do_not_convert(to_batch),
@@ -65,15 +66,6 @@ def distributed_batches(
         return dataset.prefetch(2 * parts * local_replicas)
 
     return strategy.distribute_datasets_from_function(dataset_for)
-
-
-def scoring_batches(
-    strategy: tf.distribute.Strategy, loader: BatchLoader, batch_size: int
-) -> tuple[list[np.ndarray], Any]:
-    """Every utterance as it is, shortest first: each batch's indices, and the dataset."""
-    batches = scoring_plan(np.array([row.duration for row in loader.utterances]), batch_size)
-    steps = range(len(batches))
-    return batches, distributed_batches(strategy, loader, lambda n: Rows(batches[n]), steps, None)
 
 
 @contextlib.contextmanager
@@ -97,17 +89,3 @@ def reading(dataset: Any) -> Iterator[Iterator[Any]]:
     finally:
         held.clear()
         atexit.unregister(held.clear)
-
-
-def on_replicas(
-    strategy: tf.distribute.Strategy, function: Callable[..., Any], *signature: Any
-) -> Any:
-    """`function`, compiled to run on every replica.
-
-    Give a dataset's `element_spec` as `signature`, or each batch shape gets a trace of its own.
-    """
-    return tf.function(
-        lambda *arguments: strategy.run(function, arguments),
-        input_signature=signature or None,
-        autograph=False,
-    )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deepspeech_tf.config.training import DEFAULT_EPOCHS, DEFAULT_MIN_STEPS, TrainConfig
+from deepspeech_tf.config.training import DEFAULT_EPOCHS, DEFAULT_MIN_STEPS, RunConfig
 from deepspeech_tf.data.plan import batches_per_epoch, plan_epoch, plan_speeds
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.loading.batches import Rows
@@ -39,13 +39,13 @@ def fingerprint(utterances: Sequence[Utterance]) -> str:
     return f"{len(utterances)} utterances, {digest.hexdigest()[:16]}"
 
 
-def first_plan(utterances: Sequence[Utterance], config: TrainConfig) -> PlanStart:
+def first_plan(utterances: Sequence[Utterance], config: RunConfig, speed_reach: float) -> PlanStart:
     per_epoch = batches_per_epoch(len(utterances), config.batch_size)
-    corpus, reach = fingerprint(utterances), config.speed_perturbation
-    return PlanStart(corpus, config.batch_size, config.random_seed, reach, per_epoch)
+    corpus = fingerprint(utterances)
+    return PlanStart(corpus, config.batch_size, config.random_seed, speed_reach, per_epoch)
 
 
-def total_steps(plan: PlanStart, config: TrainConfig) -> int:
+def total_steps(plan: PlanStart, config: RunConfig) -> int:
     if config.max_steps:
         return config.max_steps
     steps = plan.step + ((config.epochs or DEFAULT_EPOCHS) - plan.epoch) * plan.steps_per_epoch

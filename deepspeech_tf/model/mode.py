@@ -17,6 +17,8 @@ class Mode:
     """Given for a training pass, as is `row_weights`."""
     row_weights: tf.Tensor | None = None
     """[batch]: 0 keeps a filler row out of the batch statistics."""
+    masks: tuple[tf.Tensor, ...] = ()
+    """SpecAugment's [batch, steps] and [batch, channels] on the mask grid: 0 where masked."""
     moments: list[tuple[Any, tf.Tensor]] = dataclasses.field(default_factory=list)
     """Each batch norm adds itself and its sums here. Only a finite step goes on to store them."""
 

@@ -1,5 +1,6 @@
-"""Adding tensors up over the replicas of a strategy."""
+"""Running a function on the replicas of a strategy, and adding tensors up over them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -16,3 +17,17 @@ def sum_over_replicas(structure: Any) -> Any:
     pieces = tf.split(vector, [tensor.shape.num_elements() for tensor in tensors])
     shaped = [tf.reshape(piece, like.shape) for piece, like in zip(pieces, tensors, strict=True)]
     return tf.nest.pack_sequence_as(structure, shaped)
+
+
+def on_replicas(
+    strategy: tf.distribute.Strategy, function: Callable[..., Any], *signature: Any
+) -> Any:
+    """`function`, compiled to run on every replica.
+
+    Give a dataset's `element_spec` as `signature`, or each batch shape gets a trace of its own.
+    """
+    return tf.function(
+        lambda *arguments: strategy.run(function, arguments),
+        input_signature=signature or None,
+        autograph=False,
+    )

@@ -7,18 +7,19 @@ from pathlib import Path
 
 from deepspeech_tf.artifacts import run_folder
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.data import screening
 from deepspeech_tf.data.duration_cache import DurationCache
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.alphabet import Alphabet
-from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
 from deepspeech_tf.loading.augmentation import Augmenter
 from deepspeech_tf.loading.batches import BatchLoader
 from deepspeech_tf.loading.noise import NoiseFolder
+from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +45,15 @@ def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) ->
     lexicon = None
     if config.has_phoneme_head and config.lexicon_path:
         lexicon = read_lexicon(config.lexicon_path, config, config.text_encoding)
-    noise = None
+    encoder, noise = part(DeepSpeech2Config, config), None
     if config.noise_dir:
         lengths = DurationCache(cache, f"{config.noise_dir}/noise", writes=is_chief)
-        noise = NoiseFolder(config.noise_dir, config.audio_sample_rate, lengths)
-    augmenter = Augmenter(config, noise)
+        noise = NoiseFolder(config.noise_dir, encoder.audio_sample_rate, lengths)
+    augmenter = Augmenter(config, encoder, config.random_seed, noise)
     dev = _read_dev(config, cache, is_chief)
-    corpus = screening.screen_for_training(config.train_files, config, cache, write_cache=is_chief)
+    corpus = screening.screen_for_training(
+        config.train_files, config, encoder, cache, write_cache=is_chief
+    )
     rejected_file = folder / run_folder.REJECTED_FILE if is_chief else None
     screening.report_skipped_rows(corpus, config, rejected_file)
     hours = sum(row.duration or 0 for row in corpus.utterances) / 3600
@@ -63,7 +66,7 @@ def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) ->
     if lexicon is not None:
         phonemes = lexicon.phonemes
         _report_missing_words(corpus.utterances, lexicon)
-    spec = ModelSpec(part(DeepSpeech2Config, config), part(TextConfig, config), alphabet, phonemes)
+    spec = ModelSpec(encoder, part(TextConfig, config), alphabet, phonemes)
     return Inputs(
         spec,
         BatchLoader(corpus.utterances, spec, lexicon, augmenter),

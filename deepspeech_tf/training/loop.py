@@ -13,21 +13,21 @@ from typing import Any
 import tensorflow as tf
 
 from deepspeech_tf.artifacts import checkpoints
-from deepspeech_tf.config.training import TrainConfig
-from deepspeech_tf.errors import TrainingStopped
-from deepspeech_tf.training.update import schedule
-from deepspeech_tf.loading.batches import Rows
-from deepspeech_tf.training.update.step_health import StepHealth
-from deepspeech_tf.training.inputs import Inputs
-from deepspeech_tf.training.update.variables import RunVariables
-from deepspeech_tf.loading.pipeline import distributed_batches, reading
-from deepspeech_tf.training.reporting.reporter import Reporter
-from deepspeech_tf.training.selection import Selection, yardstick
-from deepspeech_tf.training.state import RunState
-from deepspeech_tf.training.update.step import TrainStep
 from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.workers import Workers
+from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.errors import TrainingStopped
+from deepspeech_tf.loading.batches import Rows
+from deepspeech_tf.loading.pipeline import distributed_batches, reading
 from deepspeech_tf.loading.timeline import Timeline, total_steps
+from deepspeech_tf.training.assembly import Assembly
+from deepspeech_tf.training.inputs import Inputs
+from deepspeech_tf.training.reporting.reporter import Reporter
+from deepspeech_tf.training.scoring import Scorer
+from deepspeech_tf.training.selection import Selection, yardstick
+from deepspeech_tf.training.state import RunState
+from deepspeech_tf.training.update import schedule
+from deepspeech_tf.training.update.step_health import StepHealth
 from deepspeech_tf.training.validation import Validator
 
 log = logging.getLogger(__name__)
@@ -41,25 +41,27 @@ class Loop:
         config: TrainConfig,
         inputs: Inputs,
         workers: Workers,
-        learner: RunVariables,
+        assembly: Assembly,
         state: RunState,
         stops: StopRequests,
     ) -> None:
         self._config, self._inputs, self._workers = config, inputs, workers
-        self._learner, self._state, self._stops = learner, state, stops
+        self._objective, self._variables = assembly.objective, assembly.variables
+        self._state, self._stops, self._folder = state, stops, Path(config.checkpoint_dir)
         self._timeline = Timeline(inputs.train.utterances, state.plan)
         self._total = total_steps(state.plan, config)
         self._steps = range(state.step + 1, self._total + 1)
         self._dataset = distributed_batches(
             workers.strategy,
             inputs.train,
+            assembly.encoder.front_end,
             self._rows_at,
             range(state.step, self._total + 1),
             config.batch_size,
             config.accumulation_steps,
         )
-        self._step = TrainStep(learner, config, self._dataset.element_spec)
-        self._faults = StepHealth(inputs.train.utterances, config.max_rejected_share)
+        self._step = assembly.train_step(self._dataset.element_spec)
+        self._health = StepHealth(inputs.train.utterances, config.max_rejected_share)
         self._reporter: Reporter | None = None
         self._last_save = time.monotonic()
 
@@ -69,19 +71,33 @@ class Loop:
         part_size = -(-config.batch_size // config.accumulation_steps)
         # Without a dev set, the sample transcripts come from the training set.
         watched = inputs.dev or dataclasses.replace(inputs.train, augmenter=None)
-        return Validator(self._workers, self._learner, watched, config.dev_batch_size or part_size)
+        rows = config.dev_batch_size or part_size
+        scorer = Scorer(self._workers.strategy, self._objective, watched, rows)
+        return Validator(scorer, self._variables, self._workers)
 
     @functools.cached_property
     def _selection(self) -> Selection:
-        dev = self._inputs.dev_utterances
-        return Selection(self._config, dev, self._validator, self._workers, self._learner, self._stops)
+        return Selection(
+            self._validator,
+            self._variables,
+            self._workers,
+            self._stops,
+            folder=self._config.checkpoint_dir,
+            metric=self._config.best_metric,
+            max_unread_share=self._config.max_rejected_share,
+        )
 
     def run(self) -> None:
         config, state = self._config, self._state
         with contextlib.ExitStack() as stack:
             if self._workers.cluster.is_chief:
                 reporter = Reporter(
-                    config, state, self._total, self._learner, lambda: self._validator.samples()
+                    config,
+                    self._folder,
+                    state,
+                    self._total,
+                    self._variables,
+                    lambda: self._validator.samples(),
                 )
                 self._reporter = stack.enter_context(reporter)
             if state.step:  # A signal may have cut its evaluation short.
@@ -131,7 +147,7 @@ class Loop:
             report = self._step(parts, step, rate, self._stops.flags)
             state.step = step
             batch = self._timeline.rows_at(step).indices
-            fault = self._faults.inspect(report, batch, state)
+            fault = self._health.inspect(report, batch, state)
             if self._reporter:
                 self._reporter.after_step(
                     report, rate, float(self._timeline.durations[batch].sum())
@@ -186,9 +202,7 @@ class Loop:
                 state.best_step,
                 self._inputs.spec,
                 state.to_json(),
-                self._learner.arrays(),
+                self._variables.arrays(),
             )
-            checkpoints.write(
-                Path(self._config.checkpoint_dir), checkpoint, self._config.max_to_keep
-            )
+            checkpoints.write(self._folder, checkpoint, self._config.max_to_keep)
         self._last_save = time.monotonic()

@@ -8,14 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
+from deepspeech_tf.cluster.devices import mirrored_strategy
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.config.training import TrainConfig
-from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.loading.batches import Batch, Labels
-from deepspeech_tf.cluster.devices import mirrored_strategy
-from deepspeech_tf.training.update.variables import RunVariables
-from deepspeech_tf.training.update.step import StepReport, TrainStep
+from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.training.assembly import Assembly
+from deepspeech_tf.training.update.step import StepReport
 
 ALPHABET = Alphabet(tuple(" " + string.ascii_lowercase))
 _LABELS_PER_SECOND = 7
@@ -43,7 +44,7 @@ class Rehearsal:
         self._config = config = dataclasses.replace(config, batch_size=rows * len(devices))
         strategy = mirrored_strategy(*devices)
         spec = ModelSpec(part(DeepSpeech2Config, config), part(TextConfig, config), ALPHABET)
-        self.learner = RunVariables(strategy, spec, config, on_gpu="GPU" in devices[0])
+        self.assembly = Assembly(strategy, spec, config, on_gpu="GPU" in devices[0])
 
         # Time and label width are left open, as they are in a real run.
         signature = tf.nest.map_structure(
@@ -55,7 +56,7 @@ class Rehearsal:
             lambda _: tf.data.Dataset.from_generator(lambda: copies, output_signature=signature)
         )
         self._batches = list(dataset)
-        self._step = TrainStep(self.learner, config, dataset.element_spec)
+        self._step = self.assembly.train_step(dataset.element_spec)
         self._steps_done = 0
 
     def step(self, batch: int = 0) -> StepReport:

@@ -1,64 +1,84 @@
-"""Running a run's best checkpoint over a corpus: no shuffling, augmentation or gradient."""
+"""Running a model over a corpus, for dev and test scores alike: no augmentation or gradient."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.artifacts import checkpoints
-from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.model.acoustic import trained_network
-from deepspeech_tf.model.ctc import ctc_loss
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.ctc_model import TEXT_HEAD
-from deepspeech_tf.loading.batches import Batch, BatchLoader
+from deepspeech_tf.artifacts.checkpoints import Checkpoint
 from deepspeech_tf.cluster.devices import mirrored_strategy, visible_devices
 from deepspeech_tf.cluster.tf_errors import explained_failures
-from deepspeech_tf.loading.pipeline import on_replicas, reading, scoring_batches
+from deepspeech_tf.data.plan import scoring_plan
+from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.loading.batches import Batch, BatchLoader, Rows
+from deepspeech_tf.loading.pipeline import distributed_batches, reading
+from deepspeech_tf.model.ctc_model import CtcModel
+from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.replicas import on_replicas
+from deepspeech_tf.training.update.objective import Head, Objective, heads_of
 
 
-@dataclasses.dataclass(frozen=True)
-class Scored:
-    """`log_probs` is [frames, classes]. `loss` is None if the text cannot be spelt or aligned."""
+class Scored(NamedTuple):
+    """`log_probs` is [frames, classes]. There is no `loss` for a text that cannot be aligned."""
 
-    index: int
+    row: int
+    head: Head
     log_probs: np.ndarray
     loss: float | None
 
 
-class CheckpointScorer:
-    def __init__(self, checkpoint_dir: str | Path, batch_size: int) -> None:
-        checkpoint = checkpoints.read_best(checkpoint_dir)
-        self.spec, self.step, self._batch_size = checkpoint.spec, checkpoint.step, batch_size
-        devices = visible_devices()
-        self._strategy, self._on_gpu = mirrored_strategy(*devices), "GPU" in devices[0]
-        with self._strategy.scope():
-            weights = checkpoint.inference_weights
-            self._network = trained_network(self.spec.model, self.spec.classes, weights)
+class Scorer:
+    """Each pass gives every head's result on this worker's share of the rows, shortest first.
 
-    def _score(self, batch: Batch) -> tuple[tf.Tensor, ...]:
-        heads, frames = self._network(
-            batch.features, batch.windows, mode=Mode(use_cudnn=self._on_gpu)
+    A clip that has become unreadable is logged and left out.
+    """
+
+    def __init__(
+        self, strategy: Any, objective: Objective, loader: BatchLoader, batch_size: int
+    ) -> None:
+        self._strategy, self._objective, self.loader = strategy, objective, loader
+        durations = np.array([row.duration for row in loader.utterances])
+        plan = self._plan = scoring_plan(durations, batch_size)
+        front_end = objective.model.encoder.front_end
+        self._dataset = distributed_batches(
+            strategy, loader, front_end, lambda n: Rows(plan[n]), range(len(plan)), None
         )
-        logits, labels = heads[TEXT_HEAD], batch.labels["characters"]
-        ctc = ctc_loss(logits, frames, *labels, blank=self.spec.alphabet.blank, on_gpu=self._on_gpu)
-        log_probs = tf.nn.log_softmax(logits)
-        return batch.positions, batch.weights, log_probs, frames, ctc.losses, ctc.is_scored
+        self._run = on_replicas(strategy, self._score, self._dataset.element_spec)
 
-    def score(self, utterances: Sequence[Utterance]) -> Iterator[Scored]:
-        """Shortest first. A clip that has become unreadable is logged and left out."""
-        loader = BatchLoader(utterances, self.spec)
-        batches, dataset = scoring_batches(self._strategy, loader, self._batch_size)
-        run = on_replicas(self._strategy, self._score, dataset.element_spec)
-        with explained_failures("Lower --batch_size."), reading(dataset) as loaded:
-            for indices, batch in zip(batches, loaded, strict=False):
-                for result in self._strategy.experimental_local_results(run(batch)):
-                    positions, weights, log_probs, frames, losses, has_loss = (
-                        t.numpy() for t in result
-                    )
-                    for row in np.flatnonzero(weights):
-                        loss = float(losses[row]) if has_loss[row] else None
-                        rows = np.ascontiguousarray(log_probs[: frames[row], row])
-                        yield Scored(int(indices[positions[row]]), rows, loss)
+    def _score(self, batch: Batch) -> Any:
+        objective = self._objective
+        logits, frames = objective.model(batch.inputs, batch.lengths, mode=Mode(objective.on_gpu))
+        heads = [
+            (tf.nn.log_softmax(logits[name]), ctc.losses, ctc.is_scored)
+            for name, ctc in objective.score(batch, logits, frames).items()
+        ]
+        return batch.positions, batch.weights, frames, heads
+
+    def __iter__(self) -> Iterator[Scored]:
+        with reading(self._dataset) as batches:
+            for indices, batch in zip(self._plan, batches, strict=False):
+                for result in self._strategy.experimental_local_results(self._run(batch)):
+                    yield from self._rows(indices, *tf.nest.map_structure(np.asarray, result))
+
+    def _rows(
+        self, indices: np.ndarray, positions: Any, weights: Any, frames: Any, heads: list[Any]
+    ) -> Iterator[Scored]:
+        for row in np.flatnonzero(weights):
+            for head, (log_probs, losses, fits) in zip(self._objective.heads, heads, strict=True):
+                own = log_probs[: frames[row], row].copy()
+                loss = float(losses[row]) if fits[row] else None
+                yield Scored(int(indices[positions[row]]), head, own, loss)
+
+
+def score_checkpoint(
+    checkpoint: Checkpoint, utterances: Sequence[Utterance], batch_size: int
+) -> Iterator[Scored]:
+    """The transcript's head alone, on every visible device."""
+    spec, devices = checkpoint.spec, visible_devices()
+    strategy = mirrored_strategy(*devices)
+    with explained_failures("Lower --batch_size."):
+        with strategy.scope():
+            model = CtcModel(spec.model, spec.classes).with_weights(checkpoint.inference_weights)
+        objective = Objective(model, heads_of(spec), on_gpu="GPU" in devices[0])
+        yield from Scorer(strategy, objective, BatchLoader(utterances, spec), batch_size)

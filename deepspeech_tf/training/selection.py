@@ -4,13 +4,12 @@ import logging
 from collections.abc import Sequence
 
 from deepspeech_tf.artifacts import checkpoints
-from deepspeech_tf.config.training import TrainConfig
-from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.training.update.variables import RunVariables
-from deepspeech_tf.training.state import RunState
 from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.workers import Workers
+from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.loading.timeline import fingerprint
+from deepspeech_tf.training.state import RunState
+from deepspeech_tf.training.update.variables import RunVariables
 from deepspeech_tf.training.validation import Validator
 
 log = logging.getLogger(__name__)
@@ -26,15 +25,19 @@ class Selection:
 
     def __init__(
         self,
-        config: TrainConfig,
-        dev: Sequence[Utterance],
         validator: Validator,
+        variables: RunVariables,
         workers: Workers,
-        learner: RunVariables,
         stops: StopRequests,
+        *,
+        folder: str,
+        metric: str,
+        max_unread_share: float,
     ) -> None:
-        self._config, self._dev, self._validator = config, dev, validator
-        self._workers, self._learner, self._stops = workers, learner, stops
+        self._validator, self._variables, self._workers = validator, variables, workers
+        self._stops, self._folder, self._metric = stops, folder, metric
+        dev = self._dev = validator.utterances
+        self._allowed = min(max(max_unread_share * len(dev), 1), len(dev) - 1)
         self._given_up = self._last_unread = frozenset[int]()
 
     def evaluate(self, state: RunState) -> dict[str, float] | None:
@@ -45,9 +48,8 @@ class Selection:
         result = self._validator.evaluate(self._stops)
         if result is None:
             return None
-        config, unread = self._config, result.unread
-        allowed = min(max(config.max_rejected_share * len(self._dev), 1), len(self._dev) - 1)
-        if unread == self._last_unread and len(unread) <= allowed:
+        unread = result.unread
+        if unread == self._last_unread and len(unread) <= self._allowed:
             self._given_up = unread  # A few clips that stay away must not end all evaluation.
         self._last_unread = unread
         if unread != self._given_up:
@@ -61,7 +63,7 @@ class Selection:
             )
             return None
         heard = [row for index, row in enumerate(self._dev) if index not in unread]
-        current = yardstick(config.best_metric, heard)
+        current = yardstick(self._metric, heard)
         if state.yardstick != current:
             scores = self._score_kept_checkpoints(state.step)
             if scores is None:
@@ -70,18 +72,18 @@ class Selection:
         return result.scores
 
     def _score_kept_checkpoints(self, before: int) -> dict[int, float] | None:
-        folder, learner = self._config.checkpoint_dir, self._learner
+        folder, variables = self._folder, self._variables
         steps = self._workers.exchange(sorted(checkpoints.kept_paths(folder)))[0]
         log.info("Choosing the best again, from the checkpoints that exist.")
-        scores, own = {}, learner.arrays()
+        scores, own = {}, variables.arrays()
         try:
             for step in steps:
                 if step < before and (checkpoint := checkpoints.read_step(folder, step)):
-                    learner.load({"model": checkpoint.inference_weights})
+                    variables.load({"model": checkpoint.inference_weights})
                     result = self._validator.evaluate(self._stops)
                     if result is None or result.unread != self._given_up:
                         return None
-                    scores[step] = result.scores[f"dev_{self._config.best_metric}"]
+                    scores[step] = result.scores[f"dev_{self._metric}"]
         finally:
-            learner.load(own)
+            variables.load(own)
         return scores

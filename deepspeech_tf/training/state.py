@@ -7,8 +7,9 @@ from typing import Any
 
 from deepspeech_tf.artifacts.checkpoints import Checkpoint
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.settings import changed_flags
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.config.recipe import OptimizerConfig
+from deepspeech_tf.config.settings import changed_flags, known_fields
+from deepspeech_tf.config.training import WatchingConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.loading.timeline import PlanStart
 
@@ -32,7 +33,7 @@ class RunState:
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
-    def record_evaluation(self, score: float, config: TrainConfig) -> None:
+    def record_evaluation(self, score: float, config: OptimizerConfig) -> None:
         """Take in the dev score of a step on the schedule, which also counts towards patience."""
         self.evaluated_step = self.step
         best = math.inf if self.best_score is None else self.best_score
@@ -52,13 +53,14 @@ class RunState:
         for step, score in sorted(scores.items()):
             self.consider(step, score)
 
-    def is_out_of_patience(self, config: TrainConfig) -> bool:
+    def is_out_of_patience(self, config: WatchingConfig) -> bool:
         return self.evaluations_since_best >= (config.early_stop_patience or math.inf)
 
 
 def resumed_state(checkpoint: Checkpoint, fresh: RunState, is_best_lost: bool) -> RunState:
     """The saved state, adapted aloud to the corpus and settings that `fresh` was made from."""
-    state = RunState(**{**checkpoint.state, "plan": PlanStart(**checkpoint.state["plan"])})
+    plan = PlanStart(**known_fields(checkpoint.state["plan"], PlanStart))
+    state = RunState(**{**known_fields(checkpoint.state, RunState), "plan": plan})
     names = {"corpus": "The corpus", "batch_size": "--batch_size", "seed": "--random_seed"}
     names["speed_reach"] = "--speed_perturbation"
     changes = [
@@ -83,7 +85,7 @@ def resumed_state(checkpoint: Checkpoint, fresh: RunState, is_best_lost: bool) -
 
 
 def require_same_model(saved: ModelSpec, wanted: ModelSpec, folder: object) -> None:
-    differences = changed_flags(saved.model, wanted.model) + changed_flags(saved.text, wanted.text)
+    differences = changed_flags(saved.as_flags(), wanted.as_flags())
     for name in ("alphabet", "phonemes"):
         before, after = getattr(saved, name).symbols, getattr(wanted, name).symbols
         if before != after:

@@ -10,20 +10,20 @@ import tensorflow as tf
 
 from deepspeech_tf.artifacts import checkpoints, run_folder
 from deepspeech_tf.artifacts.run_config import run_config, write_config
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.cluster.discovery import find_cluster
+from deepspeech_tf.cluster.signals import StopRequests
+from deepspeech_tf.cluster.tf_errors import explained_failures
+from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.config.settings import given_settings, settings_of, warn_of_idle_settings
 from deepspeech_tf.config.training import PER_HOST, TrainConfig
 from deepspeech_tf.errors import TrainingStopped, UserError
-from deepspeech_tf.model.layers.rnn import CUDNN_TYPES
-from deepspeech_tf.cluster.discovery import find_cluster
-from deepspeech_tf.cluster.tf_errors import explained_failures
+from deepspeech_tf.loading.timeline import first_plan, total_steps
+from deepspeech_tf.training.assembly import Assembly
 from deepspeech_tf.training.inputs import Inputs, read_inputs
-from deepspeech_tf.training.update.variables import RunVariables
 from deepspeech_tf.training.loop import Loop
 from deepspeech_tf.training.selection import yardstick
 from deepspeech_tf.training.state import RunState, require_same_model, resumed_state
-from deepspeech_tf.cluster.signals import StopRequests
-from deepspeech_tf.cluster.workers import Workers
-from deepspeech_tf.loading.timeline import first_plan, total_steps
 from deepspeech_tf.training.transfer import transferred_weights
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,9 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
         stops.defer()
         stops.expect_progress()
         measure = yardstick(config.best_metric, inputs.dev_utterances)
-        state = RunState(first_plan(inputs.train.utterances, config), measure)
+        state = RunState(
+            first_plan(inputs.train.utterances, config, config.speed_perturbation), measure
+        )
         workers.require_agreement(_shared_facts(config, inputs, state, workers, latest or source))
         former_best = None
         if latest:
@@ -88,7 +90,9 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
         if state.yardstick == measure and _is_finished(state, config):
             log.info("This run is finished, at step %d. A larger total continues it.", state.step)
         else:
-            learner = _start_learner(workers, inputs, config, latest, source)
+            assembly = Assembly(workers.strategy, inputs.spec, config, workers.on_gpu)
+            _announce(assembly, workers)
+            _load_first_weights(assembly, inputs.spec, latest, source)
             del latest, source
             if cluster.is_chief:
                 checkpoints.set_aside_after(folder, state.step)
@@ -96,7 +100,7 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
                     checkpoints.keep_former_best(folder, former_best)
                 write_config(folder, config)
             try:
-                Loop(config, inputs, workers, learner, state, stops).run()
+                Loop(config, inputs, workers, assembly, state, stops).run()
             except TrainingStopped:
                 workers.exchange("saved")
                 raise
@@ -158,37 +162,32 @@ def _shared_facts(
     }
 
 
-def _start_learner(
-    workers: Workers,
-    inputs: Inputs,
-    config: TrainConfig,
-    latest: checkpoints.Checkpoint | None,
-    source: checkpoints.Checkpoint | None,
-) -> RunVariables:
-    learner = RunVariables(workers.strategy, inputs.spec, config, workers.on_gpu)
-    parameters = sum(weight.shape.num_elements() for weight in learner.trainable.values())
-    has_cudnn = config.rnn_type in CUDNN_TYPES
+def _announce(assembly: Assembly, workers: Workers) -> None:
+    parameters = sum(each.shape.num_elements() for each in assembly.variables.trainable.values())
     log.info(
-        "%s parameters to train, on %d x %s, with the %s %s kernel.",
+        "%s parameters to train, on %d x %s, with %s.",
         f"{parameters:,}",
         workers.strategy.num_replicas_in_sync,
         "GPU" if workers.on_gpu else "CPU",
-        "cuDNN" if workers.on_gpu and has_cudnn else "portable",
-        config.rnn_type,
+        assembly.encoder.describe(workers.on_gpu),
     )
-    if workers.on_gpu and not has_cudnn:
-        log.warning("Keras has no cuDNN path for %s: lstm and gru are faster.", config.rnn_type)
+
+
+def _load_first_weights(
+    assembly: Assembly,
+    spec: ModelSpec,
+    latest: checkpoints.Checkpoint | None,
+    source: checkpoints.Checkpoint | None,
+) -> None:
+    variables = assembly.variables
     if latest:
-        instead = ", and not from --init_from" if config.init_from else ""
-        log.info("Resuming from step %d%s.", latest.step, instead)
-        if not latest.arrays["optimizer"].keys() & learner.optimizer.slots.keys():
+        log.info("Resuming from step %d.", latest.step)
+        if not latest.arrays["optimizer"].keys() & variables.optimizer.slots.keys():
             log.warning("--optimizer changed, so its running averages start anew.")
-        learner.load(latest.arrays)
+        variables.load(latest.arrays)
     elif source:
-        fresh = learner.arrays()["model"]
-        learner.load(
-            {"model": transferred_weights(source, inputs.spec, fresh, learner.frozen_layers)}
-        )
+        frozen = [block.name for block in assembly.encoder.blocks if not block.trainable]
+        fresh = variables.arrays()["model"]
+        variables.load({"model": transferred_weights(source, spec, fresh, frozen)})
     else:
-        learner.load({})
-    return learner
+        variables.load({})

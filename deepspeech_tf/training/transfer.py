@@ -38,7 +38,7 @@ def transferred_weights(
         else:
             anew.append(name)
 
-    if not any(name.endswith("kernel") for name in loaded):
+    if not any(fresh[name].ndim > 1 for name in loaded):
         raise UserError(
             "No layer of --init_from fits this model: give the model flags of that run."
         )
@@ -47,7 +47,7 @@ def transferred_weights(
             f"--frozen_layers would freeze {untrained[0]}, which --init_from does not supply: give "
             "the model flags of that run, or freeze fewer layers."
         )
-    if changes := changed_flags(source.spec.model, spec.model):
+    if changes := changed_flags(source.spec.model.as_flags(), spec.model.as_flags()):
         log.warning("--init_from is another model, so it may help less: %s.", "; ".join(changes))
     layers = dict.fromkeys(name.partition("/")[0] for name in loaded)
     partial = {name.partition("/")[0] for name in anew}

@@ -8,7 +8,8 @@ import pytest
 from deepspeech_tf import UserError
 from deepspeech_tf.artifacts import checkpoints, run_folder
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.text.alphabet import Alphabet
 
 SPEC = ModelSpec(

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from deepspeech_tf import Recognizer, TrainConfig, export, train
 from deepspeech_tf.artifacts.checkpoints import read_best
-from deepspeech_tf.model.acoustic import log_probabilities, trained_network
+from deepspeech_tf.model.ctc_model import CtcModel
 from tests.support import runs, tones
 
 RELEASED = Path(__file__).with_name("released")
@@ -66,8 +66,8 @@ def test_its_run_resumes_from_its_config(release, tone_corpus, caplog):
 def test_each_kind_of_checkpoint_and_export_gives_its_pinned_output(variant):
     expected, checkpoint = np.load(variant / "expected.npz"), read_best(variant / "run")
     audio, spec = expected["audio"], checkpoint.spec
-    network = trained_network(spec.model, spec.classes, checkpoint.inference_weights)
-    found, _ = log_probabilities(network, tf.constant(audio[None]), tf.constant([len(audio)]))
+    model = CtcModel(spec.model, spec.classes).with_weights(checkpoint.inference_weights)
+    found, _ = model.log_probabilities(tf.constant(audio[None]), tf.constant([len(audio)]))
     np.testing.assert_allclose(found[0], expected["log_probs"], atol=1e-4)
 
     path = expected["log_probs"].argmax(axis=1)

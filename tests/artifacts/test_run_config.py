@@ -9,7 +9,8 @@ from deepspeech_tf.artifacts import checkpoints
 from deepspeech_tf.artifacts.run_config import run_config, write_config
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cli.train import COMMAND
-from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.settings import given_settings, part, warn_of_idle_settings
 from deepspeech_tf.text.alphabet import Alphabet
 
@@ -96,3 +97,17 @@ def test_a_setting_without_effect_is_pointed_out_however_it_came(tmp_path, caplo
     plain = TrainConfig(train_files="a", checkpoint_dir="b")
     warn_of_idle_settings(dataclasses.replace(plain, momentum=0.5))
     assert caplog.messages == ["--momentum has no effect without --optimizer=sgd."]
+
+
+@pytest.mark.parametrize("place", [None, "model", "text"])
+def test_a_stored_model_with_an_unknown_setting_is_refused(run, place):
+    saved = checkpoints.read_spec(run).to_json()
+    saved.get(place, saved)["from_the_future"] = 1
+    with pytest.raises(UserError, match="'from_the_future': upgrade"):
+        ModelSpec.from_json(saved)
+
+
+def test_a_stored_run_with_an_unknown_setting_is_refused(run):
+    (run / "config.json").write_text('{"format_version": 1, "from_the_future": 1}')
+    with pytest.raises(UserError, match="'from_the_future': upgrade"):
+        run_config(checkpoint_dir=run)

@@ -96,7 +96,7 @@ def test_damaged_corpora_end_in_rows_or_in_our_own_errors(tmp_path, layout, roun
         with contextlib.suppress(UserError):
             rows = read(path)
             kinds.update(map(type, rows))
-            assert screen_for_training([path], config).rows_read == len(rows)
+            assert screen_for_training([path], config, config).rows_read == len(rows)
         file.write_bytes(original)
     assert Utterance in kinds <= {Utterance, Rejection}
 

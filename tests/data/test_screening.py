@@ -22,7 +22,8 @@ CONFIG = CheckConfig(files="unused")
 
 
 def screen(path, cache_dir=None, **settings):
-    return screen_for_training([path], CheckConfig(files=path, **settings), cache_dir)
+    config = CheckConfig(files=path, **settings)
+    return screen_for_training([path], config, config, cache_dir)
 
 
 def faults(corpus):
@@ -82,10 +83,10 @@ def test_unknown_symbols_reject_their_row_and_a_given_alphabet_wins(tmp_path):
     assert faults(corpus) == [(2, "unknown_symbols"), (3, "unknown_symbols")]
     assert "--text_casing" in corpus.rejected[0].cure
     config = CheckConfig(files=path, alphabet_config_path=capitals, text_casing="keep")
-    corpus = screen_for_training([path], config)
+    corpus = screen_for_training([path], config, config)
     assert corpus.alphabet.symbols == ("B", "A")
     assert [row.reason for row in corpus.rejected] == ["the alphabet lacks 'C'"]
-    assert not screen_for_training([path], config, None, Alphabet(tuple("ABC"))).rejected
+    assert not screen_for_training([path], config, config, None, Alphabet(tuple("ABC"))).rejected
 
 
 def test_a_generated_alphabet_encodes_its_own_corpus(tmp_path):
@@ -153,7 +154,7 @@ def test_an_interrupted_check_keeps_what_it_measured(tmp_path, decoded):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        screen_for_training([path], CONFIG, tmp_path / "cache", observe=interrupt)
+        screen_for_training([path], CONFIG, CONFIG, tmp_path / "cache", observe=interrupt)
     decoded.clear()
     screen(path, tmp_path / "cache")
     assert decoded == ["u002.wav"]
@@ -161,7 +162,9 @@ def test_an_interrupted_check_keeps_what_it_measured(tmp_path, decoded):
 
 def test_a_cache_that_fails_changes_nothing_and_the_corpus_is_never_written(troubled, tmp_path):
     files = sorted(tmp_path.rglob("*"))
-    expected = screen_for_training([troubled], CONFIG, tmp_path / "cache", write_cache=False)
+    expected = screen_for_training(
+        [troubled], CONFIG, CONFIG, tmp_path / "cache", write_cache=False
+    )
     assert screen(troubled, troubled / "not a folder") == expected
     assert sorted(tmp_path.rglob("*")) == files
     screen(troubled, tmp_path / "cache")
@@ -189,9 +192,7 @@ def test_training_is_refused_above_the_allowed_share(tmp_path):
         report(0, max_rejected_share=1)
 
 
-def test_skipped_rows_are_listed_as_text_even_when_training_is_refused(
-    troubled, tmp_path, caplog
-):
+def test_skipped_rows_are_listed_as_text_even_when_training_is_refused(troubled, tmp_path, caplog):
     with troubled.open("a") as file:
         file.write('=1+1\x1b[2J,"unclosed\n')
     listing = tmp_path / "rejected.csv"

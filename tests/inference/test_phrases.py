@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.model import DeepSpeech2Config, TextConfig
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.decoding.greedy import best_path
 from deepspeech_tf.inference.phrases import PhraseCutter
 from deepspeech_tf.text.alphabet import Alphabet

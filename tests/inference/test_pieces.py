@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from deepspeech_tf.config.model import DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.inference.loudness import runs
 from deepspeech_tf.inference.pieces import VIEW_SECONDS, cut
 

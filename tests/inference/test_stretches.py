@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from deepspeech_tf.config.model import DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.decoding.greedy import best_path
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.batcher import Batcher

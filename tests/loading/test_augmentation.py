@@ -5,12 +5,12 @@ import soundfile
 from deepspeech_tf import TrainConfig, UserError
 from deepspeech_tf.data.duration_cache import DurationCache
 from deepspeech_tf.data.plan import plan_speeds
-from deepspeech_tf.text.alphabet import frames_needed
 from deepspeech_tf.loading import noise as noise_module
 from deepspeech_tf.loading.augmentation import Augmenter, change_speed
 from deepspeech_tf.loading.batches import Rows
-from deepspeech_tf.training.inputs import read_inputs
 from deepspeech_tf.loading.noise import NoiseFolder
+from deepspeech_tf.text.alphabet import frames_needed
+from deepspeech_tf.training.inputs import read_inputs
 from tests.support import runs, tones
 
 TONE = (0.1 * np.sin(2 * np.pi * 1000 * np.arange(16000) / 16000)).astype(np.float32)
@@ -21,7 +21,7 @@ def draws(count=40, **settings):
     config, noise = TrainConfig(train_files="x", checkpoint_dir="x", **settings), None
     if config.noise_dir:
         noise = NoiseFolder(config.noise_dir, 16000, DurationCache("x", "x", writes=False))
-    augmenter = Augmenter(config, noise)
+    augmenter = Augmenter(config, config, 1, noise)
     return [augmenter(TONE, step, 0) for step in range(count)]
 
 
@@ -101,10 +101,10 @@ def test_a_row_with_no_frame_to_spare_stays_alignable_and_follows_its_position(t
     loader = read_inputs(config, None, is_chief=False).train
     batch = Rows(np.zeros(40, int), plan_speeds(40, 1, 0, 0.3))
     rows = loader.load(1, batch, np.arange(40))
-    assert min(map(config.output_frames, rows.samples)) == frames_needed(text)
-    assert len(set(rows.samples)) > 5
+    assert min(map(config.output_frames, rows.lengths)) == frames_needed(text)
+    assert len(set(rows.lengths)) > 5
     alone = loader.load(1, batch, np.array([7]))
     np.testing.assert_array_equal(
-        alone.audio[0, : alone.samples[0]], rows.audio[7, : rows.samples[7]]
+        alone.inputs[0, : alone.lengths[0]], rows.inputs[7, : rows.lengths[7]]
     )
-    np.testing.assert_array_equal(alone.kept_bins[0], rows.kept_bins[7])
+    np.testing.assert_array_equal(alone.masks[1][0], rows.masks[1][7])

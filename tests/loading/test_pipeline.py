@@ -4,17 +4,18 @@ import sys
 import numpy as np
 import pytest
 
+from deepspeech_tf.cluster.devices import mirrored_strategy
 from deepspeech_tf.data.plan import scoring_plan
 from deepspeech_tf.loading import batches
-from deepspeech_tf.cluster.devices import mirrored_strategy
+from deepspeech_tf.loading.pipeline import distributed_batches, reading
 from deepspeech_tf.training.inputs import read_inputs
-from deepspeech_tf.loading.pipeline import reading, scoring_batches
 from tests.support import runs, tones
 
 SLOW_DISK = """
 import os, signal, sys, threading, time
 from deepspeech_tf import TrainConfig, train
-from deepspeech_tf.training import batches, step
+from deepspeech_tf.loading import batches
+from deepspeech_tf.training.update import step
 from tests.support import runs
 
 real_load, real_step, threads = batches.load_audio, step.TrainStep.__call__, set()
@@ -60,10 +61,18 @@ def test_a_long_row_is_scored_alone_and_without_a_huge_ctc_table(tmp_path, monke
     long = tones.write_corpus(tmp_path, ["abc" * 20], "long", seconds=70)
     monkeypatch.setattr(batches, "_MAX_SCORED_PAIRS", 100_000)
     loader = read_inputs(runs.config(short, tmp_path, dev_files=(long, short)), None, False).dev
-    plan, dataset = scoring_batches(mirrored_strategy("/CPU:0"), loader, 8)
+    plan = scoring_plan(np.array([row.duration for row in loader.utterances]), 8)
+    dataset = distributed_batches(
+        mirrored_strategy("/CPU:0"),
+        loader,
+        lambda *a: a,
+        lambda n: batches.Rows(plan[n]),
+        range(2),
+        None,
+    )
     with reading(dataset) as loaded:
         first, second = next(loaded), next(loaded)
     assert [rows.tolist() for rows in plan] == [[2, 1, 3], [0]]
-    assert first.features.shape[0] == 3 and first.features.shape[1] < 60
+    assert first.inputs.shape[0] == 3 and first.inputs.shape[1] < tones.RATE
     assert second.weights.numpy().tolist() == [1]
     assert second.labels["characters"].lengths.numpy().tolist() == [-1]

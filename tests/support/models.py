@@ -3,9 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.model import DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.ctc_model import Network
 from deepspeech_tf.model.randomness import Draws
 
 CLASSES = {"characters": 6, "phonemes": 4}
@@ -21,7 +21,7 @@ def randomize(weights, seed=0):
 
 
 def random_network(layers=None, **settings):
-    network = Network(DeepSpeech2Config(**SMALL | settings), CLASSES, layers)
+    network = CtcModel(DeepSpeech2Config(**SMALL | settings), CLASSES, layers)
     randomize(network.named_weights())
     return network
 

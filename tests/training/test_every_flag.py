@@ -14,10 +14,10 @@ from tensorboard.backend.event_processing.event_file_loader import EventFileLoad
 
 from deepspeech_tf import TrainConfig, UserError, train
 from deepspeech_tf.artifacts.checkpoints import checkpoint_paths, read_latest
+from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.config.settings import settings_of
 from deepspeech_tf.model import ctc
 from deepspeech_tf.training import train as train_module
-from deepspeech_tf.cluster.discovery import Cluster
 from tests.support import runs, tones
 
 BASE = runs.BASE | {

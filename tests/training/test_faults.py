@@ -4,11 +4,11 @@ import tensorflow as tf
 
 from deepspeech_tf import UserError, train
 from deepspeech_tf.artifacts.checkpoints import read_latest
-from deepspeech_tf.loading.batches import BatchLoader
 from deepspeech_tf.cluster.tf_errors import explained_failures
-from deepspeech_tf.training.update.step_health import MAX_SKIPPED_IN_A_ROW
+from deepspeech_tf.loading.batches import BatchLoader
 from deepspeech_tf.training.loop import Loop
 from deepspeech_tf.training.update.step import TrainStep
+from deepspeech_tf.training.update.step_health import MAX_SKIPPED_IN_A_ROW
 from tests.support import runs, tones
 
 
@@ -47,7 +47,7 @@ def test_endless_non_finite_steps_are_named_and_stop_the_run(
 
     def load(loader, step, *rows):
         loaded = real_load(loader, step, *rows)
-        return loaded._replace(audio=loaded.audio * np.float32(np.nan)) if step > 2 else loaded
+        return loaded._replace(inputs=loaded.inputs * np.float32(np.nan)) if step > 2 else loaded
 
     monkeypatch.setattr(BatchLoader, "load", load)
     with pytest.raises(UserError, match=r"in a row .* Lower --learning_rate"):
@@ -63,7 +63,7 @@ def test_the_worst_batch_comes_first_and_its_failure_names_the_cures(
 ):
     def demand_too_much(step, batch, number):
         # Only the longest clips ask for more memory than any machine can address.
-        is_worst = tf.cast(tf.reduce_min(batch.windows) > 90, tf.int64)
+        is_worst = tf.cast(tf.reduce_min(batch.lengths) > 90, tf.int64)
         huge = tf.raw_ops.Empty(
             shape=tf.cast([1 << 24, 1 + (is_worst * (1 << 24))], tf.int32), dtype=tf.int8
         )

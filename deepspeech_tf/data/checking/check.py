@@ -31,7 +31,7 @@ def check(config: CheckConfig) -> Report:
         channels[clip.channels] += 1
         inspector.inspect(corpus_number, row, clip)
 
-    corpus = screen_for_training(config.files, config, observe=observe)
+    corpus = screen_for_training(config.files, config, config, observe=observe)
     report = Report(
         corpus=corpus,
         sample_rates=sample_rates,

@@ -1,11 +1,16 @@
 """A one-way network run chunk by chunk, giving what it gives on the whole recording."""
 
+from typing import TYPE_CHECKING
+
 import tensorflow as tf
 
+from deepspeech_tf.config.model import FeatureConfig
 from deepspeech_tf.model.front_ends import spectral
 from deepspeech_tf.model.layers.convolution import ConvBlock, margins, pad_time
 from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.ctc_model import TEXT_HEAD, Network
+
+if TYPE_CHECKING:
+    from deepspeech_tf.model.encoders.deep_speech_2 import DeepSpeech2
 
 
 class _State:
@@ -33,48 +38,48 @@ class _State:
 
 
 def stream_step(
-    network: Network, audio: tf.Tensor, packed_state: tf.Tensor, is_last: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """More samples [samples] to the logits that they complete [frames, classes], and new state."""
+    encoder: "DeepSpeech2", audio: tf.Tensor, packed_state: tf.Tensor, is_last: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     state, flush = _State(packed_state), tf.cast(is_last, tf.int32)
-    values = network.to_conv_layout(_features(network, audio, state, is_last))
-    for conv_block in network.conv_blocks:
+    values = encoder.to_conv_layout(_features(encoder.settings, audio, state, is_last))
+    for conv_block in encoder.conv_blocks:
         values = _convolve(conv_block, values, state, flush)
-    values = network.to_time_major(values)
+    values = encoder.to_time_major(values)
 
     # A spare frame, past the length, keeps the kernels from ever seeing an empty tensor.
     frames = tf.shape(values)[0]
     values = tf.pad(values, [[0, 1], [0, 0], [0, 0]])
-    for block in network.recurrent_blocks:
+    for block in encoder.recurrent_blocks:
         initial = block.recurrent.directions[0].initial_state(1)
         before = tuple(state.take(part, [1, part.shape[-1]]) for part in initial)
         values, (after,) = block(values, frames[None], mode=Mode(), states=[before])
         for part in after:
             state.keep(part)
 
-    if network.lookahead is not None:
-        ahead, size = network.lookahead.frames, values.shape[-1]
+    if encoder.lookahead is not None:
+        ahead, size = encoder.lookahead.frames, values.shape[-1]
         waiting = tf.concat([state.take(tf.zeros([0]), [-1, 1, size]), values[:frames]], axis=0)
         frames = tf.maximum(tf.shape(waiting)[0] - ahead * (1 - flush), 0)
         state.keep(waiting[frames:])
-        values = network.lookahead(tf.pad(waiting, [[0, ahead + 1], [0, 0], [0, 0]]))
-    return network.heads[TEXT_HEAD](values)[:frames, 0], state.pack()
+        values = encoder.lookahead(tf.pad(waiting, [[0, ahead + 1], [0, 0], [0, 0]]))
+    return values, frames, state.pack()
 
 
-def _features(network: Network, audio: tf.Tensor, state: _State, is_last: tf.Tensor) -> tf.Tensor:
-    config = network.model_config
+def _features(
+    config: FeatureConfig, audio: tf.Tensor, state: _State, is_last: tf.Tensor
+) -> tf.Tensor:
     hop, nothing = config.hop_samples, tf.zeros([0])
     samples = tf.concat([state.take(nothing, [-1]), audio], axis=0)
     whole = tf.maximum((tf.size(samples) - config.window_samples) // hop + 1, 0)
     count = tf.where(is_last, -(-tf.size(samples) // hop), whole)
     state.keep(samples[count * hop :])
     # One spare window keeps the transforms from ever seeing an empty tensor.
-    spectra = features.log_spectra(tf.pad(samples, [[0, hop]])[None], config)[:, : count + 1]
+    spectra = spectral.log_spectra(tf.pad(samples, [[0, hop]])[None], config)[:, : count + 1]
 
     past = state.take(nothing, [1, -1, spectra.shape[-1]])
     spectra = tf.concat([past, spectra], axis=1)
-    state.keep(spectra[:, -features.CAUSAL_WINDOWS : -1])
-    return features.centre(spectra, config)[:, tf.shape(past)[1] : -1]
+    state.keep(spectra[:, -spectral.CAUSAL_WINDOWS : -1])
+    return spectral.centre(spectra, config)[:, tf.shape(past)[1] : -1]
 
 
 def _convolve(block: ConvBlock, inputs: tf.Tensor, state: _State, flush: tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""From waveforms to features. Training and the export both run this code."""
+"""Log-mel, spectrogram and MFCC features."""
 
 import math
 import warnings
@@ -22,17 +22,7 @@ _SCALE = 0.25
 def extract(
     audio: tf.Tensor, lengths: tf.Tensor, config: FeatureConfig
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """[batch, samples] to features [batch, time, feature], zero past each row's window count."""
-    samples = tf.shape(audio)[1]
-    lengths = tf.clip_by_value(lengths, 0, samples)
-    audio = tf.where(tf.sequence_mask(lengths, samples), audio, 0.0)
-    return from_zero_padded(tf.pad(audio, [[0, 0], [0, 1]]), lengths, config)
-
-
-def from_zero_padded(
-    audio: tf.Tensor, lengths: tf.Tensor, config: FeatureConfig
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """`extract`, for audio that is not empty and is known to be zero past `lengths`."""
+    """Zero-padded [batch, samples > 0] to [batch, time, feature], and each row's window count."""
     windows = tf.maximum(-(-lengths // config.hop_samples), 1)
     spectra = log_spectra(audio, config)
     mask = tf.sequence_mask(windows, tf.shape(spectra)[1], tf.float32)[:, :, None]

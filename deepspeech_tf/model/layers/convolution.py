@@ -5,10 +5,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from deepspeech_tf.config.model import ConvShape, DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import ConvShape, DeepSpeech2Config
+from deepspeech_tf.model.layers.normalization import NORMALIZATIONS
 from deepspeech_tf.model.layers.rnn_cells import clipped_relu
 from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.layers.normalization import NORMALIZATIONS
 from deepspeech_tf.model.randomness import seed_for
 
 
@@ -20,7 +20,12 @@ class ConvBlock(keras.layers.Layer):
     """
 
     def __init__(
-        self, model: DeepSpeech2Config, shape: ConvShape, input_channels: int, seed: int, **options: Any
+        self,
+        model: DeepSpeech2Config,
+        shape: ConvShape,
+        input_channels: int,
+        seed: int,
+        **options: Any,
     ) -> None:
         super().__init__(**options)
         self.shape, self._relu_clip = shape, model.relu_clip

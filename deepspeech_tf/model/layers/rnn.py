@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.model import DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.recipe import LayerConfig
 from deepspeech_tf.model.layers import rnn_kernel
 from deepspeech_tf.model.layers.rnn_cells import Cell, GruCell, LstmCell, PlainCell, Tensors
@@ -20,7 +20,12 @@ class Direction(keras.layers.Layer):
     """One direction of a layer. A stock Keras layer owns the weights and reaches cuDNN."""
 
     def __init__(
-        self, model: DeepSpeech2Config, layers: LayerConfig, input_size: int, seed: int, **options: Any
+        self,
+        model: DeepSpeech2Config,
+        layers: LayerConfig,
+        input_size: int,
+        seed: int,
+        **options: Any,
     ) -> None:
         super().__init__(**options)
         self._units, self._drop_rate = model.n_hidden, layers.weight_drop_rate
@@ -74,7 +79,12 @@ class Recurrent(keras.layers.Layer):
     """One or two directions, their outputs side by side."""
 
     def __init__(
-        self, model: DeepSpeech2Config, layers: LayerConfig, input_size: int, seed: int, **options: Any
+        self,
+        model: DeepSpeech2Config,
+        layers: LayerConfig,
+        input_size: int,
+        seed: int,
+        **options: Any,
     ) -> None:
         super().__init__(**options)
         self._ways = ("forward", "backward") if model.bidirectional else ("forward",)

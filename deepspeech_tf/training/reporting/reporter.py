@@ -9,13 +9,13 @@ from pathlib import Path
 import tensorflow as tf
 
 from deepspeech_tf.artifacts import run_folder
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.config.training import WatchingConfig
 from deepspeech_tf.progress import Progress
-from deepspeech_tf.training.update.variables import RunVariables
 from deepspeech_tf.training.reporting.metrics_file import MetricsFile
+from deepspeech_tf.training.reporting.summaries import Summaries
 from deepspeech_tf.training.state import RunState
 from deepspeech_tf.training.update.step import StepReport
-from deepspeech_tf.training.reporting.summaries import Summaries
+from deepspeech_tf.training.update.variables import RunVariables
 
 log = logging.getLogger(__name__)
 
@@ -25,19 +25,20 @@ _SMOOTHING = 0.9
 class Reporter(contextlib.ExitStack):
     def __init__(
         self,
-        config: TrainConfig,
+        config: WatchingConfig,
+        folder: Path,
         state: RunState,
         total_steps: int,
-        learner: RunVariables,
+        variables: RunVariables,
         samples: Callable[[], list[tuple[str, str]]],
     ) -> None:
         super().__init__()
-        self._config, self._state, self._learner, self._samples = config, state, learner, samples
+        self._config, self._state = config, state
+        self._variables, self._samples = variables, samples
 
         def is_past(step: int, is_dev: bool) -> bool:
             return step <= (state.evaluated_step if is_dev else state.step)
 
-        folder = Path(config.checkpoint_dir)
         self._metrics = MetricsFile(folder / run_folder.METRICS_FILE, is_past)
         self._summaries = Summaries(folder / run_folder.TENSORBOARD_FOLDER, is_past)
         self._progress = self.enter_context(Progress("Training", total_steps, "step", state.step))
@@ -68,7 +69,7 @@ class Reporter(contextlib.ExitStack):
             "clipped_gradient_norm": float(report.clipped_gradient_norm),
             "audio_seconds_per_second": speed,
         }
-        if self._learner.loss_scale is not None:
+        if self._variables.loss_scale is not None:
             others["loss_scale"] = float(report.loss_scale)
 
         shown_loss = smoothed.get("loss", losses["loss"])
@@ -102,7 +103,7 @@ class Reporter(contextlib.ExitStack):
 
     def _describe_variables(self, step: int, report: StepReport) -> None:
         for kind, tensors in (
-            ("weights", self._learner.trainable),
+            ("weights", self._variables.trainable),
             ("gradients", report.gradients),
         ):
             self._summaries.histograms(step, _under(kind, tensors))

@@ -1,16 +1,17 @@
 """The CTC heads, and each one's loss on a batch."""
 
 import dataclasses
+import functools
+import itertools
+from collections.abc import Sequence
 
 import tensorflow as tf
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.training import TrainConfig
-from deepspeech_tf.model.ctc import CtcResult, ctc_loss
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.ctc_model import TEXT_HEAD, Network
-from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.loading.batches import Batch
+from deepspeech_tf.model.ctc import CtcResult, ctc_loss
+from deepspeech_tf.model.ctc_model import TEXT_HEAD, CtcModel
+from deepspeech_tf.text.alphabet import Alphabet
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,35 +26,27 @@ class Head:
         return "ctc_loss" if self.name == TEXT_HEAD else f"{self.name}_loss"
 
 
-class Objective:
-    def __init__(
-        self, network: Network, spec: ModelSpec, config: TrainConfig, on_gpu: bool
-    ) -> None:
-        self._network, self._form, self.on_gpu = network, config.ctc_form, on_gpu
-        weights = config.extra_head_weights
-        self.heads = [Head(TEXT_HEAD, "characters", spec.alphabet, 1.0)] + [
-            Head(
-                head.name, head.labels, spec.alphabet_of(head.labels), weights[index % len(weights)]
-            )
-            for index, head in enumerate(spec.model.heads)
-        ]
+def heads_of(spec: ModelSpec, extra_weights: Sequence[float] = ()) -> list[Head]:
+    """The transcript's head and, if they are given weights, the extra ones."""
+    return [Head(TEXT_HEAD, "characters", spec.alphabet, 1.0)] + [
+        Head(head.name, head.labels, spec.alphabet_of(head.labels), weight)
+        for head, weight in zip(spec.model.heads, itertools.cycle(extra_weights), strict=False)
+    ]
 
-    def logits(self, batch: Batch, mode: Mode) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
-        logits, frames = self._network(batch.features, batch.windows, mode=mode)
-        return logits, frames
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    model: CtcModel
+    heads: list[Head]
+    on_gpu: bool
+    ctc_form: str = "auto"
 
     def score(
         self, batch: Batch, logits: dict[str, tf.Tensor], frames: tf.Tensor
     ) -> dict[str, CtcResult]:
         """Each head's CTC, in the order of `heads`."""
+        ctc = functools.partial(ctc_loss, form=self.ctc_form, on_gpu=self.on_gpu)
         return {
-            head.name: ctc_loss(
-                logits[head.name],
-                frames,
-                *batch.labels[head.labels],
-                blank=head.alphabet.blank,
-                form=self._form,
-                on_gpu=self.on_gpu,
-            )
-            for head in self.heads
+            h.name: ctc(logits[h.name], frames, *batch.labels[h.labels], blank=h.alphabet.blank)
+            for h in self.heads
         }

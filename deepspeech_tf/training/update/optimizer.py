@@ -4,7 +4,7 @@ Every replica holds the same summed gradient and applies the same update to its 
 optimizers would reduce and clip again on each replica, and cannot be skipped inside a step.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import tensorflow as tf
 
@@ -14,16 +14,13 @@ _LARC_EPSILON = 1e-7
 Variables = Mapping[str, tf.Variable]
 
 
-def is_matrix(variable: tf.Variable, name: str) -> bool:
-    """Whether decay and L2 apply: to kernels, and not to biases, norms or states."""
-    return name.endswith("kernel") and variable.shape.rank >= 2
-
-
 class Optimizer:
     """Make it in the strategy's scope, and call `apply` on each replica."""
 
-    def __init__(self, config: OptimizerConfig, variables: Variables) -> None:
-        self._config, self._variables = config, variables
+    def __init__(
+        self, config: OptimizerConfig, variables: Variables, decayed: Container[str]
+    ) -> None:
+        self._config, self._variables, self.decayed = config, variables, decayed
         self.updates = tf.Variable(0, dtype=tf.int64, trainable=False)
         self.slots: dict[str, tf.Variable] = {f"{config.optimizer}/updates": self.updates}
         self._means, self._squares = {}, {}
@@ -57,7 +54,7 @@ class Optimizer:
         running = tf.where(count > 1, running, square)
         self._squares[name].assign(running)
         direction = gradient / (tf.sqrt(running) + config.epsilon)
-        if is_matrix(variable, name):
+        if name in self.decayed:
             direction += config.weight_decay * variable
         self._with_momentum(name, direction, rate, config.beta1)
 
@@ -74,7 +71,7 @@ class Optimizer:
 
     def _adam(self, name: str, gradient: tf.Tensor, rate: tf.Tensor, count: tf.Tensor) -> None:
         config, variable = self._config, self._variables[name]
-        if config.optimizer == "adamw" and config.weight_decay and is_matrix(variable, name):
+        if config.optimizer == "adamw" and config.weight_decay and name in self.decayed:
             variable.assign(variable * (1 - rate * config.weight_decay))
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,

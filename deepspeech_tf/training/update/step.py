@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.config.recipe import OptimizerConfig
+from deepspeech_tf.loading.batches import Batch
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
-from deepspeech_tf.model.replicas import sum_over_replicas
-from deepspeech_tf.loading.batches import Batch
+from deepspeech_tf.model.replicas import on_replicas, sum_over_replicas
+from deepspeech_tf.training.update.objective import Objective
+from deepspeech_tf.training.update.optimizer import larc_factor
 from deepspeech_tf.training.update.variables import RunVariables
-from deepspeech_tf.training.update.optimizer import is_matrix, larc_factor
-from deepspeech_tf.loading.pipeline import on_replicas
 
 Named = dict[str, tf.Tensor]
 
@@ -44,17 +44,28 @@ class StepReport(NamedTuple):
     loss_scale: Any
     signals: Any
     gradients: dict[str, Any]
-    """Empty unless histograms are on, as is `larc_factors`."""
+    """Empty unless the step `reports_gradients`, as is `larc_factors`."""
     larc_factors: dict[str, Any]
 
 
 class TrainStep:
     """Two compiled functions, each traced once: one per part of a batch, and one per update."""
 
-    def __init__(self, learner: RunVariables, config: TrainConfig, batch_spec: Any) -> None:
-        self._learner, self._config = learner, config
+    def __init__(
+        self,
+        variables: RunVariables,
+        objective: Objective,
+        config: OptimizerConfig,
+        batch_spec: Any,
+        *,
+        batch_size: int,
+        seed: int,
+        reports_gradients: bool,
+    ) -> None:
+        self._variables, self._objective, self._config = variables, objective, config
+        self._batch_size, self._seed, self._reports_gradients = batch_size, seed, reports_gradients
         self._norms: list[Any] = []
-        strategy, step_spec = learner.strategy, tf.TensorSpec([], tf.int64)
+        strategy, step_spec = variables.strategy, tf.TensorSpec([], tf.int64)
         self.sum_part = on_replicas(strategy, self._sum_part, batch_spec, step_spec)
         self._add = on_replicas(strategy, functools.partial(tf.nest.map_structure, tf.add))
         self._update = on_replicas(strategy, self._reduce_and_apply)
@@ -72,28 +83,29 @@ class TrainStep:
         report = self._update(
             sums, tf.constant(rate, tf.float32), tf.constant(np.array(signals, np.float32))
         )
-        report = self._learner.strategy.experimental_local_results(report)[0]
+        report = self._variables.strategy.experimental_local_results(report)[0]
         on_device = {"gradients": report.gradients, "larc_factors": report.larc_factors}
         small = report._replace(gradients={}, larc_factors={})
         on_host: StepReport = tf.nest.map_structure(lambda value: value.numpy(), small)
         return on_host._replace(**on_device)
 
     def _sum_part(self, batch: Batch, step: tf.Tensor) -> Sums:
-        config, learner = self._config, self._learner
-        objective = learner.objective
-        draws = Draws(config.random_seed, step, batch.positions, config.batch_size)
-        mode = Mode(use_cudnn=objective.on_gpu, draws=draws, row_weights=batch.weights)
+        objective, draws = (
+            self._objective,
+            Draws(self._seed, step, batch.positions, self._batch_size),
+        )
+        mode = Mode(objective.on_gpu, draws, batch.weights, batch.masks)
         with tf.GradientTape() as tape:
-            logits, frames = objective.logits(batch, mode)
+            logits, frames = objective.model(batch.inputs, batch.lengths, mode=mode)
         results = objective.score(batch, logits, frames)
         multiplier = self._loss_multiplier()
         gradients = tape.gradient(
             [logits[head.name] for head in objective.heads],
-            list(learner.trainable.values()),
+            list(self._variables.trainable.values()),
             [results[head.name].gradient * (head.weight * multiplier) for head in objective.heads],
         )
         self._norms = [norm for norm, _ in mode.moments]
-        at_position = tf.one_hot(batch.positions, config.batch_size)
+        at_position = tf.one_hot(batch.positions, self._batch_size)
         return Sums(
             gradients,
             [sums for _, sums in mode.moments],
@@ -104,11 +116,11 @@ class TrainStep:
 
     def _loss_multiplier(self) -> Any:
         # The count of real utterances is known only after the reduction, so this stands in.
-        loss_scale = self._learner.loss_scale
-        return (1.0 if loss_scale is None else loss_scale.scale) / self._config.batch_size
+        loss_scale = self._variables.loss_scale
+        return (1.0 if loss_scale is None else loss_scale.scale) / self._batch_size
 
     def _reduce_and_apply(self, local: Sums, rate: tf.Tensor, signals: tf.Tensor) -> StepReport:
-        config, learner = self._config, self._learner
+        config, variables = self._config, self._variables
         sums, signals = sum_over_replicas((local, signals))
         losses, gradients = self._means(sums)
         norm = tf.linalg.global_norm(list(gradients.values()))
@@ -119,14 +131,14 @@ class TrainStep:
         def apply() -> None:
             for batch_norm, moments in zip(self._norms, sums.moments, strict=True):
                 batch_norm.store(moments)
-            learner.optimizer.apply(list(limited.values()), rate)
-            if learner.average is not None:
-                learner.average.update(learner.optimizer.updates)
+            variables.optimizer.apply(list(limited.values()), rate)
+            if variables.average is not None:
+                variables.average.update(variables.optimizer.updates)
 
-        scale_used = tf.convert_to_tensor(self._loss_multiplier() * config.batch_size)
+        scale_used = tf.convert_to_tensor(self._loss_multiplier() * self._batch_size)
         tf.cond(is_finite & (sums.counts[0] > 0), apply, lambda: None)
-        if learner.loss_scale is not None:
-            learner.loss_scale.update(is_finite)
+        if variables.loss_scale is not None:
+            variables.loss_scale.update(is_finite)
         return StepReport(
             losses=losses,
             is_finite=is_finite,
@@ -136,13 +148,13 @@ class TrainStep:
             clipped_gradient_norm=tf.minimum(norm, config.max_grad_norm or np.inf),
             loss_scale=scale_used,
             signals=signals > 0,
-            gradients=gradients if config.histogram_steps else {},
-            larc_factors=larc_factors if config.histogram_steps else {},
+            gradients=gradients if self._reports_gradients else {},
+            larc_factors=larc_factors if self._reports_gradients else {},
         )
 
     def _means(self, sums: Sums) -> tuple[Named, Named]:
         """The loss, its terms and its unscaled gradient: per real utterance, plus L2."""
-        heads, variables = self._learner.objective.heads, self._learner.trainable
+        heads, variables = self._objective.heads, self._variables.trainable
         utterances = tf.maximum(sums.counts[0], 1.0)
         unscale = 1 / (utterances * self._loss_multiplier())
         gradients = {name: g * unscale for name, g in zip(variables, sums.gradients, strict=True)}
@@ -150,7 +162,11 @@ class TrainStep:
         losses = {head.loss_name: mean for head, mean in zip(heads, means, strict=True)}
         losses["loss"] = tf.reduce_sum(sums.losses * [head.weight for head in heads]) / utterances
         if weight := self._config.l2_weight:
-            matrices = {name: v for name, v in variables.items() if is_matrix(v, name)}
+            matrices = {
+                name: v
+                for name, v in variables.items()
+                if name in self._variables.optimizer.decayed
+            }
             losses["l2_loss"] = weight * tf.add_n([tf.nn.l2_loss(m) for m in matrices.values()])
             losses["loss"] += losses["l2_loss"]
             for name, matrix in matrices.items():
@@ -161,7 +177,7 @@ class TrainStep:
         self, gradients: Named, norm: tf.Tensor, rate: tf.Tensor
     ) -> tuple[Named, Named]:
         """The gradients to apply, and LARC's factors."""
-        config, variables = self._config, self._learner.trainable
+        config, variables = self._config, self._variables.trainable
         if config.max_grad_norm:
             shrink = config.max_grad_norm / tf.maximum(norm, config.max_grad_norm)
             gradients = {name: gradient * shrink for name, gradient in gradients.items()}

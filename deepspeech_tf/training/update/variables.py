@@ -7,42 +7,30 @@ import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.artifacts.checkpoints import Arrays
-from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.training import TrainConfig
-from deepspeech_tf.model.ctc_model import Network
+from deepspeech_tf.config.recipe import OptimizerConfig
+from deepspeech_tf.model.ctc_model import CtcModel
+from deepspeech_tf.model.replicas import on_replicas
 from deepspeech_tf.training.update.loss_scale import LossScale
-from deepspeech_tf.training.update.objective import Objective
 from deepspeech_tf.training.update.optimizer import Optimizer, WeightAverage
-from deepspeech_tf.loading.pipeline import on_replicas
 
 
 class RunVariables:
-    def __init__(
-        self, strategy: tf.distribute.Strategy, spec: ModelSpec, config: TrainConfig, on_gpu: bool
-    ) -> None:
-        self.strategy = strategy
-        with strategy.scope():
-            network = Network(
-                spec.model, spec.classes, config, config.random_seed, config.precision
-            )
-            self.frozen_layers = network.freeze(config.frozen_layers)
-            named = network.named_weights()
-            self.weights = {name: weight.value for name, weight in named.items()}
-            self.trainable = {
-                name: weight.value for name, weight in named.items() if weight.trainable
-            }
-            self.optimizer = Optimizer(config, self.trainable)
-            self.average = (
-                WeightAverage(self.weights, config.ema_decay) if config.ema_decay else None
-            )
-            self.loss_scale = LossScale() if config.precision == "mixed_float16" else None
-        self.objective = Objective(network, spec, config, on_gpu)
+    """Make it in the strategy's scope, like the model."""
+
+    def __init__(self, model: CtcModel, config: OptimizerConfig) -> None:
+        self.strategy, named = tf.distribute.get_strategy(), model.named_weights()
+        self.weights = {name: weight.value for name, weight in named.items()}
+        self.trainable = {name: weight.value for name, weight in named.items() if weight.trainable}
+        decayed = set(filter(model.encoder.decays, self.trainable))
+        self.optimizer = Optimizer(config, self.trainable, decayed)
+        self.average = WeightAverage(self.weights, config.ema_decay) if config.ema_decay else None
+        self.loss_scale = LossScale() if model.compute_dtype == "float16" else None
         self._groups = {"model": self.weights, "optimizer": dict(self.optimizer.slots)}
         if self.loss_scale is not None:
             self._groups["optimizer"].update(self.loss_scale.slots)
         if self.average is not None:
             self._groups["average"] = self.average.averages
-            self._swap = on_replicas(strategy, self.average.swap)
+            self._swap = on_replicas(self.strategy, self.average.swap)
 
     def arrays(self) -> dict[str, Arrays]:
         return {

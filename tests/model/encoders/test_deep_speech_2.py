@@ -3,20 +3,18 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf.cli.train import COMMAND
-from deepspeech_tf.config.model import DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.settings import part
-from deepspeech_tf.model.acoustic import log_probabilities
-from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.layers.normalization import BatchNorm
+from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
-from deepspeech_tf.model.encoders.deep_speech_2_stream import stream_step
 from tests.support.models import SMALL, TWO_D, random_network, training_mode
 from tests.support.tones import STREAMING
 
 
 def run(network, audio, lengths):
-    log_probs, frames = log_probabilities(
-        network, tf.constant(audio, tf.float32), tf.constant(lengths)
+    log_probs, frames = network.log_probabilities(
+        tf.constant(audio, tf.float32), tf.constant(lengths)
     )
     return [row[:count] for row, count in zip(log_probs.numpy(), frames.numpy(), strict=True)]
 
@@ -35,7 +33,7 @@ def test_results_do_not_depend_on_padding_or_neighbours(settings):
     audio = np.random.default_rng(0).normal(0, 0.1, (4, 2750))
     together = run(network, audio, lengths)
     for row, length in enumerate(lengths):
-        assert len(together[row]) == network.model_config.output_frames(length)
+        assert len(together[row]) == network.encoder.settings.output_frames(length)
         (alone,) = run(network, audio[row : row + 1, :length], [length])
         np.testing.assert_allclose(together[row], alone, atol=2e-5)
 
@@ -92,7 +90,7 @@ def test_streaming_equals_offline_for_any_chunks(settings):
     network = random_network(**STREAMING | settings)
     vector = tf.TensorSpec([None])
     step = tf.function(
-        lambda *a: stream_step(network, *a),
+        network.stream,
         [vector, vector, tf.TensorSpec([], tf.bool)],
         autograph=False,
     )
@@ -104,8 +102,8 @@ def test_streaming_equals_offline_for_any_chunks(settings):
         ]
         chunks, state, pieces = np.split(audio, cuts), tf.zeros([0]), []
         for number, chunk in enumerate(chunks, 1):
-            logits, state = step(chunk, state, number == len(chunks))
-            pieces.append(tf.nn.log_softmax(logits))
+            log_probs, state = step(chunk, state, number == len(chunks))
+            pieces.append(log_probs)
         (offline,) = run(network, audio[None], [samples])
         np.testing.assert_allclose(np.concatenate(pieces), offline, atol=1e-4)
 

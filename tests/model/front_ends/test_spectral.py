@@ -8,7 +8,7 @@ from deepspeech_tf.model.front_ends.spectral import CAUSAL_WINDOWS, extract
 
 def features_of(audio, config):
     values, windows = extract(
-        tf.constant(audio[None], tf.float32), tf.constant([len(audio)]), config
+        tf.constant(np.pad(audio, (0, 1))[None], tf.float32), tf.constant([len(audio)]), config
     )
     return values[0, : windows[0]].numpy()
 

@@ -36,7 +36,7 @@ def test_update_rules_match_numpy_and_decay_only_kernels(rule):
     config = OptimizerConfig(
         optimizer=rule, beta1=B1, beta2=B2, momentum=MOMENTUM, weight_decay=DECAY, epsilon=EPSILON
     )
-    optimizer = Optimizer(config, variables)
+    optimizer = Optimizer(config, variables, {"layer/kernel"})
     for gradient in gradients:
         optimizer.apply([tf.constant(gradient)] * 2, tf.constant(RATE))
     for variable, decay in zip(variables.values(), (DECAY, 0), strict=True):

@@ -5,14 +5,13 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf import export
+from deepspeech_tf.cluster.devices import mirrored_strategy
+from deepspeech_tf.loading.batches import Rows
+from deepspeech_tf.loading.pipeline import distributed_batches
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
-from deepspeech_tf.loading.batches import Rows
-from deepspeech_tf.cluster.devices import mirrored_strategy
+from deepspeech_tf.training.assembly import Assembly
 from deepspeech_tf.training.inputs import read_inputs
-from deepspeech_tf.training.update.variables import RunVariables
-from deepspeech_tf.loading.pipeline import distributed_batches
-from deepspeech_tf.training.update.step import TrainStep
 from tests.support import runs
 from tests.support.models import op_types, pretend_a_gpu
 
@@ -24,26 +23,28 @@ class Rig:
         config = runs.config(corpus, folder, **settings)
         inputs = read_inputs(config, None, is_chief=False)
         self.strategy = mirrored_strategy(*(f"/CPU:{n}" for n in range(replicas)))
-        self.learner = RunVariables(self.strategy, inputs.spec, config, on_gpu)
+        assembly = Assembly(self.strategy, inputs.spec, config, on_gpu)
+        self.variables, self.model = assembly.variables, assembly.objective.model
         self.dataset = distributed_batches(
             self.strategy,
             inputs.train,
+            assembly.encoder.front_end,
             lambda step: Rows(np.arange(step + 4), np.full(8, step / 4 + 0.5)),
             range(1, 4),
             8,
         )
         self.batches = list(itertools.islice(self.dataset, 3))
-        self.step = TrainStep(self.learner, config, self.dataset.element_spec)
+        self.step = assembly.train_step(self.dataset.element_spec)
 
     def spoil_last_replica(self, batch, change):
         local = list(self.strategy.experimental_local_results(batch))
-        local[-1] = local[-1]._replace(features=change(local[-1].features))
+        local[-1] = local[-1]._replace(inputs=change(local[-1].inputs))
         return self.strategy.experimental_distribute_values_from_function(
             lambda context: local[context.replica_id_in_sync_group]
         )
 
     def copies(self):
-        variables = self.learner.weights | self.learner.optimizer.slots
+        variables = self.variables.weights | self.variables.optimizer.slots
         local = self.strategy.experimental_local_results
         return {
             name: np.stack([v.numpy() for v in local(each)]) for name, each in variables.items()
@@ -54,12 +55,14 @@ def test_the_gradient_path_matches_a_plain_computation(tone_corpus, tmp_path):
     settings = {"l2_weight": 0.1, "max_grad_norm": 2, "larc_eta": 0.01, "optimizer": "sgd"}
     settings |= {"extra_heads": ("characters@1",), "extra_head_weights": (0.5,)}
     alone, rig = (Rig(tone_corpus, tmp_path, replicas, **settings) for replicas in (1, 2))
-    batch, variables = alone.batches[0], alone.learner.trainable
+    batch, variables = alone.batches[0], alone.variables.trainable
     mode = Mode(
-        draws=Draws(1, tf.constant(1, tf.int64), batch.positions, 8), row_weights=batch.weights
+        draws=Draws(1, tf.constant(1, tf.int64), batch.positions, 8),
+        row_weights=batch.weights,
+        masks=batch.masks,
     )
     with tf.GradientTape() as tape:
-        logits, frames = alone.learner.objective.logits(batch, mode)
+        logits, frames = alone.model(batch.inputs, batch.lengths, mode=mode)
         ids, lengths = (part[:5] for part in batch.labels["characters"])
         sparse = tf.RaggedTensor.from_tensor(ids, lengths).to_sparse()
         text, extra = (
@@ -98,10 +101,10 @@ def test_a_fault_on_one_replica_skips_the_update_on_all(tone_corpus, tmp_path, p
     assert not report.is_finite
     for name, copies in rig.copies().items():
         np.testing.assert_array_equal(copies, before[name], name)
-    if rig.learner.loss_scale:
-        scales = rig.strategy.experimental_local_results(rig.learner.loss_scale.scale)
+    if rig.variables.loss_scale:
+        scales = rig.strategy.experimental_local_results(rig.variables.loss_scale.scale)
         assert [float(scale) for scale in scales] == [report.loss_scale / 2] * 2
-        rig.learner.loss_scale.scale.assign(8.0)
+        rig.variables.loss_scale.scale.assign(8.0)
     assert all(rig.step([batch], 2, 0.1).is_finite for batch in sound)
     assert not np.array_equal(rig.copies()["conv_1/norm/mean"], before["conv_1/norm/mean"])
 
@@ -109,7 +112,7 @@ def test_a_fault_on_one_replica_skips_the_update_on_all(tone_corpus, tmp_path, p
 def test_one_trace_serves_every_batch_shape(tone_corpus, tmp_path):
     rig = Rig(tone_corpus, tmp_path)
     batches = rig.batches
-    assert len({tuple(batch.features.shape) for batch in batches}) > 1
+    assert len({tuple(batch.inputs.shape) for batch in batches}) > 1
     assert [rig.step([batch], 1, 0.1).utterances for batch in batches] == [5, 6, 7]
     assert rig.step.sum_part.experimental_get_tracing_count() == 1
 
@@ -126,7 +129,7 @@ def test_a_step_traced_for_a_gpu_holds_cudnn(tone_corpus, tmp_path, monkeypatch,
     pretend_a_gpu(monkeypatch)
     graph = rig.step.sum_part.get_concrete_function().graph
     assert {"CudnnRNNV3", "CudnnRNNBackpropV3", "CTCLossV2"} <= op_types(graph.as_graph_def())
-    assert len(graph.structured_outputs.gradients) == len(rig.learner.trainable)
+    assert len(graph.structured_outputs.gradients) == len(rig.variables.trainable)
     assert all(gradient is not None for gradient in graph.structured_outputs.gradients)
     if "weight_drop_rate" in settings:
         waiting = [

@@ -1,0 +1,36 @@
+"""Building the parts of a run, each from the settings that it uses."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.model.ctc_model import CtcModel
+from deepspeech_tf.training.update.objective import Objective, heads_of
+from deepspeech_tf.training.update.step import TrainStep
+from deepspeech_tf.training.update.variables import RunVariables
+
+
+class Assembly:
+    def __init__(
+        self, strategy: tf.distribute.Strategy, spec: ModelSpec, config: TrainConfig, on_gpu: bool
+    ) -> None:
+        self._config = config
+        with strategy.scope():
+            model = CtcModel(spec.model, spec.classes, config, config.random_seed, config.precision)
+            model.freeze(config.frozen_layers)
+            self.encoder, self.variables = model.encoder, RunVariables(model, config)
+        heads = heads_of(spec, config.extra_head_weights)
+        self.objective = Objective(model, heads, on_gpu, config.ctc_form)
+
+    def train_step(self, batch_spec: Any) -> TrainStep:
+        return TrainStep(
+            self.variables,
+            self.objective,
+            self._config,
+            batch_spec,
+            batch_size=self._config.batch_size,
+            seed=self._config.random_seed,
+            reports_gradients=self._config.histogram_steps > 0,
+        )
