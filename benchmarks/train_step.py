@@ -1,7 +1,8 @@
 """One whole training step from ready features, beside PyTorch and stock Keras.
 
 Needs PyTorch, which the project does not install: ./run uv pip install torch
-With several GPUs it also reports how our step scales from one to all of them.
+With several GPUs it also reports how our step scales from one to all of them. For another
+count, run it again with CUDA_VISIBLE_DEVICES.
 """
 
 import argparse
@@ -103,8 +104,9 @@ def compare(name: str, config: TrainConfig, rounds: int, devices: list[str]) -> 
         )
     reached, rate = product_flops(config, ours, batches) / seconds["ours"], product_rate()
     print(f"  products: {reached / 1e9:.0f} of {rate / 1e9:.0f} GFLOP/s, {reached / rate:.0%}")
-    for count in range(2, len(devices) + 1):
-        several = each_batch(Rehearsal(config, devices[:count], batches).step, len(batches))
+    # Only one group of GPUs can reduce in a process: a second, of another size, would collide.
+    if (count := len(devices)) > 1:
+        several = each_batch(Rehearsal(config, devices, batches).step, len(batches))
         pair = median_seconds({"one": steps["ours"], "several": several}, rounds)
         print(f"  {count} GPUs: {count * pair['one'] / pair['several']:.2f}x the throughput of one")
     return seconds

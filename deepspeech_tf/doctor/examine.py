@@ -5,7 +5,7 @@ from typing import Any
 
 from deepspeech_tf.doctor import machine
 from deepspeech_tf.doctor.finding import Finding
-from deepspeech_tf.startup import import_tensorflow_quietly
+from deepspeech_tf.startup import import_tensorflow_quietly, native_stderr_held_back
 
 _CURES = {
     "nccl": "in Docker, add --shm-size=1g or --ipc=host; NCCL_DEBUG=INFO says more",
@@ -19,26 +19,38 @@ def examine() -> Iterator[Finding]:
     yield machine.versions()
     yield machine.audio_formats()
     import_tensorflow_quietly()
+    import tensorflow as tf
+
     from deepspeech_tf.config.training import DeviceConfig
     from deepspeech_tf.doctor import kernels
-    from deepspeech_tf.training.devices import configure_devices
+    from deepspeech_tf.training.devices import configure_devices, describe_gpu, missing_kernels
+    from deepspeech_tf.training.failures import NO_KERNEL
 
     def attempt(check: Callable[..., Finding], *arguments: Any) -> Finding:
         try:
             return check(*arguments)
         except Exception as error:
             text = " ".join(str(error).split())
-            cures = (cure for word, cure in _CURES.items() if word in text.lower())
+            known = {} if NO_KERNEL.search(text) else _CURES
+            cures = (cure for word, cure in known.items() if word in text.lower())
             subject = f"{check.__name__} {' '.join(map(str, arguments))}"
             return Finding(subject, text[-400:], next(cures, kernels.WRONG_RESULT_CURE))
 
-    devices = configure_devices(DeviceConfig())
-    on_gpu = "GPU" in devices[0]
-    yield from machine.gpu_setup(len(devices) if on_gpu else 0)
-    replicas = devices if on_gpu else configure_devices(DeviceConfig(cpu_replicas=2))
+    with native_stderr_held_back():
+        gpus = tf.config.list_physical_devices("GPU")
+    yield from machine.gpu_setup(len(gpus))
+    usable = []
+    for index, gpu in enumerate(gpus):
+        if missing := missing_kernels(gpu):
+            yield Finding(describe_gpu(gpu), *missing)
+        else:
+            usable.append(index)
+    chosen = DeviceConfig(gpu_ids=tuple(usable)) if usable else DeviceConfig(cpu_replicas=2)
+    replicas = configure_devices(chosen)
+    devices = replicas if usable else replicas[:1]
     for device in devices:
         yield from (attempt(kernels.recurrent_layer, device, cell) for cell in ("lstm", "gru"))
-        yield from (attempt(kernels.ctc, device, form) for form in ("sparse", "dense_unique"))
+        yield from (attempt(kernels.ctc, device, *case) for case in kernels.CTC_CASES)
         yield attempt(kernels.training, [device])
     yield attempt(kernels.all_reduce, replicas)
     if len(devices) > 1:

@@ -21,6 +21,8 @@ from deepspeech_tf.training.rehearsal import Rehearsal, random_batch
 # Recent GPUs multiply float32 with 10 bits of mantissa (TF32).
 _TOLERANCE = 5e-3
 _LENGTHS = (20, 13, 7, 1)
+# A form and a count of labels. cuDNN takes up to 255, and the CPU's kernel takes over from there.
+CTC_CASES = (("sparse", 6), ("sparse", 255), ("sparse", 256), ("dense_unique", 6))
 WRONG_RESULT_CURE = "use the CUDA and cuDNN of the `gpu` extra or the image, and update the driver"
 
 
@@ -39,34 +41,45 @@ def recurrent_layer(device: str, rnn_type: str) -> Finding:
 
     def results(where: str, use_cudnn: bool) -> list[tf.Tensor]:
         mode = Mode(use_cudnn, Draws(0, tf.constant(1, tf.int64), tf.range(4), 4))
+        _dirty_memory(where)
         with tf.device(where), tf.GradientTape() as tape:
             tape.watch(inputs)
             outputs, _ = layer(inputs, lengths, mode=mode)
-            outputs = tf.where(tf.transpose(tf.sequence_mask(lengths))[:, :, None], outputs, 0.0)
+            # A product, as in the network, so that a NaN in the padding shows.
+            outputs *= tf.transpose(tf.sequence_mask(lengths, dtype=tf.float32))[:, :, None]
             loss = tf.nn.l2_loss(outputs)
         weights: list[keras.Variable] = layer.trainable_weights
+        _dirty_memory(where)
         return [outputs, *tape.gradient(loss, [inputs, *(weight.value for weight in weights)])]
 
     subject = f"{device} {'cuDNN' if on_gpu else 'Keras'} {rnn_type} against the portable kernel"
     return _agreement(subject, results(device, True), results("/CPU:0", False))
 
 
-def ctc(device: str, form: str) -> Finding:
-    random = np.random.default_rng(0)
-    logits = tf.constant(random.normal(size=(20, 4, 8)), tf.float32)
-    labels = tf.constant(random.integers(7, size=(4, 6)), tf.int32)
+def ctc(device: str, form: str, width: int = 6) -> Finding:
+    """A padded batch whose longest transcript has `width` labels, against another form."""
+    random, frames = np.random.default_rng(0), (width + 14, *_LENGTHS[1:])
+    # No label repeats, so the transcript fits. The logits favour one alignment of it, as the
+    # dense form goes wrong on a very large loss.
+    labels = (random.integers(1, 7, size=(4, width)).cumsum(axis=1) % 7).astype(np.int32)
+    logits = random.normal(size=(frames[0], 4, 8)).astype(np.float32)
+    logits[np.arange(width), 0, labels[0]] += 3
+    # As arguments, these cannot be folded into a constant result on the CPU.
+    batch = [tf.constant(part) for part in (logits, frames, labels, [width, 4, 0, 1])]
 
     def results(where: str, form: str) -> list[tf.Tensor]:
-        with tf.device(where):
-            targets = (tf.constant(_LENGTHS), labels, tf.constant([6, 4, 0, 1]))
-            result = ctc_loss(logits, *targets, blank=7, form=form, on_gpu="GPU" in where)
-        return [result.losses, result.gradient]
+        def run(*batch: tf.Tensor) -> list[tf.Tensor]:
+            with tf.device(where):
+                result = ctc_loss(*batch, blank=7, form=form, on_gpu="GPU" in where)
+            return [result.losses, result.gradient]
+
+        traced = tf.function(run, autograph=False).get_concrete_function(*batch)
+        _dirty_memory(where)
+        return traced(*batch)
 
     other = "dense" if form == "sparse" else "sparse"
-    found = tf.function(lambda: results(device, form), autograph=False)()
-    return _agreement(
-        f"{device} {form} CTC against {other} on the CPU", found, results("/CPU:0", other)
-    )
+    subject = f"{device} {form} CTC of {width} labels against {other} on the CPU"
+    return _agreement(subject, results(device, form), results("/CPU:0", other))
 
 
 def all_reduce(devices: Sequence[str]) -> Finding:
@@ -92,6 +105,13 @@ def training(devices: Sequence[str]) -> Finding:
     return Finding(
         f"Training on {' '.join(devices)}", detail, "" if last < first else WRONG_RESULT_CURE
     )
+
+
+def _dirty_memory(device: str) -> None:
+    """Free blocks of NaN in many sizes. Fresh memory is zero, which hides what a kernel skips."""
+    with tf.device(device):
+        blocks = [tf.fill([1 << power], np.nan) for power in range(6, 21) for _ in range(8)]
+    blocks[-1].numpy()  # Waits until all are written.
 
 
 def _agreement(subject: str, found: Sequence[tf.Tensor], expected: Sequence[tf.Tensor]) -> Finding:

@@ -9,6 +9,7 @@ import tensorflow as tf
 _CUDNN_MAX_LABELS = 255
 _Targets = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
 _Form = Callable[[tf.Tensor, _Targets], tf.Tensor]
+_LossesAndGradient = tuple[tf.Tensor, tf.Tensor]
 
 
 class CtcResult(NamedTuple):
@@ -17,7 +18,7 @@ class CtcResult(NamedTuple):
     is_scored: tf.Tensor
     """[batch]: false where a row has no labels, or too few frames. Its loss and gradient are 0."""
     gradient: tf.Tensor
-    """[time, batch, classes]: of each row's loss, by its logits."""
+    """[time, batch, classes]: of each row's loss, by its logits. It is 0 on padding."""
 
 
 def ctc_loss(
@@ -32,8 +33,7 @@ def ctc_loss(
 ) -> CtcResult:
     """CTC of logits [time, batch, classes] and labels [batch, width]. A length of -1 skips a row.
 
-    Call it outside any gradient tape, and go on from the gradient that it returns. TensorFlow
-    swaps cuDNN's CTC in after tracing, which it can do only for a plain first-order gradient.
+    Call it outside any gradient tape, and go on from the gradient that it returns.
     """
     labels = tf.pad(labels, [[0, 0], [0, 1]])
     is_label = tf.sequence_mask(label_lengths, tf.shape(labels)[1])
@@ -55,15 +55,18 @@ def ctc_loss(
     losses, gradient = _chosen_form(form, on_gpu, logits, targets)
 
     # An empty label, on which the sparse form raises, has one alignment: all blanks.
-    is_blank = (tf.range(tf.shape(logits)[0])[:, None] < frame_lengths) & is_empty
+    is_frame = tf.range(tf.shape(logits)[0])[:, None] < frame_lengths
+    is_blank = is_frame & is_empty
     log_probs = tf.nn.log_softmax(logits)
     empty_losses = -tf.reduce_sum(tf.where(is_blank, log_probs[..., -1], 0.0), axis=0)
     empty_gradient = tf.exp(log_probs) - tf.one_hot(classes - 1, classes)
     empty_gradient = tf.where(is_blank[:, :, None], empty_gradient, 0.0)
+    # cuDNN leaves the gradient of padding unwritten. A product with a mask would keep its NaNs.
+    gradient = tf.where((is_frame & is_ordinary)[:, :, None], gradient, empty_gradient)
     return CtcResult(
         tf.where(is_ordinary, losses, empty_losses),
         is_ordinary | is_empty,
-        _reordered(tf.where(is_ordinary[:, None], gradient, empty_gradient), np.argsort(order)),
+        _reordered(gradient, np.argsort(order)),
     )
 
 
@@ -73,33 +76,48 @@ def _reordered(values: tf.Tensor, order: np.ndarray) -> tf.Tensor:
 
 def _chosen_form(
     form: str, on_gpu: bool, logits: tf.Tensor, targets: _Targets
-) -> tuple[tf.Tensor, tf.Tensor]:
-    def with_gradient(function: _Form) -> tuple[tf.Tensor, tf.Tensor]:
-        with tf.GradientTape() as tape:
-            tape.watch(logits)
-            losses = function(logits, targets)
-        return losses, tape.gradient(losses, logits)
+) -> _LossesAndGradient:
+    if on_gpu and _FORMS[form] is _sparse:
+        return _sparse_for_gpu(logits, targets)
+    with tf.GradientTape() as tape:
+        tape.watch(logits)
+        losses = _FORMS[form](logits, targets)
+    return losses, tape.gradient(losses, logits)
 
-    if not on_gpu or form not in ("auto", "sparse"):
-        return with_gradient(_FORMS[form])
-    losses, gradient = tf.cond(
-        tf.shape(targets[1])[1] <= _CUDNN_MAX_LABELS,
-        lambda: with_gradient(_sparse),
-        lambda: with_gradient(_dense if form == "auto" else _sparse_on_cpu),
-    )
-    return losses, gradient
+
+def _sparse_labels(labels: tf.Tensor, lengths: tf.Tensor) -> tf.SparseTensor:
+    indices = tf.where(tf.sequence_mask(lengths, tf.shape(labels)[1]))
+    return tf.SparseTensor(indices, tf.gather_nd(labels, indices), tf.shape(labels, tf.int64))
 
 
 def _sparse(logits: tf.Tensor, targets: _Targets) -> tf.Tensor:
     frame_lengths, labels, lengths = targets
-    indices = tf.where(tf.sequence_mask(lengths, tf.shape(labels)[1]))
-    sparse = tf.SparseTensor(indices, tf.gather_nd(labels, indices), tf.shape(labels, tf.int64))
+    sparse = _sparse_labels(labels, lengths)
     return tf.nn.ctc_loss(sparse, logits, None, frame_lengths, blank_index=logits.shape[-1] - 1)
 
 
-def _sparse_on_cpu(logits: tf.Tensor, targets: _Targets) -> tf.Tensor:
-    with tf.device("CPU"):
-        return _sparse(logits, targets)
+def _sparse_for_gpu(logits: tf.Tensor, targets: _Targets) -> _LossesAndGradient:
+    """The sparse form's two kernels: cuDNN's, or the CPU's for labels too long for cuDNN.
+
+    Each gives its own gradient. Through `tf.nn.ctc_loss`, TensorFlow would pick the forward and
+    the backward kernel apart, each by its device, and a mixed pair crashes.
+    """
+    frame_lengths, labels, lengths = targets
+    sparse = _sparse_labels(labels, lengths)
+    shared = {"labels_indices": sparse.indices, "sequence_length": frame_lengths}
+
+    def with_cudnn() -> _LossesAndGradient:
+        blank_first = tf.concat([logits[..., -1:], logits[..., :-1]], axis=2)
+        losses, gradient = tf.raw_ops.CTCLossV2(
+            inputs=blank_first, labels_values=sparse.values + 1, **shared
+        )
+        return losses, tf.concat([gradient[..., 1:], gradient[..., :1]], axis=2)
+
+    def on_cpu() -> _LossesAndGradient:
+        with tf.device("/CPU:0"):  # A bare "CPU" would keep the number of the replica's GPU.
+            return tuple(tf.raw_ops.CTCLoss(inputs=logits, labels_values=sparse.values, **shared))
+
+    return tf.cond(tf.shape(labels)[1] <= _CUDNN_MAX_LABELS, with_cudnn, on_cpu)
 
 
 def _dense(logits: tf.Tensor, targets: _Targets, unique: bool = False) -> tf.Tensor:

@@ -59,15 +59,16 @@ class Direction(keras.layers.Layer):
             return recurrence.run(
                 self._cell, weights, inputs, lengths, state, differentiable=mode.training
             )
+        # cuDNN need not write padding, in its outputs or in its inputs' gradient. Selecting on
+        # both sides clears both, where a product with a mask would keep NaNs.
+        is_real = tf.sequence_mask(lengths, tf.shape(inputs)[0])
+        zero = tf.zeros([], inputs.dtype)
+        inputs = tf.where(is_real[:, :, None], tf.transpose(inputs, [1, 0, 2]), zero)
         # Keras's own recurrent dropout would leave cuDNN, so it is handed the dropped weights.
         with keras.StatelessScope([(cell.recurrent_kernel, weights.recurrent_kernel)]):
-            outputs, *final = self.stock.call(
-                tf.transpose(inputs, [1, 0, 2]),
-                initial_state=list(state),
-                mask=tf.sequence_mask(lengths, tf.shape(inputs)[0]),
-            )
+            outputs, *final = self.stock.call(inputs, initial_state=list(state), mask=is_real)
         outputs = tf.ensure_shape(outputs, [None, None, self._units])
-        return tf.transpose(outputs, [1, 0, 2]), tuple(final)
+        return tf.transpose(tf.where(is_real[:, :, None], outputs, zero), [1, 0, 2]), tuple(final)
 
 
 class Recurrent(keras.layers.Layer):
@@ -104,7 +105,8 @@ class Recurrent(keras.layers.Layer):
     ) -> tuple[tf.Tensor, list[Tensors]]:
         """[time, batch, features] to [time, batch, output_size], and each direction's final state.
 
-        `states` replaces the zero or learned initial ones. Outputs on padding mean nothing.
+        `states` replaces the zero or learned initial ones. Outputs on padding are finite, and
+        mean nothing.
         """
         first, last = (states[0], states[-1]) if states else (None, None)
         ahead, ahead_final = self.directions[0](inputs, lengths, mode=mode, state=first)

@@ -1,5 +1,6 @@
 """Choosing this host's devices."""
 
+import ctypes
 import functools
 
 import tensorflow as tf
@@ -7,6 +8,11 @@ import tensorflow as tf
 from deepspeech_tf.config.training import DeviceConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.startup import native_stderr_held_back
+
+CUDNN_LIBRARY = "libcudnn.so.9"
+# Compute capabilities, and a version as cuDNN numbers them.
+_OLDEST_FOR_TENSORFLOW = (6, 0)
+_OLDEST_FOR_NEW_CUDNN, _NEW_CUDNN = (7, 5), 9_11_00
 
 
 def configure_devices(config: DeviceConfig) -> list[str]:
@@ -22,6 +28,7 @@ def configure_devices(config: DeviceConfig) -> list[str]:
             f"{flag} asks for GPU {max(ids)}, and TensorFlow sees {len(present)} GPUs. In Docker, "
             "add --gpus all; `deepspeech-tf doctor` looks for other causes."
         )
+    _require_kernels([present[index] for index in ids])
     try:
         if present:
             tf.config.set_visible_devices([present[index] for index in ids], "GPU")
@@ -53,7 +60,42 @@ def visible_devices() -> list[str]:
     """Every GPU that TensorFlow may use, or else the CPU."""
     with native_stderr_held_back():
         gpus = tf.config.list_logical_devices("GPU")
+    _require_kernels(tf.config.get_visible_devices("GPU"))
     return [f"/GPU:{index}" for index in range(len(gpus))] or ["/CPU:0"]
+
+
+def describe_gpu(gpu: tf.config.PhysicalDevice) -> str:
+    details = tf.config.experimental.get_device_details(gpu)
+    capability = ".".join(map(str, details.get("compute_capability", ["unknown"])))
+    name = details.get("device_name", "unnamed")
+    return f"GPU {gpu.name.rpartition(':')[2]} ({name}, compute capability {capability})"
+
+
+def missing_kernels(gpu: tf.config.PhysicalDevice) -> tuple[str, str] | None:
+    """Why a card cannot work, and the cure. TensorFlow lists it anyway, and fails obscurely."""
+    capability = tf.config.experimental.get_device_details(gpu).get("compute_capability")
+    if capability is None or capability >= _OLDEST_FOR_NEW_CUDNN:
+        return None
+    if capability < _OLDEST_FOR_TENSORFLOW:
+        return (
+            "TensorFlow has no kernels below compute capability 6.0",
+            "leave this card out of CUDA_VISIBLE_DEVICES",
+        )
+    # TensorFlow loads cuDNN before it lists any GPU, so this is the copy that it uses.
+    version = ctypes.CDLL(CUDNN_LIBRARY).cudnnGetVersion()
+    if version < _NEW_CUDNN:
+        return None
+    return (
+        f"cuDNN 9.{version // 100 % 100} has no kernels below compute capability 7.5",
+        "install the `gpu` extra or use the GPU image, which bring cuDNN 9.10",
+    )
+
+
+def _require_kernels(gpus: list[tf.config.PhysicalDevice]) -> None:
+    for gpu in gpus:
+        if missing := missing_kernels(gpu):
+            reason, cure = missing
+            raise UserError(f"{describe_gpu(gpu)} is not supported, as {reason}: {cure}.")
 
 
 def _split_cpu(count: int) -> None:

@@ -1,14 +1,18 @@
+import numpy as np
 import pytest
+import tensorflow as tf
 
 from deepspeech_tf.cli.doctor import COMMAND
 from deepspeech_tf.doctor import kernels, machine
+from deepspeech_tf.doctor.finding import Finding
 from deepspeech_tf.model.cells import GruCell
+from tests.support.cards import pretend_cards
 
 
 def test_a_sound_machine_is_ready(capsys):
     assert COMMAND.run([]) == 0
     report = capsys.readouterr().out
-    for subject in ("tensorflow 2.", "lstm against", "sparse CTC", "All-reduce", "s of audio/s"):
+    for subject in ("tensorflow 2.", "lstm against", "CTC of 256", "All-reduce", "s of audio/s"):
         assert subject in report
     assert "FAIL" not in report
 
@@ -24,6 +28,37 @@ def test_a_wrong_kernel_and_a_crash_are_failures_with_cures(capsys, monkeypatch)
     report = capsys.readouterr().out
     failures = [line for line in report.splitlines() if line.startswith("FAIL")]
     assert "gru against" in failures[0] and "--shm-size" in report and "ok   All-reduce" in report
+
+
+@pytest.mark.parametrize(("cards", "checked"), [(["V100"], "/CPU:0"), (["V100", "T4"], "/GPU:0")])
+def test_an_unsupported_card_is_named_and_the_rest_is_checked(capsys, monkeypatch, cards, checked):
+    pretend_cards(monkeypatch, cards, 92900)
+    for check in ("recurrent_layer", "ctc", "training", "all_reduce"):
+        monkeypatch.setattr(kernels, check, lambda device, *_: Finding(str(device), "checked"))
+    assert COMMAND.run([]) == 1
+    report = capsys.readouterr().out
+    assert "FAIL GPU 0 (V100, compute capability 7.0): cuDNN 9.29 has no kernels" in report
+    assert f"{checked}: checked" in report and "/GPU:1" not in report and "memory" not in report
+
+
+def test_a_kernel_that_skips_padding_fails_although_fresh_memory_is_zero(monkeypatch):
+    """The kernel here leaves in its padding whatever was last filled in on its device."""
+    memory, real_fill, real_ctc_loss = tf.Variable(0.0), tf.fill, kernels.ctc_loss
+
+    def fill(shape, value, *more, **options):
+        if tf.executing_eagerly():
+            memory.assign(np.float32(value))
+        return real_fill(shape, value, *more, **options)
+
+    def careless(logits, frames, *labels, form, **options):
+        result = real_ctc_loss(logits, frames, *labels, **options)
+        is_written = (tf.range(logits.shape[0])[:, None] < frames) | (form != "sparse")
+        return result._replace(gradient=tf.where(is_written[:, :, None], result.gradient, memory))
+
+    monkeypatch.setattr(kernels, "ctc_loss", careless)
+    assert not kernels.ctc("/CPU:0", "sparse").cure
+    monkeypatch.setattr(tf, "fill", fill)
+    assert kernels.ctc("/CPU:0", "sparse").cure
 
 
 @pytest.mark.parametrize(

@@ -62,13 +62,3 @@ def test_a_batch_of_empty_labels_works(form):
     losses, fits, _ = run(np.zeros((3, 2, CLASSES)), [([], 3), ([], 1)], blank=3, form=form)
     assert fits.all()
     np.testing.assert_allclose(losses, np.log(CLASSES) * np.array([3, 1]), rtol=1e-6)
-
-
-@pytest.mark.parametrize("form", ["auto", "sparse"])
-def test_labels_too_wide_for_cudnn_take_another_way_to_the_same_result(form):
-    rows = [([0, 1] * 130, 280)]
-    logits = np.random.default_rng(0).normal(size=(280, 1, CLASSES))
-    expected, _, expected_gradient = run(logits, rows, blank=3)
-    losses, _, gradient = run(logits, rows, blank=3, form=form, on_gpu=True)
-    np.testing.assert_allclose(losses, expected, rtol=1e-5)
-    np.testing.assert_allclose(gradient, expected_gradient, atol=2e-3)
