@@ -50,7 +50,7 @@ def examine() -> Iterator[Finding]:
     devices = replicas if usable else replicas[:1]
     for device in devices:
         yield from (attempt(kernels.recurrent_layer, device, cell) for cell in ("lstm", "gru"))
-        yield from (attempt(kernels.ctc, device, *case) for case in kernels.CTC_CASES)
+        yield from (attempt(kernels.ctc, device, form) for form in ("sparse", "dense_unique"))
         yield attempt(kernels.training, [device])
     yield attempt(kernels.all_reduce, replicas)
     if len(devices) > 1:

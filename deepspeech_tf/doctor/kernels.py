@@ -21,8 +21,8 @@ from deepspeech_tf.training.rehearsal import Rehearsal, random_batch
 # Recent GPUs multiply float32 with 10 bits of mantissa (TF32).
 _TOLERANCE = 5e-3
 _LENGTHS = (20, 13, 7, 1)
-# A form and a count of labels. cuDNN takes up to 255, and the CPU's kernel takes over from there.
-CTC_CASES = (("sparse", 6), ("sparse", 255), ("sparse", 256), ("dense_unique", 6))
+# cuDNN's CTC takes up to 255 labels, and the CPU's takes over from there.
+_LABEL_WIDTHS = (6, 255, 256)
 WRONG_RESULT_CURE = "use the CUDA and cuDNN of the `gpu` extra or the image, and update the driver"
 
 
@@ -56,29 +56,25 @@ def recurrent_layer(device: str, rnn_type: str) -> Finding:
     return _agreement(subject, results(device, True), results("/CPU:0", False))
 
 
-def ctc(device: str, form: str, width: int = 6) -> Finding:
-    """A padded batch whose longest transcript has `width` labels, against another form."""
-    random, frames = np.random.default_rng(0), (width + 14, *_LENGTHS[1:])
-    # No label repeats, so the transcript fits. The logits favour one alignment of it, as the
-    # dense form goes wrong on a very large loss.
-    labels = (random.integers(1, 7, size=(4, width)).cumsum(axis=1) % 7).astype(np.int32)
-    logits = random.normal(size=(frames[0], 4, 8)).astype(np.float32)
-    logits[np.arange(width), 0, labels[0]] += 3
-    # As arguments, these cannot be folded into a constant result on the CPU.
-    batch = [tf.constant(part) for part in (logits, frames, labels, [width, 4, 0, 1])]
+def ctc(device: str, form: str) -> Finding:
+    """Short and long transcripts through one graph, as in training, against another form."""
+    integers = [tf.TensorSpec(shape, tf.int32) for shape in ([None], [None, None], [None])]
 
     def results(where: str, form: str) -> list[tf.Tensor]:
+        @tf.function(input_signature=[tf.TensorSpec([None, None, 8]), *integers], autograph=False)
         def run(*batch: tf.Tensor) -> list[tf.Tensor]:
             with tf.device(where):
                 result = ctc_loss(*batch, blank=7, form=form, on_gpu="GPU" in where)
             return [result.losses, result.gradient]
 
-        traced = tf.function(run, autograph=False).get_concrete_function(*batch)
-        _dirty_memory(where)
-        return traced(*batch)
+        found = []
+        for width in _LABEL_WIDTHS:
+            _dirty_memory(where)
+            found += run(*_ctc_batch(width))
+        return found
 
     other = "dense" if form == "sparse" else "sparse"
-    subject = f"{device} {form} CTC of {width} labels against {other} on the CPU"
+    subject = f"{device} {form} CTC of up to {max(_LABEL_WIDTHS)} labels against {other} on the CPU"
     return _agreement(subject, results(device, form), results("/CPU:0", other))
 
 
@@ -105,6 +101,17 @@ def training(devices: Sequence[str]) -> Finding:
     return Finding(
         f"Training on {' '.join(devices)}", detail, "" if last < first else WRONG_RESULT_CURE
     )
+
+
+def _ctc_batch(width: int) -> tuple[np.ndarray, ...]:
+    """The arguments of `ctc_loss` for four rows: one of `width` labels, and three padded ones."""
+    random, frames = np.random.default_rng(0), np.array([width + 14, *_LENGTHS[1:]], np.int32)
+    # No label repeats, so the long row fits. The logits favour one alignment of it, as the dense
+    # form goes wrong on a very large loss.
+    labels = (random.integers(1, 7, size=(4, width)).cumsum(axis=1) % 7).astype(np.int32)
+    logits = random.standard_normal((frames[0], 4, 8), np.float32)
+    logits[np.arange(width), 0, labels[0]] += 3
+    return logits, frames, labels, np.array([width, 4, 0, 1], np.int32)
 
 
 def _dirty_memory(device: str) -> None:

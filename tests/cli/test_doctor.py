@@ -12,7 +12,7 @@ from tests.support.cards import pretend_cards
 def test_a_sound_machine_is_ready(capsys):
     assert COMMAND.run([]) == 0
     report = capsys.readouterr().out
-    for subject in ("tensorflow 2.", "lstm against", "CTC of 256", "All-reduce", "s of audio/s"):
+    for subject in ("tensorflow 2.", "lstm against", "256 labels", "All-reduce", "s of audio/s"):
         assert subject in report
     assert "FAIL" not in report
 
@@ -52,7 +52,7 @@ def test_a_kernel_that_skips_padding_fails_although_fresh_memory_is_zero(monkeyp
 
     def careless(logits, frames, *labels, form, **options):
         result = real_ctc_loss(logits, frames, *labels, **options)
-        is_written = (tf.range(logits.shape[0])[:, None] < frames) | (form != "sparse")
+        is_written = (tf.range(tf.shape(logits)[0])[:, None] < frames) | (form != "sparse")
         return result._replace(gradient=tf.where(is_written[:, :, None], result.gradient, memory))
 
     monkeypatch.setattr(kernels, "ctc_loss", careless)

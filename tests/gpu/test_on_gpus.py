@@ -18,9 +18,9 @@ def test_cudnn_matches_the_portable_kernel(rnn_type):
     assert not finding.cure, finding
 
 
-@pytest.mark.parametrize(("form", "width"), [*kernels.CTC_CASES, ("auto", 400), ("dense", 6)])
-def test_ctc_matches_the_cpu(form, width):
-    finding = kernels.ctc("/GPU:0", form, width)
+@pytest.mark.parametrize("form", ["sparse", "dense", "dense_unique"])
+def test_ctc_matches_the_cpu(form):
+    finding = kernels.ctc("/GPU:0", form)
     assert not finding.cure, finding
 
 
