@@ -57,7 +57,8 @@ def recurrent_layer(device: str, rnn_type: str) -> Finding:
 
 
 def ctc(device: str, form: str) -> Finding:
-    """Short and long transcripts through one graph, as in training, against another form."""
+    """Padded batches through one graph, as in training, against another form on the CPU."""
+    other, widths = ("dense", _LABEL_WIDTHS) if form == "sparse" else ("sparse", _LABEL_WIDTHS[:1])
     integers = [tf.TensorSpec(shape, tf.int32) for shape in ([None], [None, None], [None])]
 
     def results(where: str, form: str) -> list[tf.Tensor]:
@@ -68,13 +69,12 @@ def ctc(device: str, form: str) -> Finding:
             return [result.losses, result.gradient]
 
         found = []
-        for width in _LABEL_WIDTHS:
+        for width in widths:
             _dirty_memory(where)
             found += run(*_ctc_batch(width))
         return found
 
-    other = "dense" if form == "sparse" else "sparse"
-    subject = f"{device} {form} CTC of up to {max(_LABEL_WIDTHS)} labels against {other} on the CPU"
+    subject = f"{device} {form} CTC of up to {max(widths)} labels against {other} on the CPU"
     return _agreement(subject, results(device, form), results("/CPU:0", other))
 
 

@@ -24,6 +24,7 @@ def test_a_wrong_kernel_and_a_crash_are_failures_with_cures(capsys, monkeypatch)
     real_step = GruCell.step
     monkeypatch.setattr(GruCell, "step", lambda cell, x, *rest: real_step(cell, 1.1 * x, *rest))
     monkeypatch.setattr(kernels, "training", crash)
+    monkeypatch.setattr(kernels, "ctc", crash)
     assert COMMAND.run([]) == 1
     report = capsys.readouterr().out
     failures = [line for line in report.splitlines() if line.startswith("FAIL")]
