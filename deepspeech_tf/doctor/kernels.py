@@ -21,6 +21,8 @@ from deepspeech_tf.training.rehearsal import Rehearsal, random_batch
 # Recent GPUs multiply float32 with 10 bits of mantissa (TF32).
 _TOLERANCE = 5e-3
 _LENGTHS = (20, 13, 7, 1)
+# cuDNN's CTC takes up to 255 labels, and the CPU's takes over from there.
+_LABEL_WIDTHS = (6, 255, 256)
 WRONG_RESULT_CURE = "use the CUDA and cuDNN of the `gpu` extra or the image, and update the driver"
 
 
@@ -39,12 +41,15 @@ def recurrent_layer(device: str, rnn_type: str) -> Finding:
 
     def results(where: str, use_cudnn: bool) -> list[tf.Tensor]:
         mode = Mode(use_cudnn, Draws(0, tf.constant(1, tf.int64), tf.range(4), 4))
+        _dirty_memory(where)
         with tf.device(where), tf.GradientTape() as tape:
             tape.watch(inputs)
             outputs, _ = layer(inputs, lengths, mode=mode)
-            outputs = tf.where(tf.transpose(tf.sequence_mask(lengths))[:, :, None], outputs, 0.0)
+            # A product, as in the network, so that a NaN in the padding shows.
+            outputs *= tf.transpose(tf.sequence_mask(lengths, dtype=tf.float32))[:, :, None]
             loss = tf.nn.l2_loss(outputs)
         weights: list[keras.Variable] = layer.trainable_weights
+        _dirty_memory(where)
         return [outputs, *tape.gradient(loss, [inputs, *(weight.value for weight in weights)])]
 
     subject = f"{device} {'cuDNN' if on_gpu else 'Keras'} {rnn_type} against the portable kernel"
@@ -52,21 +57,25 @@ def recurrent_layer(device: str, rnn_type: str) -> Finding:
 
 
 def ctc(device: str, form: str) -> Finding:
-    random = np.random.default_rng(0)
-    logits = tf.constant(random.normal(size=(20, 4, 8)), tf.float32)
-    labels = tf.constant(random.integers(7, size=(4, 6)), tf.int32)
+    """Padded batches through one graph, as in training, against another form on the CPU."""
+    other, widths = ("dense", _LABEL_WIDTHS) if form == "sparse" else ("sparse", _LABEL_WIDTHS[:1])
+    integers = [tf.TensorSpec(shape, tf.int32) for shape in ([None], [None, None], [None])]
 
     def results(where: str, form: str) -> list[tf.Tensor]:
-        with tf.device(where):
-            targets = (tf.constant(_LENGTHS), labels, tf.constant([6, 4, 0, 1]))
-            result = ctc_loss(logits, *targets, blank=7, form=form, on_gpu="GPU" in where)
-        return [result.losses, result.gradient]
+        @tf.function(input_signature=[tf.TensorSpec([None, None, 8]), *integers], autograph=False)
+        def run(*batch: tf.Tensor) -> list[tf.Tensor]:
+            with tf.device(where):
+                result = ctc_loss(*batch, blank=7, form=form, on_gpu="GPU" in where)
+            return [result.losses, result.gradient]
 
-    other = "dense" if form == "sparse" else "sparse"
-    found = tf.function(lambda: results(device, form), autograph=False)()
-    return _agreement(
-        f"{device} {form} CTC against {other} on the CPU", found, results("/CPU:0", other)
-    )
+        found = []
+        for width in widths:
+            _dirty_memory(where)
+            found += run(*_ctc_batch(width))
+        return found
+
+    subject = f"{device} {form} CTC of up to {max(widths)} labels against {other} on the CPU"
+    return _agreement(subject, results(device, form), results("/CPU:0", other))
 
 
 def all_reduce(devices: Sequence[str]) -> Finding:
@@ -92,6 +101,24 @@ def training(devices: Sequence[str]) -> Finding:
     return Finding(
         f"Training on {' '.join(devices)}", detail, "" if last < first else WRONG_RESULT_CURE
     )
+
+
+def _ctc_batch(width: int) -> tuple[np.ndarray, ...]:
+    """The arguments of `ctc_loss` for four rows: one of `width` labels, and three padded ones."""
+    random, frames = np.random.default_rng(0), np.array([width + 14, *_LENGTHS[1:]], np.int32)
+    # No label repeats, so the long row fits. The logits favour one alignment of it, as the dense
+    # form goes wrong on a very large loss.
+    labels = (random.integers(1, 7, size=(4, width)).cumsum(axis=1) % 7).astype(np.int32)
+    logits = random.standard_normal((frames[0], 4, 8), np.float32)
+    logits[np.arange(width), 0, labels[0]] += 3
+    return logits, frames, labels, np.array([width, 4, 0, 1], np.int32)
+
+
+def _dirty_memory(device: str) -> None:
+    """Free blocks of NaN in many sizes. Fresh memory is zero, which hides what a kernel skips."""
+    with tf.device(device):
+        blocks = [tf.fill([1 << power], np.nan) for power in range(6, 21) for _ in range(8)]
+    blocks[-1].numpy()  # Waits until all are written.
 
 
 def _agreement(subject: str, found: Sequence[tf.Tensor], expected: Sequence[tf.Tensor]) -> Finding:
