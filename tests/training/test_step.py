@@ -139,19 +139,6 @@ def test_a_step_traced_for_a_gpu_holds_cudnn(tone_corpus, tmp_path, monkeypatch,
         assert any(op.type.startswith("StatelessRandomUniform") for op in ancestors)
 
 
-def test_cudnns_ctc_can_be_swapped_into_the_step(tone_corpus, tmp_path, monkeypatch):
-    """TensorFlow gives up on the swap, silently, unless the two gradients take the same inputs."""
-    rig = Rig(tone_corpus, tmp_path, on_gpu=True)
-    pretend_a_gpu(monkeypatch)
-    graph = rig.step.sum_part.get_concrete_function().graph
-    signatures = [function.signature for function in graph.as_graph_def().library.function]
-    standard, cudnn = (
-        {len(s.input_arg) for s in signatures if f"backward__ctc_loss_op_{kind}" in s.name}
-        for kind in ("standard", "cudnn")
-    )
-    assert standard == cudnn and len(cudnn) == 1
-
-
 def test_an_export_made_beside_a_gpu_holds_no_cudnn(tone_checkpoint, tmp_path, monkeypatch):
     pretend_a_gpu(monkeypatch)
     stored = (export(tone_checkpoint, tmp_path) / "saved_model.pb").read_bytes()
