@@ -1,9 +1,12 @@
 """Writing files so that a reader sees the old content or the new, never a part."""
 
 import contextlib
+import fcntl
 import json
 import os
+import re
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -11,6 +14,11 @@ from typing import IO, Any
 from deepspeech_tf.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
+
+_PARTIAL_NAME = re.compile(rf"\..+\.[0-9a-f]{{8}}\{PARTIAL_SUFFIX}", re.DOTALL)
+_FOLDER_LOCK = "lock"
+_CROWDED_ENTRIES = 1000
+_swept_crowded_folders: set[Path] = set()
 
 
 @contextlib.contextmanager
@@ -31,20 +39,78 @@ def atomic_file(path: str | Path, *, binary: bool = False) -> Iterator[IO[Any]]:
             return
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = partial_name(path)
-        try:
-            with open(partial, **options) as file:
+        with _claimed_partial(path, is_folder=False) as (partial, descriptor):
+            with open(descriptor, closefd=False, **options) as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
+            os.fsync(descriptor)
             publish(partial, path)
-        finally:
-            partial.unlink(missing_ok=True)
 
 
-def partial_name(path: Path) -> Path:
-    """A hidden name beside `path` to build it under."""
-    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+@contextlib.contextmanager
+def partial_folder(path: Path) -> Iterator[Path]:
+    """A hidden place beside `path` to build a folder in. What is not published is removed."""
+    with _claimed_partial(path, is_folder=True) as (partial, _):
+        yield partial / "content"
+
+
+@contextlib.contextmanager
+def _claimed_partial(path: Path, *, is_folder: bool) -> Iterator[tuple[Path, int]]:
+    """A new hidden name beside `path`, and the open file whose lock says that it is in use.
+
+    The kernel lets go of the lock however the process dies. A folder holds a file to lock,
+    because NFS does not share the lock of a folder between hosts.
+    """
+    _remove_abandoned_partials(path.parent)
+    while True:
+        partial = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+        lock = partial / _FOLDER_LOCK if is_folder else partial
+        with contextlib.ExitStack() as stack:
+            stack.callback(_remove, partial)
+            if is_folder:
+                partial.mkdir()
+            try:
+                descriptor = os.open(lock, os.O_WRONLY | os.O_CREAT, 0o666)
+            except FileNotFoundError:
+                if not is_folder:
+                    raise
+                continue
+            stack.callback(os.close, descriptor)
+            with contextlib.suppress(OSError):  # Where nothing can be locked, nothing is swept.
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if lock.exists():  # Or else another writer swept it up just before it was locked.
+                yield partial, descriptor
+                return
+
+
+def _remove_abandoned_partials(folder: Path) -> None:
+    """Clear what killed commands left in `folder`, and nothing that is still being written."""
+    if folder in _swept_crowded_folders:
+        return
+    try:
+        names = os.listdir(folder)
+    except OSError:  # A drop box can be written to, though not listed.
+        return
+    if len(names) > _CROWDED_ENTRIES:  # Listing it for each new file would take quadratic time.
+        _swept_crowded_folders.add(folder)
+    for name in filter(_PARTIAL_NAME.fullmatch, names):
+        partial, flags = folder / name, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        with contextlib.suppress(OSError):  # It is in use, gone or another user's.
+            if partial.is_dir() and not partial.is_symlink():
+                descriptor = os.open(partial / _FOLDER_LOCK, flags | os.O_CREAT, 0o666)
+            else:
+                descriptor = os.open(partial, flags)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _remove(partial)
+            finally:
+                os.close(descriptor)
+
+
+def _remove(partial: Path) -> None:
+    if partial.is_dir():
+        shutil.rmtree(partial, ignore_errors=True)
+    else:
+        partial.unlink(missing_ok=True)
 
 
 def publish(partial: Path, path: Path) -> None:

@@ -2,12 +2,11 @@
 
 import logging
 import os
-import shutil
 from pathlib import Path
 
 from deepspeech_tf.artifacts import checkpoints, export_folder
 from deepspeech_tf.config.export import ExportConfig
-from deepspeech_tf.files import explain_write_errors, partial_name, publish
+from deepspeech_tf.files import explain_write_errors, partial_folder, publish
 from deepspeech_tf.startup import import_tensorflow_quietly
 
 log = logging.getLogger(__name__)
@@ -26,17 +25,23 @@ def export(checkpoint_dir: str | Path, export_dir: str | Path) -> Path:
     from deepspeech_tf.artifacts.saved_model import write_verified
 
     # TensorFlow Serving passes over a folder whose name is not a number.
-    partial = partial_name(folder / "version")
-    try:
-        with explain_write_errors(folder):
-            write_verified(checkpoint, partial)
-            _flush(partial)
-            version = folder / str(max(export_folder.version_numbers(folder), default=0) + 1)
-            publish(partial, version)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+    with explain_write_errors(folder), partial_folder(folder / "version") as partial:
+        write_verified(checkpoint, partial)
+        _flush(partial)
+        version = _publish_as_next_version(partial, folder)
     log.info("Exported step %d.", checkpoint.step)
     return version
+
+
+def _publish_as_next_version(partial: Path, folder: Path) -> Path:
+    while True:
+        version = folder / str(max(export_folder.version_numbers(folder), default=0) + 1)
+        try:
+            publish(partial, version)
+            return version
+        except OSError:
+            if not version.exists():  # Or else another export has just taken this number.
+                raise
 
 
 def _flush(folder: Path) -> None:

@@ -83,3 +83,21 @@ def test_versions_count_up_and_a_wrong_export_is_not_published(
     with pytest.raises(UserError, match="not published"):
         export(tone_checkpoint, tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["10", "9"]
+
+
+def test_an_export_clears_a_killed_one_and_spares_one_under_way(
+    tone_checkpoint, tmp_path, monkeypatch
+):
+    (tmp_path / ".version.0123abcd.partial/variables").mkdir(parents=True)
+    names = ["outer", "inner"]
+
+    def write(_, version):
+        version.mkdir()
+        (version / names.pop(0)).touch()
+        if names:
+            export(tone_checkpoint, tmp_path)
+
+    monkeypatch.setattr(saved_model, "write_verified", write)
+    export(tone_checkpoint, tmp_path)
+    left = sorted(str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*"))
+    assert left == ["1", "1/inner", "2", "2/outer"]
