@@ -7,7 +7,11 @@ import logging
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
+
+# A second thread would take the first one's stand-in for the real stderr, and put that back.
+_stderr_lock = threading.RLock()
 
 
 def import_tensorflow_quietly() -> None:
@@ -28,9 +32,9 @@ def import_tensorflow_quietly() -> None:
 @contextlib.contextmanager
 def native_stderr_held_back() -> Iterator[None]:
     """Hide what C++ code prints, which ignores the log level at first; show it on a failure."""
-    sys.stderr.flush()
-    real_stderr = os.dup(2)
-    with tempfile.TemporaryFile() as held:
+    with _stderr_lock, tempfile.TemporaryFile() as held:
+        sys.stderr.flush()
+        real_stderr = os.dup(2)
         os.dup2(held.fileno(), 2)
         try:
             yield
