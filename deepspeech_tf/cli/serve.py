@@ -1,6 +1,8 @@
 """`deepspeech-tf serve`."""
 
 import importlib.util
+import os
+from typing import NoReturn
 
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.inference import ServeConfig
@@ -9,7 +11,7 @@ from deepspeech_tf.errors import UserError
 _EXTRA_MODULES = ("starlette", "uvicorn", "python_multipart", "prometheus_client")
 
 
-def _serve(config: ServeConfig) -> int:
+def _serve(config: ServeConfig) -> NoReturn:
     if missing := [name for name in _EXTRA_MODULES if not importlib.util.find_spec(name)]:
         raise UserError(
             f"serve needs {', '.join(missing)}: install deepspeech-tf with its serve extra, as in "
@@ -19,7 +21,8 @@ def _serve(config: ServeConfig) -> int:
     from deepspeech_tf.inference.http.server import serve
 
     turn_off_onednn()
-    return 128 + serve(config)
+    # An ordinary exit would wait for threads that are still inside the model.
+    os._exit(128 + serve(config))
 
 
 COMMAND = Command(

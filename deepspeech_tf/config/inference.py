@@ -1,10 +1,12 @@
 """Settings of the commands that run an export."""
 
+import re
 from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.settings import Needs, Settings, setting
+from deepspeech_tf.errors import UserError
 
 DEFAULT_BATCH_SIZE = 32
 
@@ -25,6 +27,17 @@ class ExportedModelConfig(Settings):
         at_least=1,
         at_most=256,
     )
+    device: str = setting(
+        "auto",
+        "Where the model runs: cpu, gpu (the first), gpu:N (counted from 0), or auto, which is "
+        "the first GPU if there is one and otherwise the CPU.",
+    )
+
+    def _check(self) -> None:
+        if not re.fullmatch("auto|cpu|gpu(:[0-9]{1,4})?", self.device):
+            raise UserError(
+                f"--device={self.device} is not known: choose auto, cpu, gpu, or gpu:N as in gpu:1."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,7 +29,7 @@ def align_corpus(config: AlignConfig) -> int:
     failures = 0
     worst: list[tuple[float, str]] = []
     with _writer(config.output_file) as write, Progress("align", len(rows), "row") as progress:
-        transcriber = Transcriber(config.export_dir, batch_size=config.batch_size)
+        transcriber = Transcriber(config)
         for row in align_rows(rows, transcriber):
             progress.advance()
             write(json_line(_as_json(row)))

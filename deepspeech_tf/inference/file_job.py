@@ -51,7 +51,7 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
 def _write_results(
     config: TranscribeConfig, files: list[str], targets: dict[str, Path], several: bool
 ) -> int:
-    transcriber = Transcriber(config.export_dir, config, config.batch_size)
+    transcriber = Transcriber(config, config)
 
     def blocks(file: str) -> Iterator[np.ndarray]:
         yield from stream_audio(file, transcriber.sample_rate)

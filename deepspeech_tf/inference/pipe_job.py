@@ -19,7 +19,7 @@ from deepspeech_tf.inference.transcriber import Transcriber
 
 def transcribe_pipe(config: TranscribeConfig, pipe: io.BufferedIOBase) -> None:
     """Text from a model that can stream is written as it settles; the rest, when the pipe ends."""
-    transcriber = Transcriber(config.export_dir, config, config.batch_size)
+    transcriber = Transcriber(config, config)
     rate = config.stdin_sample_rate or transcriber.sample_rate
     audio = RawAudio(pipe)
     if transcriber.spec.model.can_stream and config.output_format == "text":

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from deepspeech_tf.config.decoding import DecoderConfig
+from deepspeech_tf.config.inference import ExportedModelConfig
 from deepspeech_tf.data.audio import resample, stream_audio
 from deepspeech_tf.decoding.transcript import Transcript
 from deepspeech_tf.errors import UserError
@@ -21,11 +22,15 @@ class Recognizer:
     """Turns speech into text with the newest version in `export_dir`. Threads may share one.
 
     Audio is the path of a file, or mono samples: floats from -1 to 1, or int16. `sample_rate` is
-    the rate of such samples, if it is not the model's; files carry their own.
+    the rate of such samples, if it is not the model's; files carry their own. `device` is "cpu",
+    "gpu", "gpu:N" or "auto", which is the first GPU if there is one.
     """
 
-    def __init__(self, export_dir: str | Path, decoder: DecoderConfig | None = None) -> None:
-        self._transcriber = Transcriber(os.path.expanduser(export_dir), decoder)
+    def __init__(
+        self, export_dir: str | Path, decoder: DecoderConfig | None = None, *, device: str = "auto"
+    ) -> None:
+        config = ExportedModelConfig(export_dir=os.fspath(export_dir) or ".", device=device)
+        self._transcriber = Transcriber(config, decoder, hide_other_gpus=False)
 
     @property
     def sample_rate(self) -> int:

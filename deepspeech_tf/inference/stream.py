@@ -11,6 +11,7 @@ from deepspeech_tf.inference.joining import joined
 from deepspeech_tf.inference.loudness import is_silent
 from deepspeech_tf.inference.phrases import Phrase, PhraseCutter
 from deepspeech_tf.inference.samples import checked_samples
+from deepspeech_tf.inference.shapes import rounded_stream_frames
 from deepspeech_tf.inference.stretches import Stretch
 from deepspeech_tf.inference.transcriber import Transcriber
 
@@ -53,7 +54,7 @@ class Stream:
         resampled = self._resampler.feed(checked_samples(samples))
         self._unsent = np.concatenate([self._unsent, resampled])
         while len(self._unsent) >= self._model.frame_samples:
-            self._send(_SECONDS_PER_CALL * self._model.audio_sample_rate, last=False)
+            self._send(self._next_call_samples(), last=False)
         partial = self._cutter.open_text()
         if partial and is_silent(self._open_audio, self._model.audio_sample_rate):
             partial = ""
@@ -67,6 +68,12 @@ class Stream:
             self._send(len(self._unsent), last=True)
             self._settle(self._cutter.close())
         return joined(self._settled)
+
+    def _next_call_samples(self) -> int:
+        count = min(len(self._unsent), _SECONDS_PER_CALL * self._model.audio_sample_rate)
+        if not self._transcriber.model.rounds_shapes:
+            return count
+        return rounded_stream_frames(count // self._model.frame_samples) * self._model.frame_samples
 
     def _send(self, count: int, *, last: bool) -> None:
         samples, self._unsent = np.split(self._unsent, [count])

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from deepspeech_tf.artifacts.export_folder import find_version, read_spec
 from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.inference import DEFAULT_BATCH_SIZE
+from deepspeech_tf.config.inference import ExportedModelConfig
 from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.transcript import Transcript
 from deepspeech_tf.errors import UserError
@@ -16,9 +16,16 @@ from deepspeech_tf.inference.batcher import Batcher
 from deepspeech_tf.inference.exported_model import ExportedModel
 from deepspeech_tf.inference.joining import joined, placed
 from deepspeech_tf.inference.phrases import PhraseCutter
+from deepspeech_tf.inference.pieces import VIEW_SECONDS
 from deepspeech_tf.inference.stretches import Recording, Stretch, stretches_of
 
 _BATCH_SECONDS = 60
+# Beam search holds the GIL. More at once would be no faster, and would starve a server's replies.
+_DECODING_THREADS = 2
+
+
+class Cancelled(Exception):
+    """The transcriber was cancelled before this work was done."""
 
 
 class Transcriber:
@@ -26,25 +33,33 @@ class Transcriber:
 
     def __init__(
         self,
-        export_dir: str | Path,
+        config: ExportedModelConfig,
         decoder: DecoderConfig | None = None,
-        batch_size: int = DEFAULT_BATCH_SIZE,
+        *,
+        hide_other_gpus: bool = True,
         on_batch: Callable[[int], None] = lambda clips: None,
     ) -> None:
-        version = find_version(export_dir)
+        version = find_version(config.export_dir)
         self.spec = spec = read_spec(version)
         self.sample_rate = spec.model.audio_sample_rate
         # Before the model, so that a bad language model is reported without waiting for it.
         self._decoder = Decoder(
             spec.alphabet, spec.model.frame_seconds, decoder or DecoderConfig(), spec.text
         )
-        self.model = model = ExportedModel(version)
+        self.model = model = ExportedModel(version, config.device, hide_other_gpus=hide_other_gpus)
+        self._decoding = ThreadPoolExecutor(_DECODING_THREADS, thread_name_prefix="decoder")
+        self._cancelled = False
 
         def run_batch(clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+            self._stop_if_cancelled()
             on_batch(len(clips))
             return model.log_probs(clips)
 
-        self._batcher = Batcher(run_batch, batch_size, _BATCH_SECONDS * self.sample_rate)
+        self._batcher = Batcher(run_batch, config.batch_size, _BATCH_SECONDS * self.sample_rate)
+
+    def cancel(self) -> None:
+        """Make the work of every thread, now and later, raise `Cancelled` at its next step."""
+        self._cancelled = True
 
     def transcribe(self, recording: Recording, n_best: int = 1) -> Transcript:
         return self._read(next(self.stretches([recording])), n_best)
@@ -60,12 +75,27 @@ class Transcriber:
                 yield error
 
     def stretches(self, recordings: Iterable[Recording]) -> Iterator[Iterator[Stretch]]:
-        return stretches_of(recordings, self._batcher, self.spec.model)
+        return stretches_of(map(self._cancellable, recordings), self._batcher, self.spec.model)
 
     def decode(self, stretch: Stretch, n_best: int = 1) -> Transcript:
+        return self._decoding.submit(self._decode, stretch, n_best).result()
+
+    def _decode(self, stretch: Stretch, n_best: int) -> Transcript:
+        self._stop_if_cancelled()
         transcript = self._decoder.decode(stretch.log_probs, n_best)
         words = placed(transcript.words, stretch.start, stretch.end)
         return dataclasses.replace(transcript, words=words)
+
+    def _cancellable(self, recording: Recording) -> Iterator[np.ndarray]:
+        size = VIEW_SECONDS * self.sample_rate
+        for block in recording:
+            for start in range(0, len(block), size):
+                self._stop_if_cancelled()
+                yield block[start : start + size]
+
+    def _stop_if_cancelled(self) -> None:
+        if self._cancelled:
+            raise Cancelled
 
     def _read(self, stretches: Iterator[Stretch], n_best: int) -> Transcript:
         return joined([self.decode(part, n_best) for part in self._phrases(stretches)], n_best)

@@ -1,3 +1,4 @@
+import contextlib
 import http.client
 import importlib.util
 import io
@@ -11,8 +12,10 @@ import sys
 import time
 
 import httpx
+import pytest
 import soundfile
 
+from deepspeech_tf.artifacts.export_folder import read_spec
 from deepspeech_tf.cli.serve import COMMAND
 from tests.support.tones import RATE, synthesize
 
@@ -56,6 +59,77 @@ def test_a_real_server_loads_behind_healthz_and_drains_on_sigterm(tone_export):
             assert server.stderr.read() == "Stopped.\n"
         finally:
             server.kill()
+
+
+STUCK_SERVER = """
+import sys, threading
+from deepspeech_tf.cli.serve import COMMAND
+from deepspeech_tf.inference import transcriber
+from deepspeech_tf.inference.http import server
+import numpy as np
+
+class StuckModel:
+    calls = 0
+    def __init__(self, *_, **__):
+        if sys.argv[1] == "loading":
+            threading.Event().wait()
+    def log_probs(self, clips):
+        self.calls += 1
+        if self.calls > 1:
+            threading.Event().wait()
+        return [np.zeros((1, int(sys.argv[3])), np.float32)]
+
+transcriber.ExportedModel = StuckModel
+server._DRAIN_SECONDS = float(sys.argv[2])
+COMMAND.main(sys.argv[4:])
+"""
+
+
+@contextlib.contextmanager
+def stuck_server(export, stuck_in, drain_seconds):
+    classes = read_spec(export / "1").alphabet.num_classes
+    command = [sys.executable, "-c", STUCK_SERVER, stuck_in, str(drain_seconds), str(classes)]
+    flags = [f"--export_dir={export}", "--port=0", "--batch_size=1"]
+    with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield server, int(re.search(r"127\.0\.0\.1:(\d+)", server.stderr.readline())[1])
+        finally:
+            server.kill()
+
+
+@pytest.mark.parametrize(("drain_seconds", "second_signal"), [(0.2, False), (600, True)])
+def test_work_that_cannot_finish_gets_a_503_and_the_process_exits(
+    tone_export, drain_seconds, second_signal
+):
+    audio = io.BytesIO()
+    soundfile.write(audio, synthesize("bad cab"), RATE, format="WAV")
+    form = httpx.Request("POST", "http://127.0.0.1", files={"file": audio.getvalue()})
+    body = form.read()
+    with stuck_server(tone_export, "the model", drain_seconds) as (server, port):
+        assert server.stderr.readline().startswith("Ready")
+        # Four are in work, two wait for a thread, and one is still uploading.
+        uploads = [http.client.HTTPConnection("127.0.0.1", port, 60) for _ in range(7)]
+        for upload, sent in zip(uploads, [body] * 6 + [body[:999]], strict=True):
+            upload.request("POST", "/v1/audio/transcriptions", sent, dict(form.headers))
+        metrics = f"http://127.0.0.1:{port}/metrics"
+        assert any(
+            "requests_held 7.0" in httpx.get(metrics, trust_env=False).text for _ in range(500)
+        )
+        server.send_signal(signal.SIGTERM)
+        if second_signal:
+            assert any(time.sleep(0.01) or not is_listening(port) for _ in range(3000))
+            server.send_signal(signal.SIGINT)
+        for upload in uploads:
+            reply = upload.getresponse()
+            assert (reply.status, json.load(reply)["error"]["code"]) == (503, "shutting_down")
+        assert server.wait(60) == 143
+        assert server.stderr.read() == "Stopped.\n"
+
+
+def test_sigterm_does_not_wait_for_the_model_to_load(tone_export):
+    with stuck_server(tone_export, "loading", 600) as (server, _):
+        server.send_signal(signal.SIGTERM)
+        assert server.wait(60) == 143
 
 
 def test_a_port_in_use_is_explained(tone_export, capsys):

@@ -6,8 +6,10 @@ import pytest
 import soundfile
 
 from deepspeech_tf.config.decoding import DecoderConfig
+from deepspeech_tf.config.inference import ExportedModelConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.recognizer import Recognizer
+from deepspeech_tf.inference.transcriber import Cancelled, Transcriber
 from deepspeech_tf.text.error_rates import count_errors
 from tests.support.tones import RATE, sentences, synthesize
 
@@ -118,3 +120,12 @@ def test_a_damaged_export_is_explained(tone_export, tmp_path, name):
     (version / name).write_bytes((version / name).read_bytes()[:100])
     with pytest.raises(UserError, match="cannot be loaded"):
         Recognizer(tmp_path)
+
+
+def test_a_cancelled_transcriber_stops_without_reading_on(tone_export):
+    transcriber = Transcriber(ExportedModelConfig(export_dir=tone_export))
+    blocks = iter([synthesize("bad")] * 3)
+    transcriber.cancel()
+    with pytest.raises(Cancelled):
+        transcriber.transcribe(blocks)
+    assert len(list(blocks)) == 2

@@ -1,8 +1,10 @@
 """The routes, and the way of a request through them."""
 
 import asyncio
+import contextlib
 import hmac
 import time
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -19,7 +21,7 @@ from deepspeech_tf.inference.http.refusals import Refusal, error_response
 from deepspeech_tf.inference.http.replies import reply
 from deepspeech_tf.inference.http.uploads import Upload, read_upload
 from deepspeech_tf.inference.stretches import Stretch
-from deepspeech_tf.inference.transcriber import Transcriber
+from deepspeech_tf.inference.transcriber import Cancelled, Transcriber
 
 _CLIENT_LEFT = 499  # As nginx counts it. No one is there to read the reply.
 _LEAST_WORKERS = 4
@@ -32,8 +34,9 @@ class Service:
         self._config, self._token = config, token
         self._metrics = Metrics()
         self._transcriber: Transcriber | None = None
-        self._held = 0
-        self._metrics.requests_held.set_function(lambda: self._held)
+        self._held: dict[asyncio.Timeout, asyncio.AbstractEventLoop] = {}
+        self._abandoned = False
+        self._metrics.requests_held.set_function(lambda: len(self._held))
         # A thread for each request in work: enough to fill a batch. The rest wait undecoded.
         workers = max(config.batch_size, _LEAST_WORKERS)
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="request")
@@ -49,13 +52,24 @@ class Service:
 
     def load(self) -> None:
         """Load the model and run it once, so that no request pays for its first call."""
-        config = self._config
-        transcriber = Transcriber(
-            config.export_dir, config, config.batch_size, self._metrics.batch_clips.observe
-        )
+        on_batch = self._metrics.batch_clips.observe
+        transcriber = Transcriber(self._config, self._config, on_batch=on_batch)
         noise = np.random.default_rng(0).normal(0, 0.1, transcriber.sample_rate).astype(np.float32)
         transcriber.decode(Stretch(0, 1, transcriber.model.log_probs([noise])[0]))
         self._transcriber = transcriber
+
+    def abandon(self) -> None:
+        """Answer 503 to every request in hand, whatever it waits for. Any thread may call this."""
+        self._abandoned = True
+        if self._transcriber:
+            self._transcriber.cancel()  # Busy threads would starve the one that sends replies.
+        for deadline, loop in self._held.copy().items():
+            with contextlib.suppress(RuntimeError):  # The last request has just been answered.
+                loop.call_soon_threadsafe(self._expire, deadline)
+
+    def _expire(self, deadline: asyncio.Timeout) -> None:
+        if deadline in self._held and deadline.when() is None:
+            deadline.reschedule(0)
 
     async def _health(self, _: Request) -> Response:
         if self._transcriber is None:
@@ -82,20 +96,32 @@ class Service:
         self._require_token(request)
         if self._transcriber is None:
             raise Refusal(503, "loading", "The model is still loading: try again shortly.")
-        if self._held >= self._config.max_requests:
+        async with (
+            self._place(),
+            read_upload(request, self._config.max_upload_megabytes) as upload,
+            self._free_threads,
+        ):
+            if await request.is_disconnected():
+                raise ClientDisconnect
+            work = self._threads.submit(self._answer, self._transcriber, upload)
+            return await asyncio.wrap_future(work)
+
+    @contextlib.asynccontextmanager
+    async def _place(self) -> AsyncIterator[None]:
+        """Hold one of the `--max_requests` places, until the end or until `abandon`."""
+        if len(self._held) >= self._config.max_requests:
             raise Refusal(429, "queue_full", "The server is full: try again shortly.")
-        self._held += 1
         try:
-            async with (
-                read_upload(request, self._config.max_upload_megabytes) as upload,
-                self._free_threads,
-            ):
-                if await request.is_disconnected():
-                    raise ClientDisconnect
-                work = self._threads.submit(self._answer, self._transcriber, upload)
-                return await asyncio.wrap_future(work)
+            async with asyncio.timeout(None) as deadline:
+                self._held[deadline] = asyncio.get_running_loop()
+                if self._abandoned:
+                    raise Cancelled
+                yield
+        except (TimeoutError, Cancelled):
+            message = "The server stopped before it could finish: send the request again."
+            raise Refusal(503, "shutting_down", message) from None
         finally:
-            self._held -= 1
+            del self._held[deadline]
 
     def _require_token(self, request: Request) -> None:
         if not self._token:

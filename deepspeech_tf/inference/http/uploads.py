@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -13,11 +14,13 @@ from starlette.types import Message, Receive
 
 from deepspeech_tf.inference.http.refusals import Refusal
 
+log = logging.getLogger(__name__)
+
 RESPONSE_FORMATS = ("json", "text", "verbose_json", "srt", "vtt")
 
 # An upload holds one of the server's places, so it may neither stall nor trickle for ever.
 _PATIENCE_SECONDS = 30.0
-_SLOWEST_BYTES_PER_SECOND = 8000
+SLOWEST_BYTES_PER_SECOND = 8000
 _MAX_FIELDS, _MAX_FIELD_BYTES = 64, 1 << 16
 
 
@@ -36,10 +39,21 @@ async def read_upload(request: Request, max_megabytes: float) -> AsyncIterator[U
         raise Refusal(
             400, "invalid_form", "Send multipart/form-data, as curl -F file=@speech.wav does."
         )
-    async with limited.form(
-        max_files=1, max_fields=_MAX_FIELDS, max_part_size=_MAX_FIELD_BYTES
-    ) as form:
+    try:
+        form = await limited.form(
+            max_files=1, max_fields=_MAX_FIELDS, max_part_size=_MAX_FIELD_BYTES
+        )
+    except OSError as error:
+        log.error("Cannot store an upload (%s): free some space in TMPDIR, or change it.", error)
+        message = "The server has no room for the upload: try again later."
+        raise Refusal(503, "storage_full", message) from None
+    try:
         yield _checked(form)
+    finally:
+        # `form.close` starts a thread for each file, which delays the replies of a busy server.
+        for _, part in form.multi_items():
+            if isinstance(part, UploadFile):
+                part.file.close()
 
 
 def _checked(form: FormData) -> Upload:
@@ -67,7 +81,7 @@ class _LimitedBody:
         self._require_within_limit(float(request.headers.get("content-length", 0)))
 
     async def __call__(self) -> Message:
-        ahead = self._received / _SLOWEST_BYTES_PER_SECOND - (time.monotonic() - self._started)
+        ahead = self._received / SLOWEST_BYTES_PER_SECOND - (time.monotonic() - self._started)
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS + min(ahead, 0)):
                 message = await self._receive()

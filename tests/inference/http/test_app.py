@@ -1,10 +1,12 @@
 import contextlib
+import errno
 import http.client
 import io
 import json
 import shutil
 import socket
 import subprocess
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,15 +16,15 @@ import numpy as np
 import openai
 import pytest
 import soundfile
-import uvicorn
 from openai.types.audio import TranscriptionVerbose
 from prometheus_client.parser import text_string_to_metric_families
 
 from deepspeech_tf.cli import transcribe
 from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.inference.exported_model import ExportedModel
-from deepspeech_tf.inference.http import uploads
+from deepspeech_tf.inference.http import connections, uploads
 from deepspeech_tf.inference.http.app import Service
+from deepspeech_tf.inference.http.server import http_server
 from tests.support.tones import RATE, sentences, synthesize
 
 PATH = "/v1/audio/transcriptions"
@@ -49,7 +51,7 @@ def client(tone_export):
     )
     service = Service(config, TOKEN)
     service.load()
-    server = uvicorn.Server(uvicorn.Config(service.app, log_config=None, lifespan="off", ws="none"))
+    server = http_server(service)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
@@ -206,6 +208,83 @@ def test_stalled_and_abandoned_uploads_give_their_place_back(client, monkeypatch
     with unfinished_upload(client) as connection:
         assert connection.getresponse().status == 408
     wait_until_held(client, 0)
+
+
+def connect(client, sent=b""):
+    connection = socket.create_connection(("127.0.0.1", client.base_url.port), 20)
+    connection.sendall(sent)
+    return connection
+
+
+def read_until_closed(connection):
+    received = b""
+    with contextlib.suppress(ConnectionResetError):
+        while more := connection.recv(1 << 16):
+            received += more
+    return received
+
+
+HALF_A_HEADER = b"GET /healthz HTTP/1.1\r\nHost: a\r\n"
+
+
+@pytest.mark.parametrize("sent", [b"", HALF_A_HEADER])
+def test_a_connection_without_a_request_is_closed(client, monkeypatch, sent):
+    monkeypatch.setattr(connections, "_IDLE_SECONDS", 0.1)
+    with connect(client, sent) as connection:
+        assert read_until_closed(connection) == b""
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        HALF_A_HEADER + b"\r\n" + HALF_A_HEADER,
+        f"POST {PATH} HTTP/1.1\r\nHost: a\r\nContent-Length: 9999\r\n\r\n".encode(),
+    ],
+    ids=["a second header", "a refused upload"],
+)
+def test_trickling_after_a_reply_does_not_keep_a_connection(client, monkeypatch, start):
+    monkeypatch.setattr(connections, "_IDLE_SECONDS", 0.3)
+    with connect(client, start) as connection:
+        assert connection.recv(8) == b"HTTP/1.1"
+        with pytest.raises(ConnectionError):
+            for _ in range(1000):
+                connection.sendall(b"x")
+                time.sleep(0.02)
+
+
+def test_the_oldest_idle_connections_make_room_and_requests_stay(client, monkeypatch):
+    monkeypatch.setattr(connections, "_IDLE_SECONDS", 600)
+    monkeypatch.setattr(connections, "_MAX_IDLE", 4)
+    with unfinished_upload(client), contextlib.ExitStack() as stack:
+        wait_until_held(client, 1)
+        idle = [stack.enter_context(connect(client)) for _ in range(10)]
+        assert [read_until_closed(connection) for connection in idle[:6]] == [b""] * 6
+        idle[-1].sendall(HALF_A_HEADER + b"\r\n")
+        assert idle[-1].recv(12) == b"HTTP/1.1 200"
+        assert metric(client, "deepspeech_requests_held") == 1
+    wait_until_held(client, 0)
+
+
+def test_a_request_may_take_longer_than_a_connection_may_idle(client, monkeypatch):
+    log_probs = ExportedModel.log_probs
+    monkeypatch.setattr(connections, "_IDLE_SECONDS", 0.5)
+    monkeypatch.setattr(
+        ExportedModel, "log_probs", lambda *given: time.sleep(0.8) or log_probs(*given)
+    )
+    url, headers = client.base_url.join(PATH), client.headers
+    reply = httpx.post(url, files={"file": SPEECH}, headers=headers, trust_env=False, timeout=60)
+    assert reply.json() == {"text": "bad cab"}
+
+
+def test_a_full_tmpdir_is_a_503_and_small_uploads_still_work(client, monkeypatch):
+    class FullDisk(io.BytesIO):
+        def write(self, _):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: FullDisk())
+    reply = client.post(PATH, files={"file": encoded(np.zeros(40 * RATE))})
+    assert (reply.status_code, reply.json()["error"]["code"]) == (503, "storage_full")
+    assert client.post(PATH, files={"file": SPEECH}).json() == {"text": "bad cab"}
 
 
 def test_a_failure_of_the_model_is_a_500_that_reveals_nothing(client, monkeypatch):
