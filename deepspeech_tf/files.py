@@ -1,10 +1,12 @@
 """Writing files so that a reader sees the old content or the new, never a part."""
 
 import contextlib
+import csv
 import json
 import os
+import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -79,7 +81,14 @@ def write_json(path: str | Path, value: Any) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=2, allow_nan=False) + "\n")
 
 
-def spreadsheet_text(text: str) -> str:
-    """`text` as a CSV cell that a spreadsheet shows as text and never runs as a formula."""
-    runs = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-    return f"'{text}" if runs else text
+# A spreadsheet that splits at semicolons or tabs starts cells inside ours, quoted or not.
+_BEFORE_FORMULA = re.compile(r'^(?=[\t\r]|\s*[=+@-])|(?<=[;\t\r\n])(?=[ "]*[=+@-])')
+
+
+def write_csv(path: str | Path, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    with atomic_file(path) as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+        writer.writerow(header)
+        for row in rows:
+            writer.writerow(_BEFORE_FORMULA.sub("'", c) if isinstance(c, str) else c for c in row)

@@ -1,6 +1,5 @@
 """Deciding which rows of a corpus can be used, before any model sees them."""
 
-import csv
 import dataclasses
 import logging
 from collections.abc import Callable, Iterable, Sequence
@@ -16,7 +15,7 @@ from deepspeech_tf.data.layouts.rows import Row, RowFault
 from deepspeech_tf.data.measuring import Clip, measure_all
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import atomic_file, spreadsheet_text
+from deepspeech_tf.files import write_csv
 from deepspeech_tf.progress import Progress
 from deepspeech_tf.startup import collector_paused
 from deepspeech_tf.text.alphabet import Alphabet, frames_needed
@@ -222,9 +221,4 @@ def report_skipped_rows(corpus: Corpus, config: ScreeningConfig, list_file: Path
 
 def _write_rejections(rejected: Iterable[Rejection], path: Path) -> None:
     names = [field.name for field in dataclasses.fields(Rejection)]
-    with atomic_file(path) as file:
-        # Quoted, so that a spreadsheet that splits at semicolons starts no cell inside a path.
-        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        writer.writerow(names)
-        for row in rejected:
-            writer.writerow(spreadsheet_text(str(getattr(row, name))) for name in names)
+    write_csv(path, names, ([getattr(row, name) for name in names] for row in rejected))

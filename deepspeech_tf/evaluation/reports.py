@@ -1,6 +1,5 @@
 """An evaluation for programs to read: JSON and CSV."""
 
-import csv
 import dataclasses
 from typing import Any
 
@@ -8,7 +7,7 @@ from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.evaluation import EvaluateConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.evaluation.results import Evaluation, Group, UtteranceResult
-from deepspeech_tf.files import atomic_file, spreadsheet_text
+from deepspeech_tf.files import write_csv
 
 FORMAT_VERSION = 1
 
@@ -31,12 +30,8 @@ def json_report(evaluation: Evaluation, config: EvaluateConfig) -> dict[str, Any
 
 
 def write_utterance_csv(path: str, evaluation: Evaluation) -> None:
-    with atomic_file(path) as file:
-        writer = csv.writer(file)
-        writer.writerow(_row(evaluation.results[0]))
-        for result in evaluation.results:
-            cells = _row(result).values()
-            writer.writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in cells)
+    rows = (_row(result).values() for result in evaluation.results)
+    write_csv(path, _row(evaluation.results[0]), rows)
 
 
 def _figures(group: Group) -> dict[str, Any]:

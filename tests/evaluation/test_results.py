@@ -123,3 +123,15 @@ def test_the_page_aligns_words_and_holds_the_span_of_audio_that_was_scored(tmp_p
     page = Page(html_page(evaluation(result("a b c d e", "x b d e f")), CONFIG, 8000))
     kinds = [at["class"].split()[1] for _, at in page.tags if "pair" in at.get("class", "")]
     assert kinds[-6:] == ["substituted", "right", "deleted", "right", "right", "inserted"]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("speaker", ["bob;=4+4;", 'bob;"=4+4"', "bob\t@x", "bob\n -4", " +4"])
+def test_no_cell_is_a_formula_wherever_a_spreadsheet_splits(tmp_path, speaker, separator):
+    write_utterance_csv(tmp_path / "out.csv", evaluation(result("a", "b", speaker=speaker)))
+    with open(tmp_path / "out.csv", newline="") as file:
+        cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
+        file.seek(0)
+        (row,) = csv.DictReader(file)
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+    assert (row["speaker"].replace("'", ""), row["wer"], row["offset"]) == (speaker, "1.0", "")
