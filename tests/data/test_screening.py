@@ -189,9 +189,7 @@ def test_training_is_refused_above_the_allowed_share(tmp_path):
         report(0, max_rejected_share=1)
 
 
-def test_skipped_rows_are_listed_as_text_even_when_training_is_refused(
-    troubled, tmp_path, caplog
-):
+def test_skipped_rows_are_listed_as_text_even_when_training_is_refused(troubled, tmp_path, caplog):
     with troubled.open("a") as file:
         file.write('=1+1\x1b[2J,"unclosed\n')
     listing = tmp_path / "rejected.csv"
