@@ -5,8 +5,8 @@ from deepspeech_tf.config.inference import AlignConfig
 
 
 def _align(config: AlignConfig) -> int:
-    from deepspeech_tf.inference.align_job import align_corpus
-    from deepspeech_tf.inference.exported_model import turn_off_onednn
+    from deepspeech_tf.inference.jobs.align_corpus import align_corpus
+    from deepspeech_tf.inference.runtimes.exported_model import turn_off_onednn
 
     turn_off_onednn()
     return 1 if align_corpus(config) else 0

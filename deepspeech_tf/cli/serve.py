@@ -17,8 +17,8 @@ def _serve(config: ServeConfig) -> NoReturn:
             f"serve needs {', '.join(missing)}: install deepspeech-tf with its serve extra, as in "
             "pip install '.[serve]' in a checkout."
         )
-    from deepspeech_tf.inference.exported_model import turn_off_onednn
-    from deepspeech_tf.inference.http.server import serve
+    from deepspeech_tf.inference.runtimes.exported_model import turn_off_onednn
+    from deepspeech_tf.serving.server import serve
 
     turn_off_onednn()
     # An ordinary exit would wait for threads that are still inside the model.

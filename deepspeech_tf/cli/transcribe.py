@@ -10,9 +10,9 @@ from deepspeech_tf.errors import UserError
 
 
 def _transcribe(config: TranscribeConfig, inputs: list[str]) -> int:
-    from deepspeech_tf.inference.exported_model import turn_off_onednn
-    from deepspeech_tf.inference.file_job import transcribe_files
-    from deepspeech_tf.inference.pipe_job import transcribe_pipe
+    from deepspeech_tf.inference.jobs.transcribe_files import transcribe_files
+    from deepspeech_tf.inference.jobs.transcribe_pipe import transcribe_pipe
+    from deepspeech_tf.inference.runtimes.exported_model import turn_off_onednn
 
     turn_off_onednn()
     if not inputs:

@@ -11,8 +11,8 @@ from deepspeech_tf.config.inference import ExportedModelConfig
 from deepspeech_tf.data.audio import resample, stream_audio
 from deepspeech_tf.decoding.transcript import Transcript
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.inference.live.stream import Stream
 from deepspeech_tf.inference.samples import checked_rate, checked_samples
-from deepspeech_tf.inference.stream import Stream
 from deepspeech_tf.inference.transcriber import Transcriber
 
 Audio = str | Path | np.ndarray

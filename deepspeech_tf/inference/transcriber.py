@@ -13,11 +13,11 @@ from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.transcript import Transcript
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.batcher import Batcher
-from deepspeech_tf.inference.exported_model import ExportedModel
-from deepspeech_tf.inference.joining import joined, placed
-from deepspeech_tf.inference.phrases import PhraseCutter
-from deepspeech_tf.inference.pieces import VIEW_SECONDS
-from deepspeech_tf.inference.stretches import Recording, Stretch, stretches_of
+from deepspeech_tf.inference.long_audio.emissions import Emissions, Recording, emissions_of
+from deepspeech_tf.inference.long_audio.endpointing import Endpointer
+from deepspeech_tf.inference.long_audio.joining import joined, placed
+from deepspeech_tf.inference.long_audio.segmentation import VIEW_SECONDS
+from deepspeech_tf.inference.runtimes.exported_model import ExportedModel
 
 _BATCH_SECONDS = 60
 # Beam search holds the GIL. More at once would be no faster, and would starve a server's replies.
@@ -62,28 +62,25 @@ class Transcriber:
         self._cancelled = True
 
     def transcribe(self, recording: Recording, n_best: int = 1) -> Transcript:
-        return self._read(next(self.stretches([recording])), n_best)
+        return self._read(next(self.emissions([recording])), n_best)
 
     def transcribe_each(
         self, recordings: Iterable[Recording], n_best: int = 1
     ) -> Iterator[Transcript | UserError]:
         """In order, each recording's transcript or why it could not be read."""
-        for stretches in self.stretches(recordings):
+        for emissions in self.emissions(recordings):
             try:
-                yield self._read(stretches, n_best)
+                yield self._read(emissions, n_best)
             except UserError as error:
                 yield error
 
-    def stretches(self, recordings: Iterable[Recording]) -> Iterator[Iterator[Stretch]]:
-        return stretches_of(map(self._cancellable, recordings), self._batcher, self.spec.model)
+    def emissions(self, recordings: Iterable[Recording]) -> Iterator[Iterator[Emissions]]:
+        return emissions_of(map(self._cancellable, recordings), self._batcher, self.spec.model)
 
-    def decode(self, stretch: Stretch, n_best: int = 1) -> Transcript:
-        return self._decoding.submit(self._decode, stretch, n_best).result()
-
-    def _decode(self, stretch: Stretch, n_best: int) -> Transcript:
+    def decode(self, part: Emissions, n_best: int = 1) -> Transcript:
         self._stop_if_cancelled()
-        transcript = self._decoder.decode(stretch.log_probs, n_best)
-        words = placed(transcript.words, stretch.start, stretch.end)
+        transcript = self._decoder.decode(part.log_probs, n_best)
+        words = placed(transcript.words, part.start, part.end)
         return dataclasses.replace(transcript, words=words)
 
     def _cancellable(self, recording: Recording) -> Iterator[np.ndarray]:
@@ -97,23 +94,24 @@ class Transcriber:
         if self._cancelled:
             raise Cancelled
 
-    def _read(self, stretches: Iterator[Stretch], n_best: int) -> Transcript:
-        return joined([self.decode(part, n_best) for part in self._phrases(stretches)], n_best)
+    def _read(self, emissions: Iterator[Emissions], n_best: int) -> Transcript:
+        work = (self._decoding.submit(self.decode, p, n_best) for p in self._endpointed(emissions))
+        return joined([decoded.result() for decoded in work], n_best)
 
-    def _phrases(self, stretches: Iterator[Stretch]) -> Iterator[Stretch]:
-        """The same frames, with speech that ran on across pieces cut again between words."""
+    def _endpointed(self, emissions: Iterator[Emissions]) -> Iterator[Emissions]:
+        """The same frames, with speech that ran on across segments cut again between words."""
         frame_seconds = self.spec.model.frame_seconds
-        cutter, run_start = None, 0.0
-        for stretch in stretches:
-            if cutter is None:
-                if not stretch.runs_on:
-                    yield stretch
+        endpointer, run_start = None, 0.0
+        for part in emissions:
+            if endpointer is None:
+                if not part.runs_on:
+                    yield part
                     continue
-                cutter, run_start = PhraseCutter(self.spec), stretch.start
-            phrases = cutter.add(stretch.log_probs)
-            if not stretch.runs_on:
-                phrases.append(cutter.close())
-                cutter = None
-            for phrase in phrases:
-                start = run_start + phrase.start * frame_seconds
-                yield Stretch(start, stretch.end, phrase.log_probs)
+                endpointer, run_start = Endpointer(self.spec), part.start
+            spans = endpointer.add(part.log_probs)
+            if not part.runs_on:
+                spans.append(endpointer.close())
+                endpointer = None
+            for span in spans:
+                start = run_start + span.start * frame_seconds
+                yield Emissions(start, part.end, span.log_probs)

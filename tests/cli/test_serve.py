@@ -65,7 +65,7 @@ STUCK_SERVER = """
 import sys, threading
 from deepspeech_tf.cli.serve import COMMAND
 from deepspeech_tf.inference import transcriber
-from deepspeech_tf.inference.http import server
+from deepspeech_tf.serving import server
 import numpy as np
 
 class StuckModel:

@@ -1,0 +1,73 @@
+"""`align`: a JSON line for each row of a corpus, and a summary of the worst."""
+
+import contextlib
+import heapq
+import logging
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from deepspeech_tf.config.inference import AlignConfig
+from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.files import atomic_file
+from deepspeech_tf.inference.jobs.row_alignment import AlignedRow, align_rows
+from deepspeech_tf.inference.output.formats import json_line, one_line, print_result, word_rows
+from deepspeech_tf.inference.transcriber import Transcriber
+from deepspeech_tf.progress import Progress
+
+log = logging.getLogger(__name__)
+
+_ROWS_SHOWN = 10
+
+
+def align_corpus(config: AlignConfig) -> int:
+    """Write every row's result, and return how many could not be aligned."""
+    rows = list(read_corpus(config.files, config))
+    if not rows:
+        raise UserError(f"--files={','.join(config.files)} holds no rows: check the corpus.")
+    failures = 0
+    worst: list[tuple[float, str]] = []
+    with _writer(config.output_file) as write, Progress("align", len(rows), "row") as progress:
+        transcriber = Transcriber(config)
+        for row in align_rows(rows, transcriber):
+            progress.advance()
+            write(json_line(_as_json(row)))
+            place = f"{row.source.file}:{row.source.line}"
+            if row.score is not None:
+                worst = heapq.nsmallest(_ROWS_SHOWN, [*worst, (row.score, f"{place}: {row.text}")])
+            elif (failures := failures + 1) <= _ROWS_SHOWN:
+                log.error("%s", one_line(f"{place}: {row.error}"))
+    log.info("Aligned %d of %d rows.", len(rows) - failures, len(rows))
+    if failures:
+        log.error("%d could not be aligned: their lines have an error and no score.", failures)
+    if doubtful := [
+        f"{score:8.2f}  {one_line(row)[:200]}" for score, row in worst if score < -0.005
+    ]:
+        log.info("The lowest scores:\n%s", "\n".join(doubtful))
+    return failures
+
+
+@contextlib.contextmanager
+def _writer(output_file: str | None) -> Iterator[Callable[[str], object]]:
+    if output_file is None:
+        yield print_result
+    else:
+        with atomic_file(output_file) as file:
+            yield file.write
+
+
+def _as_json(row: AlignedRow) -> dict[str, Any]:
+    """The keys of a NeMo manifest come first, so that the good rows can be trained on."""
+    source = row.source
+    return {
+        "audio_filepath": source.audio,
+        **({"offset": source.offset} if isinstance(source, Utterance) and source.offset else {}),
+        "duration": row.duration,
+        "text": row.text,
+        "score": None if row.score is None else round(row.score, 4),
+        "words": word_rows(row.words),
+        "file": source.file,
+        "line": source.line,
+        **({"error": row.error} if row.error else {}),
+    }

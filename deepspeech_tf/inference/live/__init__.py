@@ -1,0 +1,1 @@
+"""Transcribing audio that is still arriving."""

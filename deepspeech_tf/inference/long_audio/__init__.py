@@ -1,0 +1,1 @@
+"""Cutting a recording of any length for the model, and joining what it gives."""

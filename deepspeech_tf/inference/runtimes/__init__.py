@@ -1,0 +1,1 @@
+"""Running an export on a device."""

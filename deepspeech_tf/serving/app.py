@@ -1,0 +1,149 @@
+"""The routes, and the way of a request through them."""
+
+import asyncio
+import contextlib
+import hmac
+import time
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from deepspeech_tf.config.inference import ServeConfig
+from deepspeech_tf.data.audio import AudioError, AudioTooLong, load_audio
+from deepspeech_tf.inference.long_audio.emissions import Emissions
+from deepspeech_tf.inference.transcriber import Cancelled, Transcriber
+from deepspeech_tf.serving.metrics import Metrics
+from deepspeech_tf.serving.refusals import Refusal, error_response
+from deepspeech_tf.serving.replies import reply
+from deepspeech_tf.serving.uploads import Upload, read_upload
+
+_CLIENT_LEFT = 499  # As nginx counts it. No one is there to read the reply.
+_LEAST_WORKERS = 4
+
+
+class Service:
+    """`app` answers at once, with 503 until `load` has finished."""
+
+    def __init__(self, config: ServeConfig, token: str) -> None:
+        self._config, self._token = config, token
+        self._metrics = Metrics()
+        self._transcriber: Transcriber | None = None
+        self._held: dict[asyncio.Timeout, asyncio.AbstractEventLoop] = {}
+        self._abandoned = False
+        self._metrics.requests_held.set_function(lambda: len(self._held))
+        # A thread for each request in work: enough to fill a batch. The rest wait undecoded.
+        workers = max(config.batch_size, _LEAST_WORKERS)
+        self._threads = ThreadPoolExecutor(workers, thread_name_prefix="request")
+        self._free_threads = asyncio.Semaphore(workers)
+        self.app = Starlette(
+            routes=[
+                Route("/v1/audio/transcriptions", self._transcriptions, methods=["POST"]),
+                Route("/healthz", self._health),
+                Route("/metrics", self._metrics.page),
+            ],
+            exception_handlers={HTTPException: error_response, Exception: error_response},
+        )
+
+    def load(self) -> None:
+        """Load the model and run it once, so that no request pays for its first call."""
+        on_batch = self._metrics.batch_clips.observe
+        transcriber = Transcriber(self._config, self._config, on_batch=on_batch)
+        noise = np.random.default_rng(0).normal(0, 0.1, transcriber.sample_rate).astype(np.float32)
+        transcriber.decode(Emissions(0, 1, transcriber.model.log_probs([noise])[0]))
+        self._transcriber = transcriber
+
+    def abandon(self) -> None:
+        """Answer 503 to every request in hand, whatever it waits for. Any thread may call this."""
+        self._abandoned = True
+        if self._transcriber:
+            self._transcriber.cancel()  # Busy threads would starve the one that sends replies.
+        for deadline, loop in self._held.copy().items():
+            with contextlib.suppress(RuntimeError):  # The last request has just been answered.
+                loop.call_soon_threadsafe(self._expire, deadline)
+
+    def _expire(self, deadline: asyncio.Timeout) -> None:
+        if deadline in self._held and deadline.when() is None:
+            deadline.reschedule(0)
+
+    async def _health(self, _: Request) -> Response:
+        if self._transcriber is None:
+            return JSONResponse({"status": "loading"}, 503)
+        return JSONResponse({"status": "ready"})
+
+    async def _transcriptions(self, request: Request) -> Response:
+        started, status = time.monotonic(), 500
+        try:
+            response = await self._admit(request)
+            status = response.status_code
+            self._metrics.request_seconds.observe(time.monotonic() - started)
+            return response
+        except ClientDisconnect:
+            status = _CLIENT_LEFT
+            return Response(status_code=status)
+        except HTTPException as refusal:
+            status = refusal.status_code
+            raise
+        finally:
+            self._metrics.requests.labels(status).inc()
+
+    async def _admit(self, request: Request) -> Response:
+        self._require_token(request)
+        if self._transcriber is None:
+            raise Refusal(503, "loading", "The model is still loading: try again shortly.")
+        async with (
+            self._place(),
+            read_upload(request, self._config.max_upload_megabytes) as upload,
+            self._free_threads,
+        ):
+            if await request.is_disconnected():
+                raise ClientDisconnect
+            work = self._threads.submit(self._answer, self._transcriber, upload)
+            return await asyncio.wrap_future(work)
+
+    @contextlib.asynccontextmanager
+    async def _place(self) -> AsyncIterator[None]:
+        """Hold one of the `--max_requests` places, until the end or until `abandon`."""
+        if len(self._held) >= self._config.max_requests:
+            raise Refusal(429, "queue_full", "The server is full: try again shortly.")
+        try:
+            async with asyncio.timeout(None) as deadline:
+                self._held[deadline] = asyncio.get_running_loop()
+                if self._abandoned:
+                    raise Cancelled
+                yield
+        except (TimeoutError, Cancelled):
+            message = "The server stopped before it could finish: send the request again."
+            raise Refusal(503, "shutting_down", message) from None
+        finally:
+            del self._held[deadline]
+
+    def _require_token(self, request: Request) -> None:
+        if not self._token:
+            return
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        matches = hmac.compare_digest(given.strip().encode("latin-1"), self._token.encode())
+        if scheme.lower() != "bearer" or not matches:
+            message = "Send the server's token in the header Authorization: Bearer TOKEN."
+            raise Refusal(401, "invalid_api_key", message)
+
+    def _answer(self, transcriber: Transcriber, upload: Upload) -> Response:
+        rate, limit = transcriber.sample_rate, self._config.max_audio_seconds
+        try:
+            samples = load_audio(upload.audio.read(), rate, max_seconds=limit)
+        except AudioTooLong:
+            message = (
+                f"The audio is over {limit:g} seconds long: split it, or raise the server's "
+                "--max_audio_seconds."
+            )
+            raise Refusal(413, "audio_too_long", message, "file") from None
+        except AudioError as error:
+            raise Refusal(400, "invalid_audio", str(error), "file") from None
+        transcript = transcriber.transcribe([samples])
+        self._metrics.audio_seconds.inc(len(samples) / rate)
+        return reply(transcript, len(samples) / rate, upload)

@@ -1,0 +1,52 @@
+"""A transcript in each of the reply formats of OpenAI's transcription endpoint."""
+
+import math
+import statistics
+import zlib
+from typing import Any
+
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+
+from deepspeech_tf.decoding.transcript import Transcript
+from deepspeech_tf.inference.output.formats import formatted, word_rows
+from deepspeech_tf.inference.output.subtitles import Cue, cues
+from deepspeech_tf.serving.uploads import Upload
+
+_LEAST_CONFIDENCE = 1e-9
+
+
+def reply(transcript: Transcript, duration: float, upload: Upload) -> Response:
+    if upload.response_format == "json":
+        return JSONResponse({"text": transcript.text})
+    if upload.response_format == "verbose_json":
+        return JSONResponse(
+            {
+                "task": "transcribe",
+                "language": upload.language,
+                "duration": round(duration, 3),
+                "text": transcript.text,
+                "words": word_rows(transcript.words),
+                "segments": [_segment(*entry) for entry in enumerate(cues(transcript.words))],
+            }
+        )
+    media_type = "text/vtt" if upload.response_format == "vtt" else None
+    text = formatted(transcript, upload.response_format, audio="")
+    return PlainTextResponse(text, media_type=media_type)
+
+
+def _segment(number: int, cue: Cue) -> dict[str, Any]:
+    text = cue.text.encode()
+    logs = [math.log(max(word.confidence, _LEAST_CONFIDENCE)) for word in cue.words]
+    return {
+        "id": number,
+        "start": round(cue.start, 3),
+        "end": round(cue.words[-1].end, 3),
+        "text": cue.text,
+        "avg_logprob": round(statistics.fmean(logs), 4),
+        "compression_ratio": round(len(text) / len(zlib.compress(text)), 4),
+        # Clients require these, and they mean nothing outside Whisper.
+        "seek": 0,
+        "tokens": [],
+        "temperature": 0.0,
+        "no_speech_prob": 0.0,
+    }

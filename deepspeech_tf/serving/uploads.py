@@ -1,0 +1,100 @@
+"""Reading a transcription request, within limits on its size and its pace."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from starlette.datastructures import FormData, UploadFile
+from starlette.requests import Request
+from starlette.types import Message, Receive
+
+from deepspeech_tf.serving.refusals import Refusal
+
+log = logging.getLogger(__name__)
+
+RESPONSE_FORMATS = ("json", "text", "verbose_json", "srt", "vtt")
+
+# An upload holds one of the server's places, so it may neither stall nor trickle for ever.
+_PATIENCE_SECONDS = 30.0
+SLOWEST_BYTES_PER_SECOND = 8000
+_MAX_FIELDS, _MAX_FIELD_BYTES = 64, 1 << 16
+
+
+@dataclass(frozen=True)
+class Upload:
+    audio: BinaryIO
+    response_format: str
+    language: str
+
+
+@contextlib.asynccontextmanager
+async def read_upload(request: Request, max_megabytes: float) -> AsyncIterator[Upload]:
+    """Large audio waits in a nameless temporary file, which lasts as long as this context."""
+    limited = Request(request.scope, _LimitedBody(request, max_megabytes))
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise Refusal(
+            400, "invalid_form", "Send multipart/form-data, as curl -F file=@speech.wav does."
+        )
+    try:
+        form = await limited.form(
+            max_files=1, max_fields=_MAX_FIELDS, max_part_size=_MAX_FIELD_BYTES
+        )
+    except OSError as error:
+        log.error("Cannot store an upload (%s): free some space in TMPDIR, or change it.", error)
+        message = "The server has no room for the upload: try again later."
+        raise Refusal(503, "storage_full", message) from None
+    try:
+        yield _checked(form)
+    finally:
+        # `form.close` starts a thread for each file, which delays the replies of a busy server.
+        for _, part in form.multi_items():
+            if isinstance(part, UploadFile):
+                part.file.close()
+
+
+def _checked(form: FormData) -> Upload:
+    file = form.get("file")
+    if not isinstance(file, UploadFile):
+        message = "Upload the audio itself as the part named file. Paths and URLs are never opened."
+        raise Refusal(400, "missing_file", message, "file")
+    response_format = str(form.get("response_format") or "json")
+    if response_format not in RESPONSE_FORMATS:
+        message = f"response_format must be one of {', '.join(RESPONSE_FORMATS)}."
+        raise Refusal(400, "unsupported_value", message, "response_format")
+    if str(form.get("stream")).lower() in ("true", "1"):
+        raise Refusal(400, "unsupported_value", "Replies come whole: leave out stream.", "stream")
+    return Upload(file.file, response_format, str(form.get("language") or "unknown"))
+
+
+class _LimitedBody:
+    """A request's `receive`, which counts what arrives: a chunked body declares no length."""
+
+    def __init__(self, request: Request, max_megabytes: float) -> None:
+        self._receive: Receive = request.receive
+        self._max_megabytes = max_megabytes
+        self._received = 0
+        self._started = time.monotonic()
+        self._require_within_limit(float(request.headers.get("content-length", 0)))
+
+    async def __call__(self) -> Message:
+        ahead = self._received / SLOWEST_BYTES_PER_SECOND - (time.monotonic() - self._started)
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS + min(ahead, 0)):
+                message = await self._receive()
+        except TimeoutError:
+            raise Refusal(408, "upload_too_slow", "The upload stalled: send it again.") from None
+        self._received += len(message.get("body", b""))
+        self._require_within_limit(self._received)
+        return message
+
+    def _require_within_limit(self, size: float) -> None:
+        if size > self._max_megabytes * 2**20:
+            message = (
+                f"The request is over {self._max_megabytes:g} MB: compress or split the audio, or "
+                "raise the server's --max_upload_megabytes."
+            )
+            raise Refusal(413, "upload_too_large", message, "file")
