@@ -6,7 +6,7 @@ from deepspeech_tf.config.model import TextConfig
 
 
 def _build_lm(config: BuildLmConfig) -> None:
-    from deepspeech_tf.decoding.build_lm import build_lm
+    from deepspeech_tf.decoding.lm.build_lm import build_lm
 
     if config.checkpoint_dir:
         from deepspeech_tf.artifacts.checkpoints import read_best

@@ -11,7 +11,7 @@ from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.audio import AudioError, AudioTooLong
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.duration_cache import DurationCache
-from deepspeech_tf.data.layouts.rows import Row, RowFault
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.measuring import Clip, measure_all
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError

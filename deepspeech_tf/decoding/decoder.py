@@ -11,7 +11,7 @@ from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.decoding.alignment import forced_path
 from deepspeech_tf.decoding.beam_search import AllGuides, BeamSearch, Guide
 from deepspeech_tf.decoding.hot_words import HotWordGuide, spell_hot_words
-from deepspeech_tf.decoding.language_model import LanguageModel
+from deepspeech_tf.decoding.lm.language_model import LanguageModel
 from deepspeech_tf.decoding.transcript import Alternative, Transcript
 from deepspeech_tf.decoding.words import read_path
 from deepspeech_tf.text.alphabet import Alphabet

@@ -9,8 +9,8 @@ import numpy as np
 
 from deepspeech_tf.config.decoding import BuildLmConfig, DecoderConfig
 from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.decoding.build_lm import build_lm
 from deepspeech_tf.decoding.decoder import Decoder
+from deepspeech_tf.decoding.lm.build_lm import build_lm
 from deepspeech_tf.text.alphabet import Alphabet
 
 ENGLISH = Alphabet(tuple(" abcdefghijklmnopqrstuvwxyz"))

@@ -11,7 +11,7 @@ from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import kaldi, librispeech, sidecars
 from deepspeech_tf.data.layouts.manifests import is_manifest, read_manifest
 from deepspeech_tf.data.layouts.paths import names_a_split, walk_folders
-from deepspeech_tf.data.layouts.rows import Row
+from deepspeech_tf.data.layouts.row_parsing import Row
 from deepspeech_tf.errors import UserError
 
 log = logging.getLogger(__name__)

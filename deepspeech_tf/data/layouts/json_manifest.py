@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.columns import (
+from deepspeech_tf.data.layouts.column_mapping import (
     Columns,
     RowBuilder,
     audio_columns,
@@ -14,7 +14,7 @@ from deepspeech_tf.data.layouts.columns import (
     text_columns,
 )
 from deepspeech_tf.data.layouts.json_values import JsonStream, decode_value
-from deepspeech_tf.data.layouts.rows import Row, RowFault, is_remark
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, is_remark
 from deepspeech_tf.text.lines import read_lines
 
 _Entry = tuple[int, dict[str, str] | RowFault]

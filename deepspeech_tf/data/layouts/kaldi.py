@@ -7,7 +7,13 @@ from collections.abc import Iterator
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.paths import FileFinder
-from deepspeech_tf.data.layouts.rows import Row, RowFault, find_audio, parse_seconds, read_id_lines
+from deepspeech_tf.data.layouts.row_parsing import (
+    Row,
+    RowFault,
+    find_audio,
+    parse_seconds,
+    read_id_lines,
+)
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 

@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator, Sequence
 
 from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.layouts.delimited import AUDIO_NAME, SEPARATORS, split_quoted, split_rows
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, FileFinder
-from deepspeech_tf.data.layouts.records import AUDIO_NAME, SEPARATORS, read_records, split_quoted
-from deepspeech_tf.data.layouts.rows import Row, RowFault, find_audio
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import read_lines
@@ -43,7 +43,7 @@ def read_ljspeech(
     )
     width = 2 if separator != "|" and widths[2] >= widths[_WIDTH] else _WIDTH
     lines, is_title = read_lines(file, config.text_encoding), True
-    for number, cells, fault in read_records(lines, separator, width, is_quoted=is_quoted):
+    for number, cells, fault in split_rows(lines, separator, width, is_quoted=is_quoted):
         name, *texts = map(str.strip, cells)
         try:
             audio = find_audio(finder, name)

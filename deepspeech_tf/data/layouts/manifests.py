@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import json_manifest, kaldi, librispeech, ljspeech, sphinx, table
-from deepspeech_tf.data.layouts.columns import audio_columns, text_columns
+from deepspeech_tf.data.layouts.column_mapping import audio_columns, text_columns
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
-from deepspeech_tf.data.layouts.rows import Row
+from deepspeech_tf.data.layouts.row_parsing import Row
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import TextFileError, read_pieces
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
-from deepspeech_tf.data.layouts.rows import Row, RowFault, read_transcript
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, read_transcript
 from deepspeech_tf.data.utterance import Utterance
 
 # What other tools leave beside a recording. Any other file with a transcript is taken for audio.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, FileFinder
-from deepspeech_tf.data.layouts.rows import Row, RowFault, find_audio
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.lines import read_lines
 

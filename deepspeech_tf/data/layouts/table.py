@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.columns import (
+from deepspeech_tf.data.layouts.column_mapping import (
     Columns,
     RowBuilder,
     audio_columns,
     column_name,
     text_columns,
 )
-from deepspeech_tf.data.layouts.records import AUDIO_NAME, SEPARATORS, read_records, split_quoted
-from deepspeech_tf.data.layouts.rows import Row
+from deepspeech_tf.data.layouts.delimited import AUDIO_NAME, SEPARATORS, split_quoted, split_rows
+from deepspeech_tf.data.layouts.row_parsing import Row
 from deepspeech_tf.text.lines import read_lines
 
 
@@ -43,8 +43,8 @@ def read_table(file: str, header: Header, config: ReadingConfig) -> Iterator[Row
     is_plain = header.separator == "\t" and columns.audio == "path" and not header.has_quotes
     lines = itertools.islice(read_lines(file, config.text_encoding), header.line, None)
     audio_index, width = header.names.index(columns.audio), len(header.names)
-    records = read_records(lines, header.separator, width, is_quoted=not is_plain)
-    for number, cells, fault in records:
+    rows = split_rows(lines, header.separator, width, is_quoted=not is_plain)
+    for number, cells, fault in rows:
         audio = cells[audio_index] if audio_index < len(cells) else ""
         if fault:
             yield fault.at(file, number, audio)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from deepspeech_tf.decoding.kneser_ney import START_ID, Ngrams
+from deepspeech_tf.decoding.lm.kneser_ney import START_ID, Ngrams
 from deepspeech_tf.files import atomic_file
 from deepspeech_tf.progress import Progress
 

@@ -13,9 +13,9 @@ from deepspeech_tf.config.decoding import BuildLmConfig
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.utterance import Rejection
-from deepspeech_tf.decoding.arpa import write_arpa
-from deepspeech_tf.decoding.kneser_ney import END_ID, START_ID, UNKNOWN_ID, estimate
-from deepspeech_tf.decoding.lm_file import END, MARKERS, SPACE, START, UNKNOWN
+from deepspeech_tf.decoding.lm.arpa import write_arpa
+from deepspeech_tf.decoding.lm.kneser_ney import END_ID, START_ID, UNKNOWN_ID, estimate
+from deepspeech_tf.decoding.lm.lm_file import END, MARKERS, SPACE, START, UNKNOWN
 from deepspeech_tf.decoding.words import is_mostly_unspaced
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet

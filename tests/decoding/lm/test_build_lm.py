@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from deepspeech_tf.cli.build_lm import COMMAND
-from deepspeech_tf.decoding.lm_file import open_kenlm
+from deepspeech_tf.decoding.lm.lm_file import open_kenlm
 from deepspeech_tf.errors import UserError
 from tests.decoding.cases import ENGLISH, Arpa, arpa_from
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from deepspeech_tf.decoding.beam_search import Guide
-from deepspeech_tf.decoding.lm_file import SPACE, open_kenlm
+from deepspeech_tf.decoding.lm.lm_file import SPACE, open_kenlm
 from deepspeech_tf.decoding.words import is_mostly_unspaced
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet

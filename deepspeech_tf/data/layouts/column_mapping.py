@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.paths import FileFinder, names_a_split
-from deepspeech_tf.data.layouts.rows import (
+from deepspeech_tf.data.layouts.row_parsing import (
     Row,
     RowFault,
     find_audio,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
-from deepspeech_tf.data.layouts.rows import RowFault, is_remark
+from deepspeech_tf.data.layouts.row_parsing import RowFault, is_remark
 
 SEPARATORS = "|\t;,"
 AUDIO_NAME = re.compile(rf"\w({'|'.join(map(re.escape, AUDIO_SUFFIXES))})\b", re.IGNORECASE)
@@ -16,7 +16,7 @@ AUDIO_NAME = re.compile(rf"\w({'|'.join(map(re.escape, AUDIO_SUFFIXES))})\b", re
 _MAX_LINES_IN_CELL = 50
 
 
-class Record(NamedTuple):
+class SplitRow(NamedTuple):
     """The cells of a row, and the line that it starts on."""
 
     line: int
@@ -24,9 +24,9 @@ class Record(NamedTuple):
     fault: RowFault | None
 
 
-def read_records(
+def split_rows(
     lines: Iterator[tuple[int, str]], separator: str, width: int, *, is_quoted: bool
-) -> Iterator[Record]:
+) -> Iterator[SplitRow]:
     """The rows that are not empty. One that fills more than `width` cells has a fault."""
     ahead: collections.deque[tuple[int, str]] = collections.deque()
     while entry := (ahead.popleft() if ahead else next(lines, None)):
@@ -48,11 +48,11 @@ def read_records(
                 f"the row has {len(cells)} cells, not {width}", f"{cure} {separator!r}"
             )
         if any(map(str.strip, cells)):
-            yield Record(number, cells, fault)
+            yield SplitRow(number, cells, fault)
 
 
 def split_quoted(text: str, separator: str, *, strict: bool = False) -> list[str] | None:
-    """The cells of one record, or None if a quotation is still open at its end."""
+    """The cells of one row, or None if a quotation is still open at its end."""
     if '"' not in text:
         return text.split(separator)
     reader = csv.reader([text, ""], delimiter=separator, skipinitialspace=True, strict=strict)
