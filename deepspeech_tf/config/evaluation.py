@@ -1,14 +1,12 @@
 """Settings for scoring a checkpoint against known transcripts."""
 
-import os
-from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.config.decoding import DecoderConfig, SearchConfig
 from deepspeech_tf.config.settings import Settings, setting
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.files import require_safe_outputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +41,7 @@ class EvaluateConfig(ScoringConfig, DecoderConfig, ReadingConfig):
 
     def _check(self) -> None:
         outputs = ("report_file", "test_output_file", "html_file")
-        _require_own_files(self, outputs, [*self.test_files, self.lm_path])
+        require_safe_outputs(vars(self), outputs, ["test_files", "lm_path"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,25 +63,6 @@ class TuneLmConfig(ScoringConfig, SearchConfig, ReadingConfig):
     )
 
     def _check(self) -> None:
-        _require_own_files(self, ["output_file"], [*self.dev_files, self.lm_path])
+        require_safe_outputs(vars(self), ["output_file"], ["dev_files", "lm_path"])
         if any(len(text.splitlines()) > 1 for text in (self.lm_path, *self.hot_words)):
             raise UserError("--lm_path or --hot_words holds a line break: a flagfile cannot.")
-
-
-def _require_own_files(
-    config: Settings, outputs: Iterable[str], inputs: Iterable[str | None]
-) -> None:
-    """Scoring can take hours, so an output that is bound to fail or do harm is refused first."""
-    taken = {os.path.realpath(path) for path in inputs if path}
-    for flag in outputs:
-        if not (path := getattr(config, flag)):
-            continue
-        real = os.path.realpath(path)
-        if os.path.isdir(real):
-            raise UserError(f"--{flag}={path} is a folder: name a file.")
-        if real in taken:
-            raise UserError(f"--{flag}={path} is also given to another flag: name a new file.")
-        taken.add(real)
-        folder = next(filter(os.path.exists, Path(real).parents))
-        if not os.path.exists(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise UserError(f"--{flag}={path} cannot be made in {folder}: choose another place.")

@@ -8,6 +8,7 @@ from typing import Any
 
 from deepspeech_tf.config.inference import AlignConfig
 from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.layouts.json_manifest import nemo_entry
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import atomic_file
@@ -60,11 +61,9 @@ def _writer(output_file: str | None) -> Iterator[Callable[[str], object]]:
 def _as_json(row: AlignedRow) -> dict[str, Any]:
     """The keys of a NeMo manifest come first, so that the good rows can be trained on."""
     source = row.source
+    offset = source.offset if isinstance(source, Utterance) else None
     return {
-        "audio_filepath": source.audio,
-        **({"offset": source.offset} if isinstance(source, Utterance) and source.offset else {}),
-        "duration": row.duration,
-        "text": row.text,
+        **nemo_entry(source.audio, row.text, row.duration, offset or None),
         "score": None if row.score is None else round(row.score, 4),
         "words": word_rows(row.words),
         "file": source.file,

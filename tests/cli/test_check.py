@@ -108,7 +108,11 @@ def test_a_training_flagfile_decides_what_is_rejected(tmp_path, check):
 
 @pytest.mark.parametrize(
     ("flag", "message"),
-    [("--output_file={}", "would overwrite --files"), ("--text_encoding=hex", "not an encoding")],
+    [
+        ("--output_file={}", "would overwrite --files"),
+        ("--report_file={}/report.json", "cannot be made"),
+        ("--text_encoding=hex", "not an encoding"),
+    ],
 )
 def test_bad_flags_are_refused_before_anything_is_written(tmp_path, capsys, flag, message):
     path = mozilla(tmp_path, [(noise(), "yes")])

@@ -3,7 +3,6 @@
 import array
 import itertools
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -18,6 +17,7 @@ from deepspeech_tf.decoding.lm.kneser_ney import END_ID, START_ID, UNKNOWN_ID, e
 from deepspeech_tf.decoding.lm.lm_file import END, MARKERS, SPACE, START, UNKNOWN
 from deepspeech_tf.decoding.words import is_mostly_unspaced
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.files import require_safe_outputs
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lines import read_lines
 from deepspeech_tf.text.normalizer import normalize
@@ -30,8 +30,7 @@ _SENTENCES_TO_TELL_THE_SCRIPT = 10_000
 
 def build_lm(config: BuildLmConfig, text: TextConfig, alphabet: Alphabet | None = None) -> None:
     """Write `config.lm_path`. Words that `alphabet` cannot spell count as unknown."""
-    if os.path.realpath(config.lm_path) in map(os.path.realpath, config.files):
-        raise UserError(f"--lm_path={config.lm_path} is also in --files: write to another file.")
+    require_safe_outputs(vars(config), ["lm_path"], ["files"])
     sentences: Iterator[str] = filter(None, (normalize(raw, text) for raw in _read(config)))
     opening = list(itertools.islice(sentences, _SENTENCES_TO_TELL_THE_SCRIPT))
     if not opening:

@@ -124,7 +124,8 @@ def test_corpora_and_plain_text_are_read_together_and_normalised(tmp_path, capsy
         ("a.txt", b"a", "--arpa_prune=1", "must start with 0"),
         ("a.txt", b"a", "--arpa_prune=0,2,1", "never fall"),
         ("a.txt", b"a", "--arpa_prune=0,0,0,1", "more numbers"),
-        ("a.txt", b"a", "--lm_path=a.txt", "also in --files"),
+        ("a.txt", b"a", "--lm_path=a.txt", "would overwrite --files"),
+        ("a.txt", b"a", "--lm_path=.", "is a folder"),
     ],
 )
 def test_bad_input_is_explained(tmp_path, monkeypatch, capsys, name, content, flag, message):
