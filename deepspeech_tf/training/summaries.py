@@ -2,16 +2,11 @@
 
 import contextlib
 import re
-import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import tensorflow as tf
-from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.histogram.summary_v2 import histogram_pb
-from tensorboard.plugins.scalar.summary_v2 import scalar_pb
-from tensorboard.plugins.text.summary_v2 import text_pb
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from deepspeech_tf.files import atomic_file, explain_write_errors
 
@@ -20,37 +15,50 @@ class Summaries:
     def __init__(self, folder: Path, is_past: Callable[[int, bool], bool]) -> None:
         """Keeps the earlier events for which `is_past(step, is_dev)`, so each step shows once."""
         self._folder = folder
-        earlier = sorted(folder.glob("events.out.tfevents.*"))
-        if earlier:  # Each start trims the file before it, so only the last can run ahead.
-            _trim(earlier[-1], is_past)
-        self._path = folder / f"events.out.tfevents.{len(earlier):06d}.{int(time.time())}"
-        with atomic_file(self._path, binary=True) as file:
-            first = Event(wall_time=time.time(), file_version="brain.Event:2")
-            RecordWriter(file).write(first.SerializeToString())
+        with _explain_errors(folder):
+            # Each start trims the file before it, so only the last can run ahead.
+            if last := max(folder.glob("events.out.tfevents.*"), default=None):
+                _trim(last, is_past)
+            self._writer = tf.summary.create_file_writer(str(folder))
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
-        self._write(step, [scalar_pb(tag, value) for tag, value in values.items()])
+        with self._writing(step):
+            for tag, value in values.items():
+                tf.summary.scalar(tag, value)
 
     def histograms(self, step: int, values: Mapping[str, tf.Tensor]) -> None:
-        self._write(step, [histogram_pb(tag, value.numpy()) for tag, value in values.items()])
+        with self._writing(step):
+            for tag, value in values.items():
+                # tf.summary.histogram would take 240 bytes of memory for each weight.
+                summary = histogram_pb(tag, value.numpy())
+                tf.summary.experimental.write_raw_pb(summary.SerializeToString())
 
     def transcripts(self, step: int, pairs: list[tuple[str, str]]) -> None:
         # TensorBoard renders Markdown, in which an indented block is shown as it is.
         blocks = (
             f"    reference:  {_one_line(r)}\n    transcript: {_one_line(t)}" for r, t in pairs
         )
-        self._write(step, [text_pb("samples", "\n\n".join(blocks))])
+        with self._writing(step):
+            tf.summary.text("samples", "\n\n".join(blocks))
 
     @contextlib.contextmanager
     def profiling(self) -> Iterator[None]:
         with tf.profiler.experimental.Profile(str(self._folder)):
             yield
 
-    def _write(self, step: int, summaries: list[object]) -> None:
-        with explain_write_errors(self._path), self._path.open("ab") as file:
-            for summary in summaries:
-                event = Event(wall_time=time.time(), step=step, summary=summary)
-                RecordWriter(file).write(event.SerializeToString())
+    @contextlib.contextmanager
+    def _writing(self, step: int) -> Iterator[None]:
+        with _explain_errors(self._folder), self._writer.as_default(step):  # Flushes on leaving.
+            yield
+
+
+@contextlib.contextmanager
+def _explain_errors(folder: Path) -> Iterator[None]:
+    with explain_write_errors(folder):
+        try:
+            yield
+        except tf.errors.OpError as error:
+            raise OSError(error.message.splitlines()[0].rpartition("; ")[2]) from error
 
 
 def _one_line(text: str) -> str:
@@ -58,9 +66,13 @@ def _one_line(text: str) -> str:
 
 
 def _trim(path: Path, is_past: Callable[[int, bool], bool]) -> None:
-    with atomic_file(path, binary=True) as file, contextlib.suppress(tf.errors.DataLossError):
+    with (
+        atomic_file(path, binary=True) as file,
+        tf.io.TFRecordWriter(str(file.name)) as writer,
+        contextlib.suppress(tf.errors.DataLossError),
+    ):
         for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
-            event = Event.FromString(record)
+            event = tf.compat.v1.Event.FromString(record)
             is_dev = any(value.tag.startswith("dev/") for value in event.summary.value)
             if is_past(event.step, is_dev):
-                RecordWriter(file).write(record)
+                writer.write(record)

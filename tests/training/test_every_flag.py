@@ -58,7 +58,7 @@ class Run:
         return runs.series(self.folder, name)
 
     def events(self, tag):
-        (file,) = (self.folder / "tensorboard").glob("events.out.tfevents.000000.*")
+        (file,) = (self.folder / "tensorboard").glob("events.out.tfevents.*")
         events = EventFileLoader(str(file)).Load()
         return [event.step for event in events for value in event.summary.value if value.tag == tag]
 
