@@ -101,7 +101,7 @@ def require_safe_outputs(
 
     `outputs` and `inputs` are keys of `flags`. An input may hold a tuple of paths.
     """
-    taken = {}
+    taken: dict[str, str] = {}
     for flag in inputs:
         paths = flags[flag] if isinstance(flags[flag], tuple) else [flags[flag]]
         taken |= {os.path.realpath(path): flag for path in paths if path}

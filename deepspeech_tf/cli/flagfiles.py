@@ -1,11 +1,13 @@
 """Finding and expanding `--flagfile`."""
 
 import dataclasses
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.lines import as_text
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _MAX_BYTES = 1 << 20
@@ -33,7 +35,7 @@ def read_flagfile(name: str, parents: tuple[Path, ...] = ()) -> Iterator[Argumen
     try:
         with path.open("rb") as file:
             raw = file.read(_MAX_BYTES + 1)
-        lines = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        lines = as_text(io.BytesIO(raw)).read()
     except (OSError, UnicodeError) as error:
         raise UserError(f"--flagfile={name} cannot be read as UTF-8 text: {error}") from error
     if len(raw) > _MAX_BYTES:

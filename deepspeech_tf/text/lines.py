@@ -1,8 +1,8 @@
 """Reading a user's text file, whatever its Unicode encoding and line endings."""
 
-import codecs
 import contextlib
 import io
+import json
 import os
 import re
 import stat
@@ -10,23 +10,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+import charset_normalizer
+
 from deepspeech_tf.errors import UserError
 
 MAX_LINE_LENGTH = 1_000_000
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # Before UTF-16's mark, with which it begins.
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_OTHER_FORMATS = {
-    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "is a spreadsheet or an archive: save it as CSV, or "
-    "unpack it",
-    (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "is compressed: unpack it",
-    (b"PAR1\x15", b"ARROW1\0"): "is a Parquet or Arrow table: write it out as audio files and CSV",
-}
+_BYTES_TO_JUDGE_BY = 1 << 28
+# U+0A00 is no character, but a line feed in the wrong byte order.
+_NOT_TEXT = re.compile("[\0\u0a00]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -75,48 +67,40 @@ def read_pieces(path: str | Path, encoding: str | None, size: int) -> Iterator[s
             yield piece
 
 
+def as_text(file: IO[bytes], legacy_encoding: str | None = None, errors: str = "strict") -> IO[str]:
+    """The one place where a user's bytes become text, with any line ending read as a line feed."""
+    # JSON's rule suits any text: a byte-order mark, or else the NULs of the first character.
+    encoding: str = json.detect_encoding(file.read(4))
+    if legacy_encoding and encoding == "utf-8":
+        file.seek(0)
+        # With no chunk to score, only validity counts. Scoring takes some UTF-8 for cp1251.
+        match = charset_normalizer.from_bytes(
+            file.read(_BYTES_TO_JUDGE_BY) + file.readline(4 * MAX_LINE_LENGTH),
+            cp_isolation=[encoding, legacy_encoding],
+            steps=1,
+            chunk_size=0,
+            preemptive_behaviour=False,
+        ).best()
+        encoding = match.encoding if match else legacy_encoding
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, errors)
+
+
 @contextlib.contextmanager
-def _open_text(path: str | Path, fallback: str | None) -> Iterator[IO[str]]:
+def _open_text(path: str | Path, encoding: str | None) -> Iterator[IO[str]]:
     try:
         with io.BufferedReader(open_regular_file(path)) as binary:
-            encoding = _detect_encoding(binary, path, fallback)
-            binary.seek(0)
-            with io.TextIOWrapper(binary, encoding, errors="surrogateescape") as file:
-                yield file
+            file = as_text(binary, encoding, "surrogateescape")
+            if _NOT_TEXT.search(file.read(4096)):
+                cure = "if it is compressed, unpack it; if a table, save it as CSV; or use UTF-8"
+                raise TextFileError(path, "cannot be read as text", cure)
+            file.seek(0)
+            yield file
     except OSError as error:
         reason = f"cannot be read ({error.strerror or error})"
         raise TextFileError(path, reason, "check the path and its permissions") from None
     except UnicodeError:
         raise TextFileError(path, "is damaged or cut short", "save it again as UTF-8") from None
-
-
-def _detect_encoding(file: IO[bytes], path: str | Path, fallback: str | None) -> str:
-    head = file.read(4096)
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    for signatures, advice in _OTHER_FORMATS.items():
-        if head.startswith(signatures):
-            raise TextFileError(path, *advice.split(": "))
-    if b"\0" in head:
-        for encoding in ("utf-16-le", "utf-16-be"):
-            text = head.decode(encoding, "replace")
-            if "\0" not in text and 4 * len(text.encode("ascii", "ignore")) > len(text):
-                return encoding
-        raise TextFileError(
-            path, "is not text, for it holds NUL bytes", "give a text file, saved as UTF-8"
-        )
-    file.seek(0)
-    return fallback if fallback and not _is_utf8(file) else "utf-8"
-
-
-def _is_utf8(file: IO[bytes]) -> bool:
-    try:
-        for _ in codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), "utf-8"):
-            pass
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def _require_decoded(text: str, path: str | Path, first_line: int) -> None:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -52,6 +53,15 @@ def test_gpus_are_chosen_by_count_or_by_id(tmp_path):
     by_id = f"--flagfile={tmp_path / 'ids'}"
     by_count = parse(by_id, "--num_gpus=1")
     assert (parse(by_id).gpu_ids, by_count.gpu_ids, by_count.num_gpus) == ((0, 2), (), 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32"])
+def test_a_flagfile_may_be_a_pipe_in_any_unicode_encoding(encoding):
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "wb") as pipe:
+        pipe.write("--dev_files=é.csv\r\n".encode(encoding))
+        pipe.close()
+        assert parse(f"--flagfile=/dev/fd/{reading}").dev_files == ("é.csv",)
 
 
 def test_later_values_win_across_flagfiles(tmp_path):

@@ -21,6 +21,36 @@ def test_unicode_is_recognised_and_the_named_encoding_serves_the_rest(path, enco
     assert lines == [(1, "sí"), (2, "no\x0cway"), (3, "three"), (4, "four")]
 
 
+@pytest.mark.parametrize(
+    ("text", "legacy"),
+    [
+        ("sí", "latin-1"),
+        ("BMW café", "mac_roman"),
+        ("я", "windows-1251"),
+        ("สวัสดี", "cp874"),
+        ("네", "euc_kr"),
+        ("はい", "shift_jis"),
+        ("a\u200cb", "cp1256"),
+    ],
+)
+@pytest.mark.parametrize("rows_before", [0, 3000])
+def test_no_encoding_is_guessed_from_what_the_text_looks_like(path, text, legacy, rows_before):
+    """Statistical detectors misread such texts."""
+    lines = ["a.wav,yes"] * rows_before + [text]
+    for encoding in ("utf-8", "utf-16", legacy):
+        path.write_bytes("\n".join(lines).encode(encoding))
+        assert [line for _, line in read_lines(path, legacy)] == lines
+    with pytest.raises(UserError, match="--text_encoding"):
+        list(read_lines(path))
+
+
+@pytest.mark.parametrize("text", ["да\n", "一\n"])
+def test_utf16_with_no_mark_and_no_latin_start_is_refused_and_not_misread(path, text):
+    path.write_bytes(text.encode("utf-16-le"))
+    with pytest.raises(UserError, match="use UTF-8"):
+        list(read_lines(path))
+
+
 def test_a_bad_byte_is_placed_on_its_line(path):
     path.write_bytes(b"fine\n" * 5000 + b"s\xed\n")
     with pytest.raises(UserError, match=r"a.txt:5001 is not UTF-8 \(byte 0xED\)"):
