@@ -55,6 +55,15 @@ def test_gpus_are_chosen_by_count_or_by_id(tmp_path):
     assert (parse(by_id).gpu_ids, by_count.gpu_ids, by_count.num_gpus) == ((0, 2), (), 1)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32"])
+def test_a_flagfile_may_be_a_pipe_in_any_unicode_encoding(encoding):
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "wb") as pipe:
+        pipe.write("--dev_files=é.csv\r\n".encode(encoding))
+        pipe.close()
+        assert parse(f"--flagfile=/dev/fd/{reading}").dev_files == ("é.csv",)
+
+
 def test_later_values_win_across_flagfiles(tmp_path):
     (tmp_path / "base").write_text("--epochs=3\n--batch_size=5\n--nobidirectional\n")
     (tmp_path / "top").write_bytes(

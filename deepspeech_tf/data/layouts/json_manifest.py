@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.columns import (
+from deepspeech_tf.data.layouts.column_mapping import (
     Columns,
     RowBuilder,
     audio_columns,
@@ -14,7 +14,7 @@ from deepspeech_tf.data.layouts.columns import (
     text_columns,
 )
 from deepspeech_tf.data.layouts.json_values import JsonStream, decode_value
-from deepspeech_tf.data.layouts.rows import Row, RowFault, is_remark
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, is_remark
 from deepspeech_tf.text.lines import read_lines
 
 _Entry = tuple[int, dict[str, str] | RowFault]
@@ -25,6 +25,14 @@ _LINE_WITH_OBJECT = re.compile(r'^[ \t]*\{[ \t]*"', re.MULTILINE)
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 _KEY = re.compile(r'"([^"\\]{1,100})"\s*:')
 _SAMPLES_KEY = re.compile(r'"samples"\s*:\s*\[\s*[{\]]')
+
+
+def nemo_entry(
+    audio: str, text: str | None, duration: float | None, offset: float | None
+) -> dict[str, Any]:
+    """One line of the manifests that we write."""
+    entry = {"audio_filepath": audio, "duration": duration, "text": text}
+    return entry if offset is None else entry | {"offset": offset}
 
 
 def is_json(head: str) -> bool:
