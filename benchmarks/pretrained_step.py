@@ -1,0 +1,167 @@
+"""Two tuning steps and w2v-BERT's frozen pass, from ready features, beside transformers.
+
+Needs what the project does not install: ./run uv pip install torch transformers
+Both sides get the same random weights, batches, precision and threads. Nothing is downloaded.
+"""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from interleaving import median_seconds
+
+# TensorFlow leaves oneDNN off on processors without AVX-512, where it also doubles the speed.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+from deepspeech_tf.artifacts.pretrained import open_pretrained
+from deepspeech_tf.config.recipe import OptimizerConfig
+from deepspeech_tf.files import write_json
+from deepspeech_tf.model.ctc import ctc_loss
+from deepspeech_tf.model.encoders.families import build_transformer
+from deepspeech_tf.model.encoders.transformer import TransformerEncoder
+from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.training.optimizer import Optimizer
+
+# isort: split
+# These come after the package, which sets TensorFlow up as `train` does.
+import tensorflow as tf
+import torch
+import transformers
+from baselines.with_transformers import FrozenPeer, TuningPeer, random_model
+
+FROZEN = "w2v_bert_frozen"
+# The seconds of each clip in each batch. A sixth of a batch is padding.
+BATCHES = {
+    "whisper_tiny": [(3.1, 3.4, 3.6, 3.9, 4.2, 4.4, 4.7, 5.0), (6.4, 7.5, 8.6, 9.6)],
+    "wav2vec2_base": [(2.6, 3.1, 3.5, 3.9), (5.2, 7.7)],
+    FROZEN: [(3.3, 3.9, 4.4, 5.0), (6.6, 9.8)],
+}
+CLASSES, LABELS_PER_SECOND, DROPOUT_RATE, LEARNING_RATE = 32, 12, 0.1, 5e-5
+
+
+class Batch(NamedTuple):
+    features: np.ndarray
+    lengths: np.ndarray
+    labels: np.ndarray
+    frames: np.ndarray
+    label_lengths: np.ndarray
+
+
+def random_batch(encoder: TransformerEncoder, seconds: tuple[float, ...]) -> Batch:
+    random, model = np.random.default_rng(0), encoder.architecture
+    samples = (np.array(seconds) * model.sample_rate).astype(np.int32)
+    audio = random.normal(0, 0.1, (len(seconds), samples.max())).astype(np.float32)
+    audio *= np.arange(samples.max()) < samples[:, None]
+    features, lengths = encoder.front_end(tf.constant(audio), tf.constant(samples))
+    counts = (np.array(seconds) * LABELS_PER_SECOND).astype(np.int32)
+    labels = random.integers(CLASSES - 1, size=(len(seconds), counts.max()), dtype=np.int32)
+    frames = np.array([model.output_frames(count) for count in samples], np.int32)
+    return Batch(features.numpy(), lengths.numpy(), labels, frames, counts)
+
+
+def compiled(function: Callable[[Batch], tf.Tensor], like: Batch) -> Callable[[Batch], np.ndarray]:
+    """Traced once, with the batch's size and length left open."""
+    spec = Batch(*(tf.TensorSpec([None, None, *a.shape[2:]][: a.ndim], a.dtype) for a in like))
+    graph = tf.function(function, [spec], autograph=False)
+    return lambda batch: graph(batch).numpy()
+
+
+def frozen_pass(encoder: TransformerEncoder, like: Batch) -> Callable[[Batch], np.ndarray]:
+    taps = [encoder.architecture.layers]
+    return compiled(lambda batch: encoder(*batch[:2], mode=Mode(), taps=taps)[0][0], like)
+
+
+def tuning_step(encoder: TransformerEncoder, like: Batch) -> Callable[[Batch], np.ndarray]:
+    """A linear head, CTC, clipping and AdamW."""
+    kernel = tf.Variable(tf.random.normal([encoder.architecture.width, CLASSES], stddev=0.02))
+    bias = tf.Variable(tf.zeros(CLASSES))
+    variables = {name: w.value for name, w in encoder.named_weights().items() if w.trainable}
+    variables |= {"head/kernel": kernel, "head/bias": bias}
+    optimizer = Optimizer(OptimizerConfig(optimizer="adamw", weight_decay=0.01), variables)
+
+    def step(batch: Batch) -> tf.Tensor:
+        rows = tf.size(batch.lengths)
+        mode = Mode(draws=Draws(0, optimizer.updates.value(), tf.range(rows), rows))
+        with tf.GradientTape() as tape:
+            [states], frames = encoder(*batch[:2], mode=mode, taps=[encoder.architecture.layers])
+            logits = tf.transpose(states @ kernel + bias, [1, 0, 2])
+        ctc = ctc_loss(logits, frames, batch.labels, batch.label_lengths, blank=CLASSES - 1)
+        upstream = ctc.gradient / tf.cast(rows, tf.float32)
+        gradients = tape.gradient(logits, list(variables.values()), upstream)
+        optimizer.apply(tf.clip_by_global_norm(gradients, 1.0)[0], tf.constant(LEARNING_RATE))
+        return tf.reduce_mean(ctc.losses)
+
+    return compiled(step, like)
+
+
+def our_copy(model: transformers.PreTrainedModel, precision: str) -> TransformerEncoder:
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_pretrained(folder)
+        pretrained = open_pretrained(folder)
+        depth = pretrained.architecture.layers
+        encoder = build_transformer(
+            pretrained.architecture, depth, precision=precision, dropout_rate=DROPOUT_RATE
+        )
+        weights = pretrained.weights(depth)
+        for name, variable in encoder.named_weights().items():
+            variable.assign(weights[name])
+    return encoder
+
+
+def contenders(name: str, is_bfloat16: bool) -> dict[str, Callable[[], object]]:
+    """Each runs all of the case's batches."""
+    model = random_model(name, DROPOUT_RATE)
+    reduced = "bfloat16" if name == FROZEN else "mixed_bfloat16"
+    encoder = our_copy(model, reduced if is_bfloat16 else "float32")
+    batches = [random_batch(encoder, seconds) for seconds in BATCHES[name]]
+    if name == FROZEN:
+        ours, frozen = frozen_pass(encoder, batches[0]), FrozenPeer(model, is_bfloat16)
+        theirs = lambda batch: frozen(*batch[:2])  # noqa: E731
+    else:
+        ours = tuning_step(encoder, batches[0])
+        tuning = TuningPeer(model, is_bfloat16, CLASSES, LEARNING_RATE)
+        theirs = lambda batch: tuning(*batch[:2], batch[2:])  # noqa: E731
+    return {
+        "ours": lambda: list(map(ours, batches)),
+        "transformers": lambda: list(map(theirs, batches)),
+    }
+
+
+def main() -> None:
+    has_bfloat16 = torch.cpu._is_avx512_bf16_supported()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--report_file", help="write the median seconds a batch here as JSON")
+    parser.add_argument("--models", default=",".join(BATCHES), help="default: %(default)s")
+    parser.add_argument(
+        "--precision",
+        choices=["float32", "bfloat16"],
+        default="bfloat16" if has_bfloat16 else "float32",
+        help="default on this processor: %(default)s",
+    )
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    transformers.logging.disable_progress_bar()
+    torch.set_num_threads(arguments.threads)
+    tf.config.threading.set_intra_op_parallelism_threads(arguments.threads)
+    tf.config.threading.set_inter_op_parallelism_threads(arguments.threads)
+
+    print(f"{arguments.precision}, {arguments.threads} threads")
+    report = {}
+    for name in arguments.models.split(","):
+        totals = median_seconds(
+            contenders(name, arguments.precision == "bfloat16"), arguments.rounds
+        )
+        report[name] = {side: total / len(BATCHES[name]) for side, total in totals.items()}
+        ours, theirs = report[name].values()
+        print(f"{name}: {ours:.3f} s against {theirs:.3f} s, {theirs / ours:.2f}x as fast")
+    if arguments.report_file:
+        write_json(arguments.report_file, report)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""wav2vec2 and its kin: frozen convolutions of the waveform, and transformer layers."""
+
+import tensorflow as tf
+
+from deepspeech_tf.config.architectures.wav2vec2 import Wav2Vec2
+from deepspeech_tf.model.encoders.transformer import TransformerEncoder
+from deepspeech_tf.model.front_ends.waveform import normalized_waveform
+from deepspeech_tf.model.layers.transformer.activations import gelu
+from deepspeech_tf.model.layers.transformer.blocks import (
+    Block,
+    Masks,
+    TransformerLayer,
+    apply_masks,
+)
+from deepspeech_tf.model.layers.transformer.packing import Packing
+from deepspeech_tf.model.layers.transformer.parts import Dense, LayerNorm, Part, Precision, read
+from deepspeech_tf.model.mode import Mode
+
+
+class Wav2Vec2Encoder(TransformerEncoder):
+    architecture: Wav2Vec2
+
+    def __init__(
+        self,
+        model: Wav2Vec2,
+        depth: int,
+        precision: Precision,
+        dropout_rate: float,
+        recompute: bool,
+    ) -> None:
+        layers = [
+            TransformerLayer(
+                model, n + 1, precision, dropout_rate, model.norm_first, model.adapter_size
+            )
+            for n in range(depth)
+        ]
+        super().__init__(model, [Stem(model, precision, dropout_rate), *layers], recompute)
+
+    def front_end(self, audio: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return normalized_waveform(audio, lengths, self.architecture)
+
+
+class Stem(Block):
+    def __init__(self, model: Wav2Vec2, precision: Precision, dropout_rate: float) -> None:
+        super().__init__("stem", dropout_rate)
+        channels, epsilon = model.conv_channels[-1], model.norm_epsilon
+        self._window_samples = model.window_samples
+        self.convolutions = [
+            WaveformConvolution(model, index, precision) for index in range(len(model.conv_kernels))
+        ]
+        self.norm = LayerNorm(channels, epsilon) if model.projection_norm else None
+        self.projection = Dense(channels, model.width, precision)
+        self.mask_embedding = self.zeros(model.width)
+        self.positions = PositionalConvolution(model, precision)
+        self.final_norm = None if model.norm_first else LayerNorm(model.width, epsilon)
+
+    def call(
+        self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode, masks: Masks | None
+    ) -> tuple[tf.Tensor, Packing]:
+        values, lengths = features, tf.maximum(lengths, self._window_samples)
+        for convolution in self.convolutions:
+            values, lengths = convolution(values, lengths)
+        packing = Packing(lengths, tf.shape(values)[1], mode)
+        values = packing.pack(tf.stop_gradient(values))
+        if self.norm is not None:
+            values = self.norm(values, mode=mode)
+        values = apply_masks(self.projection(values), packing, masks, read(self.mask_embedding))
+        values += tf.cast(self.positions(values, packing=packing), tf.float32)
+        if self.final_norm is not None:
+            values = self.final_norm(values, mode=mode)
+        return self.drop(values, packing, "output"), packing
+
+
+class WaveformConvolution(Part):
+    """[batch, time, channels] and lengths to the same. It is never trained."""
+
+    def __init__(self, model: Wav2Vec2, index: int, precision: Precision) -> None:
+        super().__init__()
+        inputs, outputs = (1, *model.conv_channels)[index : index + 2]
+        if index == 0:  # Sixteen bits would add audible noise to the samples.
+            precision = Precision("float32", "float32")
+        self._stride, self._type = model.conv_strides[index], precision.products
+        self.kernel = self.zeros(
+            model.conv_kernels[index], inputs, outputs, dtype=precision.matrices, trainable=False
+        )
+        self.bias = self.zeros(outputs, trainable=False) if model.conv_bias else None
+        self.norm: Part | None = None
+        if model.conv_layer_norm:
+            self.norm = FrameNorm(outputs, trainable=False)
+        elif index == 0:
+            self.norm = NormOverTime(outputs)
+
+    def call(self, values: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        kernel = read(self.kernel, self._type)
+        values = tf.nn.conv1d(tf.cast(values, self._type), kernel, self._stride, "VALID")
+        lengths = (lengths - kernel.shape[0]) // self._stride + 1
+        if self.bias is not None:
+            values = tf.nn.bias_add(values, read(self.bias, self._type))
+        if self.norm is not None:
+            values = self.norm(values, lengths)
+        return gelu(values, Mode()), lengths
+
+
+class FrameNorm(LayerNorm):
+    """Layer normalisation of [batch, time, channels]."""
+
+    def call(self, values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:  # type: ignore[override]
+        rows = super().call(tf.reshape(values, [-1, values.shape[-1]]), mode=Mode())
+        return tf.reshape(rows, [tf.shape(values)[0], -1, values.shape[-1]])
+
+
+class NormOverTime(Part):
+    """Standardises each channel of float32 [batch, time, channels] over its clip's own frames."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.scale = self.zeros(channels, trainable=False)
+        self.offset = self.zeros(channels, trainable=False)
+
+    def call(self, values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        # As products, the masked means take one pass over the network's largest tensor.
+        is_real = tf.sequence_mask(lengths, tf.shape(values)[1], tf.float32)[:, None, :]
+        counts = tf.cast(lengths, tf.float32)[:, None, None]
+        centred = values - is_real @ values / counts
+        variance = is_real @ tf.square(centred) / counts
+        return centred * (tf.math.rsqrt(variance + 1e-5) * read(self.scale)) + read(self.offset)
+
+
+class PositionalConvolution(Part):
+    """A wide grouped convolution, which is all that tells the layers the order of the frames."""
+
+    def __init__(self, model: Wav2Vec2, precision: Precision) -> None:
+        super().__init__()
+        self._groups, self._type = model.position_groups, precision.products
+        shape = (model.position_kernel, model.width // self._groups, model.width)
+        self.kernel = self.zeros(*shape, dtype=precision.matrices)
+        self.bias = self.zeros(model.width)
+
+    def call(self, values: tf.Tensor, *, packing: Packing) -> tf.Tensor:
+        """[rows, width] to the same."""
+        size = self.kernel.shape[0]
+        padded = packing.unpack(tf.cast(values, self._type))
+        padded = tf.pad(padded, [[0, 0], [size // 2, (size - 1) // 2], [0, 0]])
+        # On a CPU, the gradient of TensorFlow's own grouped convolution is 75 times slower.
+        inputs = tf.split(tf.expand_dims(padded, 2), self._groups, axis=3)
+        kernels = tf.split(tf.expand_dims(read(self.kernel, self._type), 1), self._groups, axis=3)
+        groups = [tf.nn.conv2d(x, k, 1, "VALID") for x, k in zip(inputs, kernels, strict=True)]
+        values = packing.pack(tf.squeeze(tf.concat(groups, 3), 2))
+        return gelu(tf.nn.bias_add(values, read(self.bias, self._type)), packing.mode)

@@ -1,0 +1,1 @@
+"""From waveforms to features. Training and the export both run this code."""

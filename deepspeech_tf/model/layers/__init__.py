@@ -1,0 +1,1 @@
+"""Layers that encoders are made of."""

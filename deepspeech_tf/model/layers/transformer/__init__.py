@@ -1,0 +1,1 @@
+"""The layers that the pretrained encoders share. They work on packed frames."""

@@ -1,0 +1,66 @@
+"""A batch's real frames as the rows of one matrix, so that no product is spent on padding."""
+
+import tensorflow as tf
+
+from deepspeech_tf.model.layers.transformer import gradients
+from deepspeech_tf.model.mode import Mode
+
+# oneDNN keeps a kernel for each shape, so spare rows fill the matrix up to a multiple of this.
+_ROW_MULTIPLE = 16
+_NEVER_ATTENDED = -1e30
+
+
+class Packing:
+    """One pass over a batch that is padded to `time`, and whose clips have `frames` [batch]."""
+
+    def __init__(self, frames: tf.Tensor, time: tf.Tensor, mode: Mode) -> None:
+        self.frames, self.time, self.mode = frames, time, mode
+        self._batch = tf.shape(frames)[0]
+        is_real = tf.range(time) < frames[:, None]
+        self.key_bias = tf.where(is_real, 0.0, _NEVER_ATTENDED)[:, None, None, :]
+        """[batch, 1, 1, time]: added to attention's scores, it hides the padding."""
+
+        places = tf.cast(tf.where(tf.reshape(is_real, [-1]))[:, 0], tf.int32)
+        count = tf.shape(places)[0]
+        rows = (count + _ROW_MULTIPLE - 1) // _ROW_MULTIPLE * _ROW_MULTIPLE
+        spare = [[0, rows - count]]
+        self.clips = tf.pad(places // time, spare)
+        """[rows]: the clip that each row is from, as `times` is its frame in that clip."""
+        self.times = tf.pad(places % time, spare)
+
+        # In both directions, the index just past the end stands for zeros.
+        self._place_of_row = tf.concat([places, tf.fill([rows - count], self._batch * time)], 0)
+        starts = tf.cumsum(frames) - frames
+        self._row_of_place = tf.reshape(
+            tf.where(is_real, starts[:, None] + tf.range(time), rows), [-1]
+        )
+
+    def pack(self, padded: tf.Tensor) -> tf.Tensor:
+        """[batch, time, size] to [rows, size]."""
+        flat = tf.reshape(padded, [-1, padded.shape[-1]])
+        return self._move(flat, self._place_of_row, self._row_of_place)
+
+    def unpack(self, packed: tf.Tensor) -> tf.Tensor:
+        """[rows, size] to [batch, time, size], zero past each clip's frames."""
+        flat = self._move(packed, self._row_of_place, self._place_of_row)
+        return tf.reshape(flat, [self._batch, self.time, packed.shape[-1]])
+
+    def drop(self, packed: tf.Tensor, rate: float, name: str) -> tf.Tensor:
+        """Dropout on [rows, size], in a training pass."""
+        if not (self.mode.draws and rate):
+            return packed
+        size = packed.shape[-1]
+        ones = tf.ones([self.time, self._batch, size], packed.dtype)
+        factors = tf.reshape(self.mode.draws.drop_frames(ones, rate, name), [-1, size])
+        return packed * tf.gather(factors, self.times * self._batch + self.clips)
+
+    def _move(self, values: tf.Tensor, there: tf.Tensor, back: tf.Tensor) -> tf.Tensor:
+        # No row is taken twice, so the gradient is a gather too, and not a sparse sum.
+        def move(values: tf.Tensor) -> gradients.WithGradient:
+            return _take(values, there), lambda upstream: _take(upstream, back)
+
+        return gradients.apply(move, self.mode, values)
+
+
+def _take(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    return tf.gather(tf.concat([values, tf.zeros([1, values.shape[-1]], values.dtype)], 0), rows)
