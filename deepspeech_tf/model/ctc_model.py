@@ -52,7 +52,7 @@ class CtcModel(keras.Model):
         super().__init__(name="ctc_model", dtype=precision, autocast=False)
         build = _ENCODERS[type(encoder)]
         self.encoder: Encoder = build(encoder, layers or LayerConfig(), seed, precision)
-        self._depths = {head.name: head.depth for head in encoder.heads}
+        self._extra = encoder.heads
         labels = {TEXT_HEAD: "characters", **{head.name: head.labels for head in encoder.heads}}
         self.heads = {
             name: Projection(self.encoder.width, classes[kind], seed, name=f"head_{name}")
@@ -77,9 +77,15 @@ class CtcModel(keras.Model):
         self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode
     ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         """The front end's features to each head's logits [time, batch, classes], and lengths."""
-        outputs, by_depth, frames = self.encoder(features, lengths, mode=mode)
-        inputs = {TEXT_HEAD: outputs} | {name: by_depth[at] for name, at in self._depths.items()}
-        return {name: self.heads[name](values) for name, values in inputs.items()}, frames
+        logits = {}
+
+        def tap(depth: int, values: tf.Tensor) -> None:
+            for head in self._extra:
+                if head.depth == depth:
+                    logits[head.name] = self.heads[head.name](values)
+
+        outputs, frames = self.encoder(features, lengths, mode=mode, tap=tap)
+        return {TEXT_HEAD: self.heads[TEXT_HEAD](outputs), **logits}, frames
 
     def log_probabilities(self, audio: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """[batch, samples] to [batch, frames, classes], zero past the lengths also returned."""

@@ -1,21 +1,15 @@
 """What the CTC model, the data loader and the export ask of an encoder."""
 
 import abc
-from typing import NamedTuple
+from collections.abc import Callable
 
 import keras
 import tensorflow as tf
 
+from deepspeech_tf.model.layers.rnn_cells import Tensors
 from deepspeech_tf.model.mode import Mode
 
-
-class Encoded(NamedTuple):
-    outputs: tf.Tensor
-    """[time, batch, width]"""
-    by_depth: dict[int, tf.Tensor]
-    """The same from part of the way up, for the intermediate CTC heads."""
-    frames: tf.Tensor
-    """[batch]: each row's length."""
+Tap = Callable[[int, tf.Tensor], None]
 
 
 class Encoder(keras.layers.Layer, abc.ABC):
@@ -31,7 +25,8 @@ class Encoder(keras.layers.Layer, abc.ABC):
         """
 
     @abc.abstractmethod
-    def call(self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode) -> Encoded: ...
+    def call(self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode, tap: Tap) -> Tensors:
+        """Outputs [time, batch, width] and lengths. `tap` gets each depth's on the way up."""
 
     @abc.abstractmethod
     def named_weights(self) -> dict[str, keras.Variable]:
@@ -45,9 +40,7 @@ class Encoder(keras.layers.Layer, abc.ABC):
         """Whether weight decay and L2 apply: to matrices, and not to biases, norms or states."""
         return name.endswith("kernel")
 
-    def stream(
-        self, audio: tf.Tensor, state: tf.Tensor, is_last: tf.Tensor
-    ) -> tuple[tf.Tensor, ...]:
+    def stream(self, audio: tf.Tensor, state: tf.Tensor, is_last: tf.Tensor) -> Tensors:
         """If the config `can_stream`: more samples and a state vector, empty at first, to outputs
         [time > frames, 1, width], the count of frames that are complete, and the next state.
         """

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.recipe import LayerConfig
-from deepspeech_tf.model.encoders.base import Encoded, Encoder, weights_of
+from deepspeech_tf.model.encoders.base import Encoder, Tap, weights_of
 from deepspeech_tf.model.encoders.deep_speech_2_stream import stream_step
 from deepspeech_tf.model.front_ends import spectral
 from deepspeech_tf.model.layers.convolution import ConvBlock, Lookahead
@@ -105,7 +105,7 @@ class DeepSpeech2(Encoder):
     def front_end(self, audio: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return spectral.extract(audio, lengths, self.settings)
 
-    def call(self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode) -> Encoded:
+    def call(self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode, tap: Tap) -> Tensors:
         if mode.masks:
             kept_times, kept_channels = mode.masks
             features *= tf.cast(kept_times[:, :, None] * kept_channels[:, None], features.dtype)
@@ -116,14 +116,14 @@ class DeepSpeech2(Encoder):
         if mode.draws and self._dropout_rate:
             values = mode.draws.drop_frames(values, self._dropout_rate, "convolutions")
 
-        by_depth = {}
         for depth, block in enumerate(self.recurrent_blocks, 1):
-            values = by_depth[depth] = block(values, lengths, mode=mode)[0]
+            values, _ = block(values, lengths, mode=mode)
+            tap(depth, values)
 
         if self.lookahead is not None:
             values *= _time_mask(values, lengths, values.dtype)[:, :, None]
             values = self.lookahead(tf.pad(values, [[0, self.lookahead.frames], [0, 0], [0, 0]]))
-        return Encoded(values, by_depth, lengths)
+        return values, lengths
 
     def stream(self, audio: tf.Tensor, state: tf.Tensor, is_last: tf.Tensor) -> Tensors:
         return stream_step(self, audio, state, is_last)
