@@ -16,6 +16,8 @@ from interleaving import median_seconds
 # TensorFlow leaves oneDNN off on processors without AVX-512, where it also doubles the speed.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
+from deepspeech_tf.training.optimizer import Optimizer
+
 from deepspeech_tf.artifacts.pretrained import open_pretrained
 from deepspeech_tf.config.recipe import OptimizerConfig
 from deepspeech_tf.files import write_json
@@ -24,7 +26,6 @@ from deepspeech_tf.model.encoders.families import build_transformer
 from deepspeech_tf.model.encoders.transformer import TransformerEncoder
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
-from deepspeech_tf.training.optimizer import Optimizer
 
 # isort: split
 # These come after the package, which sets TensorFlow up as `train` does.

@@ -3,6 +3,7 @@
 One file appears whole with one rename, carries checksums, and restores on any devices.
 """
 
+import collections
 import contextlib
 import dataclasses
 import errno
@@ -17,13 +18,14 @@ from typing import Any
 
 import numpy as np
 
+from deepspeech_tf.artifacts.frozen_weights import FrozenWeights, Weights, add_array
 from deepspeech_tf.artifacts.spec import ModelSpec, require_format
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import atomic_file
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 _DESCRIPTION = "description.json"
 _FORMER_BEST = "former-best-"
 _DAMAGE = (zipfile.BadZipFile, OSError, EOFError, ValueError, KeyError, RuntimeError)
@@ -41,10 +43,14 @@ class Checkpoint:
     """What the training loop remembers beside its arrays."""
     arrays: Mapping[str, Arrays]
     """By name, in the groups "model", "optimizer" and, with a moving average, "average"."""
+    frozen: FrozenWeights | None = None
 
     @property
-    def inference_weights(self) -> Arrays:
-        return self.arrays.get("average") or self.arrays["model"]
+    def inference_weights(self) -> Weights:
+        return self.with_frozen(self.arrays.get("average") or self.arrays["model"])
+
+    def with_frozen(self, weights: Arrays) -> Weights:
+        return collections.ChainMap(weights, self.frozen or {})  # type: ignore[arg-type]
 
 
 def checkpoint_paths(folder: str | Path, prefix: str = "") -> dict[int, Path]:
@@ -68,13 +74,17 @@ def write(folder: Path, checkpoint: Checkpoint, max_to_keep: int) -> None:
         "state": checkpoint.state,
         "arrays": {group: list(arrays) for group, arrays in checkpoint.arrays.items()},
     }
+    if checkpoint.frozen:
+        description["frozen"] = {
+            "file": checkpoint.frozen.path.name,
+            "arrays": [*checkpoint.frozen],
+        }
     path = folder / f"step-{checkpoint.step:08d}.npz"
     with atomic_file(path, binary=True) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DESCRIPTION), json.dumps(description, indent=1))
         for group, arrays in checkpoint.arrays.items():
             for name, array in arrays.items():
-                with archive.open(f"{group}/{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array, allow_pickle=False)
+                add_array(archive, f"{group}/{name}", array)
     for step, old in list(checkpoint_paths(folder).items())[max_to_keep:]:
         if step not in (checkpoint.step, checkpoint.best_step):
             old.unlink(missing_ok=True)
@@ -169,7 +179,11 @@ def _read_if_whole(path: Path) -> Checkpoint | None:
                 for group, names in saved["arrays"].items()
             }
             spec = ModelSpec.from_json(saved["spec"])
-            return Checkpoint(saved["step"], saved["best_step"], spec, saved["state"], arrays)
+            frozen = saved.get("frozen")
+            frozen = frozen and FrozenWeights(path.parent, frozen["file"], frozen["arrays"])
+            return Checkpoint(
+                saved["step"], saved["best_step"], spec, saved["state"], arrays, frozen
+            )
     except _Damaged as error:
         log.warning("%s is damaged (%s), and is passed over.", path, error)
         return None

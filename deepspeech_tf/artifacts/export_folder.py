@@ -7,7 +7,7 @@ from deepspeech_tf.artifacts.spec import ModelSpec, require_format
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import write_json
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
 _DESCRIPTION = "assets.extra/deepspeech_tf.json"
 
 
@@ -27,8 +27,10 @@ def find_version(export_dir: str | Path) -> Path:
 
 
 def write_spec(version: Path, spec: ModelSpec, step: int) -> None:
-    description = {"format_version": EXPORT_FORMAT, "step": step, **spec.to_json()}
-    write_json(version / _DESCRIPTION, description)
+    model = spec.to_json()
+    # Format 1 knows one encoder, and names none. Its readers can go on serving that one.
+    number = EXPORT_FORMAT if "encoder" in model else 1
+    write_json(version / _DESCRIPTION, {"format_version": number, "step": step, **model})
 
 
 def read_spec(version: Path) -> ModelSpec:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from deepspeech_tf.artifacts import checkpoints
-from deepspeech_tf.artifacts.spec import require_format
+from deepspeech_tf.artifacts.spec import ModelSpec, require_format
 from deepspeech_tf.config.settings import known_fields, settings_of, shown
 from deepspeech_tf.config.training import CONFIG_FILE, PER_HOST, TrainConfig
 from deepspeech_tf.errors import UserError
@@ -16,13 +16,14 @@ from deepspeech_tf.files import write_json
 
 log = logging.getLogger(__name__)
 
-CONFIG_FORMAT = 1
+CONFIG_FORMAT = 2
+_CHOSEN_IF_EMPTY = ("conv_strides", "pretrained_layers")
 _SETTINGS = {setting.name: setting for setting in settings_of(TrainConfig)}
 
 
-def write_config(folder: Path, config: TrainConfig) -> None:
+def write_config(folder: Path, config: TrainConfig, spec: ModelSpec) -> None:
     """Paths are stored absolute, so that the run resumes from any folder."""
-    saved = dataclasses.asdict(config)
+    saved = dataclasses.asdict(config) | spec.as_flags()
     for name, value in saved.items():
         if value and _SETTINGS[name].rule.is_path:
             is_list = _SETTINGS[name].is_list
@@ -41,6 +42,8 @@ def run_config(**given: Any) -> TrainConfig:
     stored = _model_settings(given["init_from"])
     if "extra_heads" in stored and not given.get("lexicon_path"):
         stored["extra_heads"] = [h for h in stored["extra_heads"] if not h.startswith("phonemes")]
+    if given.get("pretrained", stored.get("pretrained")) != stored.get("pretrained"):
+        stored.pop("pretrained_layers", None)  # Another encoder has other layers.
     try:
         return _inheriting(stored, given, "--init_from")
     except UserError as clash:
@@ -50,6 +53,7 @@ def run_config(**given: Any) -> TrainConfig:
 
 
 def _inheriting(stored: dict[str, Any], given: dict[str, Any], source: str) -> TrainConfig:
+    given = {name: value for name, value in given.items() if value or name not in _CHOSEN_IF_EMPTY}
     overridden = {*given, *(_SETTINGS[name].rule.replaces for name in given), *PER_HOST}
     cleaned = {k: _SETTINGS[k].clean(value) for k, value in stored.items() if k not in overridden}
     kept = {name: value for name, value in cleaned.items() if value != _SETTINGS[name].default}

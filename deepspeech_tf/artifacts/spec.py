@@ -6,9 +6,15 @@ from typing import Any
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
 from deepspeech_tf.config.settings import known_fields
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
+
+_ENCODERS: dict[str, Any] = {
+    "deep_speech_2": DeepSpeech2Config,
+    "pretrained": PretrainedEncoderConfig,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,9 +44,13 @@ class ModelSpec:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "ModelSpec":
+        saved = dict(saved)
+        encoder = saved.pop("encoder", "deep_speech_2")
+        if encoder not in _ENCODERS:
+            raise UserError(f"This release lacks the encoder {encoder!r}: upgrade deepspeech-tf.")
         known_fields(saved, cls)
         return cls(
-            DeepSpeech2Config(**known_fields(saved["model"], DeepSpeech2Config)),
+            _ENCODERS[encoder].from_json(saved["model"]),
             TextConfig(**known_fields(saved["text"], TextConfig)),
             Alphabet(tuple(saved["alphabet"])),
             Alphabet(tuple(saved["phonemes"])),

@@ -9,10 +9,11 @@ from deepspeech_tf.config.training import TrainConfig
 
 
 def _check(config: CheckConfig) -> int:
+    from deepspeech_tf.artifacts.encoder_choice import choose_encoder
     from deepspeech_tf.data.checking.check import check
 
     warn_of_idle_settings(config)
-    report = check(config)
+    report = check(config, choose_encoder(config))
     encoding = sys.stdout.encoding or "utf-8"
     for line in report.lines():
         # A corpus may be in a script that the terminal's encoding lacks.

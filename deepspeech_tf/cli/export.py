@@ -7,12 +7,12 @@ from deepspeech_tf.exporting.export import export
 
 
 def _export(config: ExportConfig) -> None:
-    print(export(config.checkpoint_dir, config.export_dir))
+    print(export(**vars(config)))
 
 
 COMMAND = Command(
     "export",
-    "Write a run's best checkpoint as a SavedModel from waveform to text.",
+    "Write a run's best checkpoint, or a finished pretrained model, as a SavedModel.",
     ExportConfig,
     _export,
     shares_flagfiles_with=TrainConfig,

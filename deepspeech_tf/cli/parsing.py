@@ -70,10 +70,8 @@ def parse(
         rule = settings[name].rule
         if rule.replaces in typed:
             raise UserError(f"--{name} and --{rule.replaces} set the same thing: give only one.")
-        if rule.needs and not rule.needs.holds(config):
-            raise UserError(
-                f"--{name} has no effect without {rule.needs.what}: add that, or drop it."
-            )
+        if need := settings[name].unmet_need(config):
+            raise UserError(f"--{name} has no effect without {need.what}: add that, or drop it.")
     return config, positional
 
 

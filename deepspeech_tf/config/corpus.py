@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.config.pretrained import PretrainedConfig
 from deepspeech_tf.config.settings import Settings, setting
 from deepspeech_tf.errors import UserError
 
@@ -61,7 +62,7 @@ class CorpusConfig(TextConfig, ScreeningConfig, ReadingConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckConfig(CorpusConfig, DeepSpeech2Config):
+class CheckConfig(CorpusConfig, DeepSpeech2Config, PretrainedConfig):
     """Checking."""
 
     files: tuple[str, ...] = setting(

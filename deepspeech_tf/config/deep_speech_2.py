@@ -3,12 +3,15 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from deepspeech_tf.config.encoder import HeadShape, MaskGrid
 from deepspeech_tf.config.model import FeatureConfig
-from deepspeech_tf.config.settings import setting
+from deepspeech_tf.config.settings import Needs, Settings, known_fields, setting
 from deepspeech_tf.errors import UserError
+
+FULL_RATE_STRIDES, HALF_RATE_STRIDES = ("2", "1"), ("2", "2")
+RECURRENT_LAYERS = Needs("--pretrained_head=recurrent", lambda c: c.has_recurrent_layers)
 
 
 @dataclass(frozen=True)
@@ -22,16 +25,21 @@ class ConvShape:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeepSpeech2Config(FeatureConfig):
-    """Model."""
+class ConvRnnConfig(Settings):
+    """Model.
 
-    frame_rate_cure = "lower --conv_strides"
+    Convolutions and recurrent layers, over features or over a pretrained encoder's states.
+    """
+
+    _needs = RECURRENT_LAYERS
 
     conv_kernels: tuple[str, ...] = setting(
         ("7", "5"), "Kernel of each convolution: TIME, or FREQUENCYxTIME for two dimensions."
     )
     conv_strides: tuple[str, ...] = setting(
-        ("2", "1"), "Stride of each convolution, written like its kernel."
+        (),
+        "Stride of each convolution, written like its kernel. Default: 2,1; or 2,2 where the "
+        "corpus has few enough labels a second for that.",
     )
     conv_channels: int = setting(128, "Channels of each convolution.", at_least=1)
     rnn_type: str = setting(
@@ -73,9 +81,10 @@ class DeepSpeech2Config(FeatureConfig):
 
     @property
     def convolutions(self) -> tuple[ConvShape, ...]:
-        if len(self.conv_kernels) != len(self.conv_strides) or not self.conv_kernels:
+        strides = self.conv_strides or FULL_RATE_STRIDES
+        if len(self.conv_kernels) != len(strides):
             raise UserError("--conv_kernels and --conv_strides need one entry per convolution.")
-        return tuple(map(_conv_shape, self.conv_kernels, self.conv_strides))
+        return tuple(map(_conv_shape, self.conv_kernels, strides))
 
     @property
     def heads(self) -> tuple[HeadShape, ...]:
@@ -92,9 +101,21 @@ class DeepSpeech2Config(FeatureConfig):
         return tuple(heads)
 
     @property
+    def time_stride(self) -> int:
+        return math.prod(conv.time_stride for conv in self.convolutions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeepSpeech2Config(ConvRnnConfig, FeatureConfig):
+    """The encoder that is trained from scratch."""
+
+    frame_rate_cure = "lower --conv_strides"
+    is_cached = False
+
+    @property
     def frame_samples(self) -> int:
         """Samples from one output frame to the next."""
-        return self.hop_samples * math.prod(conv.time_stride for conv in self.convolutions)
+        return self.hop_samples * self.time_stride
 
     @property
     def frame_seconds(self) -> float:
@@ -112,10 +133,14 @@ class DeepSpeech2Config(FeatureConfig):
         return MaskGrid(self.hop_samples, self.feature_win_step, self.feature_size)
 
     def as_flags(self) -> dict[str, Any]:
-        return vars(self)
+        return vars(self) | {"pretrained": None}
 
     def to_json(self) -> dict[str, Any]:
         return {"model": dict(vars(self))}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        return cls(**known_fields(saved, cls))
 
 
 def _conv_shape(kernel: str, stride: str) -> ConvShape:

@@ -25,8 +25,9 @@ class MaskGrid(NamedTuple):
 class EncoderConfig(Protocol):
     """A frozen description of one encoder and its front end."""
 
-    frame_rate_cure: str
-    """How the user gets more frames for a transcript that does not fit its audio."""
+    @property
+    def frame_rate_cure(self) -> str:
+        """How the user gets more frames for a transcript that does not fit its audio."""
 
     @property
     def audio_sample_rate(self) -> int: ...
@@ -36,6 +37,10 @@ class EncoderConfig(Protocol):
     def frame_seconds(self) -> float: ...
     @property
     def can_stream(self) -> bool: ...
+    @property
+    def is_cached(self) -> bool:
+        """Whether training reads frozen states from the encoder cache, in place of audio."""
+
     @property
     def heads(self) -> tuple[HeadShape, ...]: ...
     @property

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.config.decoding import DecoderConfig, SearchConfig
-from deepspeech_tf.config.settings import Settings, setting
+from deepspeech_tf.config.pretrained import EncoderCacheConfig
+from deepspeech_tf.config.settings import setting
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import require_safe_outputs
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoringConfig(Settings):
+class ScoringConfig(EncoderCacheConfig):
     """Acoustic model."""
 
     checkpoint_dir: str = setting(

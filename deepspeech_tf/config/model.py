@@ -24,6 +24,8 @@ class TextConfig(Settings):
 class FeatureConfig(Settings):
     """Features."""
 
+    _needs = Needs("a model of your own, in place of --pretrained", lambda c: not c.pretrained)
+
     audio_sample_rate: int = setting(
         16000, "Rate in Hz that all audio is resampled to.", at_least=4000, at_most=96000
     )

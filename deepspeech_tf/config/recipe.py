@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
+from deepspeech_tf.config.deep_speech_2 import RECURRENT_LAYERS
+from deepspeech_tf.config.pretrained import TUNED
 from deepspeech_tf.config.settings import Needs, Settings, setting
 from deepspeech_tf.errors import UserError
 
 _INITIALIZERS = ("glorot_uniform", "glorot_normal", "he_uniform", "he_normal", "orthogonal")
+
+_HEARS_AUDIO = Needs("--tune_encoder, if there is a --pretrained", lambda c: not c.caches_states)
 
 
 def _optimizer(*names: str) -> Needs:
@@ -24,18 +28,37 @@ class LayerConfig(Settings):
         0.2, "Share of each layer's outputs dropped.", at_least=0, below=1
     )
     weight_drop_rate: float = setting(
-        0.0, "Share of the recurrent weights dropped each step (DropConnect).", at_least=0, below=1
+        0.0,
+        "Share of the recurrent weights dropped each step (DropConnect).",
+        at_least=0,
+        below=1,
+        needs=RECURRENT_LAYERS,
     )
     forget_bias: float = setting(
         1.0,
         "First value of the forget gate's bias.",
-        needs=Needs("--rnn_type=lstm", lambda c: c.rnn_type == "lstm"),
+        needs=Needs("--rnn_type=lstm", lambda c: c.has_recurrent_layers and c.rnn_type == "lstm"),
     )
     input_initializer: str = setting(
-        "glorot_uniform", "First input weights of the recurrent layers.", choices=_INITIALIZERS
+        "glorot_uniform",
+        "First input weights of the recurrent layers.",
+        choices=_INITIALIZERS,
+        needs=RECURRENT_LAYERS,
     )
     recurrent_initializer: str = setting(
-        "orthogonal", "First state-to-state weights.", choices=_INITIALIZERS
+        "orthogonal", "First state-to-state weights.", choices=_INITIALIZERS, needs=RECURRENT_LAYERS
+    )
+    output_bias: str = setting(
+        "label_prior",
+        "First bias of the CTC heads: the log of each label's share of the frames, which gets a "
+        "model off the first plateau sooner, or zero.",
+        choices=("label_prior", "zero"),
+    )
+    recompute_activations: bool = setting(
+        False,
+        "Run the encoder's layers again in the backward pass (gradient checkpointing): a third "
+        "more work, and far less memory.",
+        needs=TUNED,
     )
 
 
@@ -94,6 +117,15 @@ class OptimizerConfig(Settings):
         below=1,
     )
     warmup_steps: int = setting(100, "Steps over which the rate rises from 0.", at_least=0)
+    head_only_steps: int = setting(
+        0,
+        "First steps, in which the encoder waits for its head. Its own warm-up follows them.",
+        at_least=0,
+        needs=TUNED,
+    )
+    encoder_lr_ratio: float = setting(
+        0.1, "The encoder's learning rate, as a share of the head's.", above=0, needs=TUNED
+    )
     lr_schedule: str = setting(
         "cosine",
         "How the learning rate falls after warm-up.",
@@ -138,9 +170,15 @@ class AugmentationConfig(Settings):
         0.1, "Play each clip up to this share faster or slower.", at_least=0, at_most=0.5
     )
     gain_db: float = setting(
-        0.0, "Change each clip's level by up to this many decibels.", at_least=0, at_most=60
+        0.0,
+        "Change each clip's level by up to this many decibels.",
+        at_least=0,
+        at_most=60,
+        needs=_HEARS_AUDIO,
     )
-    noise_dir: str | None = setting(None, "Folder of noise recordings to mix in.", is_path=True)
+    noise_dir: str | None = setting(
+        None, "Folder of noise recordings to mix in.", is_path=True, needs=_HEARS_AUDIO
+    )
     noise_probability: float = setting(
         0.5,
         "Share of clips that get noise.",

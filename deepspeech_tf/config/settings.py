@@ -79,6 +79,12 @@ class Setting:
     is_optional: bool
     default: Any
     rule: Rule
+    group_needs: Needs | None = None
+
+    def unmet_need(self, config: Any) -> Needs | None:
+        """What `config` lacks for this setting to have an effect."""
+        needs = (self.group_needs, self.rule.needs)
+        return next((need for need in needs if need and not need.holds(config)), None)
 
     def clean(self, value: Any) -> Any:
         """`value` in its declared type, or an error that names the flag."""
@@ -117,6 +123,7 @@ class Settings:
 
     A command's config inherits the groups that it takes, so its fields are its flags.
     A group may define `_check(self)` for rules that span fields; every group's is run.
+    Its `_needs`, if it has one, holds for each of its settings.
     """
 
     __slots__ = ("_named",)  # Not in vars(), which holds the settings alone.
@@ -149,9 +156,9 @@ def settings_of(config_type: type[Settings]) -> tuple[Setting, ...]:
             is_optional = isinstance(hint, types.UnionType)
             kind = typing.get_args(hint)[0] if is_list or is_optional else hint
             heading = (group.__doc__ or "").splitlines()[0].rstrip(".")
-            rule = field.metadata["rule"]
+            rules = field.metadata["rule"], vars(group).get("_needs")
             found.setdefault(
-                name, Setting(name, heading, kind, is_list, is_optional, field.default, rule)
+                name, Setting(name, heading, kind, is_list, is_optional, field.default, *rules)
             )
     return tuple(found.values())
 
@@ -167,10 +174,10 @@ def warn_of_idle_settings(config: Settings) -> None:
     given = given_settings(config)
     is_copy = len(given) == len(vars(config))  # A copy of a whole config names the defaults too.
     for declared in settings_of(type(config)):
-        value, needs = given.get(declared.name), declared.rule.needs
+        value = given.get(declared.name)
         is_chosen = value and not (is_copy and value == declared.default)
-        if is_chosen and needs and not needs.holds(config):
-            log.warning("--%s has no effect without %s.", declared.name, needs.what)
+        if is_chosen and (need := declared.unmet_need(config)):
+            log.warning("--%s has no effect without %s.", declared.name, need.what)
 
 
 def shown(value: object) -> object:

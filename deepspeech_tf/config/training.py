@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import CorpusConfig
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.pretrained import TUNED, EncoderCacheConfig, PretrainedConfig
 from deepspeech_tf.config.recipe import AugmentationConfig, LayerConfig, OptimizerConfig
 from deepspeech_tf.config.settings import Needs, Settings, setting
 from deepspeech_tf.errors import UserError
@@ -58,9 +59,10 @@ class RunConfig(Settings):
     )
     frozen_layers: int = setting(
         0,
-        "Layers that stay as loaded, counted from the input: convolutions, then recurrent layers.",
+        "Layers that stay as loaded, counted from the input: a pretrained encoder's stem and "
+        "layers, then convolutions, then recurrent layers.",
         at_least=0,
-        needs=Needs("--init_from", lambda c: c.init_from),
+        needs=Needs("--init_from or --tune_encoder", lambda c: c.init_from or TUNED.holds(c)),
     )
     lexicon_path: str | None = setting(
         None,
@@ -180,6 +182,8 @@ class TrainConfig(
     AugmentationConfig,
     LayerConfig,
     DeepSpeech2Config,
+    PretrainedConfig,
+    EncoderCacheConfig,
     CorpusConfig,
 ):
     """Everything that `train` takes. Each field is the flag of the same name."""
@@ -200,9 +204,13 @@ class TrainConfig(
         if self.extra_heads and len(self.extra_head_weights) not in (1, len(self.extra_heads)):
             raise UserError("--extra_head_weights needs one weight, or one per --extra_heads.")
         layers = len(self.conv_kernels) + self.rnn_layers
-        if self.frozen_layers > layers:
+        if self.frozen_layers > layers and not self.pretrained:
             raise UserError(f"--frozen_layers is out of range: this model has {layers} layers.")
 
     @property
+    def caches_states(self) -> bool:
+        return bool(self.pretrained) and not self.tune_encoder
+
+    @property
     def has_phoneme_head(self) -> bool:
-        return any(head.labels == "phonemes" for head in self.heads)
+        return self.has_recurrent_layers and any(head.labels == "phonemes" for head in self.heads)

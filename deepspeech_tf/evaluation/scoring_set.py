@@ -46,7 +46,7 @@ def run_acoustic_model(
 
     heard = 0
     with Progress("Listening", len(utterances), "utterance") as progress:
-        for scored in score_checkpoint(checkpoint, utterances, config.batch_size):
+        for scored in score_checkpoint(checkpoint, utterances, config):
             yield scored.row, scored.log_probs, scored.loss
             heard += 1
             progress.advance()

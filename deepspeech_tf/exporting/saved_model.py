@@ -1,4 +1,4 @@
-"""Writing a checkpoint as a SavedModel, and proving that the result computes the same."""
+"""Writing a model as a SavedModel, and proving that the result computes the same."""
 
 from pathlib import Path
 
@@ -6,7 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.artifacts import export_folder
-from deepspeech_tf.artifacts.checkpoints import Checkpoint
+from deepspeech_tf.artifacts.frozen_weights import Weights
+from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.exporting.signatures import serving_signatures
 from deepspeech_tf.exporting.warmup import write_warmup
@@ -15,9 +16,8 @@ from deepspeech_tf.model.ctc_model import CtcModel
 _TOLERANCE = 1e-3
 
 
-def write_verified(checkpoint: Checkpoint, version: Path) -> None:
-    spec = checkpoint.spec
-    model = CtcModel(spec.model, spec.classes).with_weights(checkpoint.inference_weights)
+def write_verified(spec: ModelSpec, weights: Weights, step: int, version: Path) -> None:
+    model = CtcModel(spec.model, spec.classes).with_weights(weights)
     root = tf.Module()
     root.weights = [weight.value for weight in model.named_weights().values()]
     signatures = serving_signatures(model, spec)
@@ -26,7 +26,7 @@ def write_verified(checkpoint: Checkpoint, version: Path) -> None:
     lengths = np.array([rate, rate // 3], np.int32)
     try:
         tf.saved_model.save(root, str(version), signatures)
-        export_folder.write_spec(version, spec, checkpoint.step)
+        export_folder.write_spec(version, spec, step)
         write_warmup(version, audio, lengths)
     except tf.errors.OpError as error:
         raise OSError(error.message.splitlines()[0]) from error
@@ -36,6 +36,6 @@ def write_verified(checkpoint: Checkpoint, version: Path) -> None:
     expected = signatures["serving_default"](audio, lengths)["log_probs"]
     if not np.allclose(found, expected, rtol=_TOLERANCE, atol=_TOLERANCE):
         raise UserError(
-            f"The export of step {checkpoint.step} does not give that checkpoint's results, so it "
-            "was not published. Check the disk, and that training did not diverge."
+            "The export does not give the results of its model, so it was not published. Check the "
+            "disk, and that training did not diverge."
         )

@@ -11,12 +11,13 @@ from deepspeech_tf.data.plan import SPEED_UNITS
 from deepspeech_tf.loading.noise import NoiseFolder
 
 
-def change_speed(clip: np.ndarray, speed: float, shortest: int) -> np.ndarray:
-    """`clip` played at `speed`, unless that would cut it below `shortest` samples."""
+def change_speed(clip: np.ndarray, speed: float) -> np.ndarray:
+    """Samples played at `speed`; or states [frames, size] with some frames dropped or doubled."""
     if speed == 1:
         return clip
-    changed = resample(clip, 100 * round(speed * SPEED_UNITS), 100 * SPEED_UNITS)
-    return changed if len(changed) >= min(shortest, len(clip)) else clip
+    if clip.ndim == 2:
+        return clip[np.arange(0, len(clip) - 1e-6, speed).astype(int)]
+    return resample(clip, 100 * round(speed * SPEED_UNITS), 100 * SPEED_UNITS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Augmenter:
     noise: NoiseFolder | None = None
 
     def __call__(
-        self, clip: np.ndarray, step: int, position: int
+        self, clip: np.ndarray, step: int, position: int, samples_per_item: int = 1
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The changed clip, and its time and frequency masks."""
         config, grid = self.config, self.encoder.mask_grid
@@ -42,8 +43,9 @@ class Augmenter:
             gain = 10 ** (random.uniform(-config.gain_db, config.gain_db) / 20)
             clip = np.clip(clip * np.float32(gain), -1, 1)
 
-        steps, rate = -(-len(clip) // grid.samples), self.encoder.audio_sample_rate
-        spans = int(config.time_masks_per_second * len(clip) / rate + random.random())
+        samples, rate = len(clip) * samples_per_item, self.encoder.audio_sample_rate
+        steps = -(-samples // grid.samples)
+        spans = int(config.time_masks_per_second * samples / rate + random.random())
         longest = min(-(-config.time_mask_ms // grid.milliseconds), steps // 5)
         widest = round(config.frequency_mask_share * grid.channels)
         kept_times = _with_gaps(steps, spans, longest, random)

@@ -9,9 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.data.audio import AudioError, load_audio
+from deepspeech_tf.data.audio import AudioError
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.loading.augmentation import Augmenter, change_speed
+from deepspeech_tf.loading.clips import Clips
 from deepspeech_tf.text.alphabet import frames_needed
 from deepspeech_tf.text.lexicon import Lexicon
 
@@ -54,6 +55,7 @@ class Batch(NamedTuple):
 class BatchLoader:
     utterances: Sequence[Utterance]
     spec: ModelSpec
+    clips: Clips
     lexicon: Lexicon | None = None
     augmenter: Augmenter | None = None
 
@@ -73,14 +75,14 @@ class BatchLoader:
         labels = {kind: Labels(spec(tf.int32, None), spec(tf.int32)) for kind in self.label_kinds}
         masks = (spec(tf.float32, None), spec(tf.float32, self.spec.model.mask_grid.channels))
         ints, floats = spec(tf.int32), spec(tf.float32)
-        audio = spec(tf.float32, None)
+        audio = spec(tf.as_dtype(self.clips.empty.dtype), None, *self.clips.empty.shape[1:])
         return Batch(audio, ints, labels, floats, ints, floats, masks if self.augmenter else ())
 
     def load(self, step: int, batch: Rows, positions: np.ndarray) -> Batch:
         """Decode and augment the rows of `batch` at `positions`. Those past its end are filler."""
-        model, grid, rows = self.spec.model, self.spec.model.mask_grid, len(positions)
+        grid, unit, rows = self.spec.model.mask_grid, self.clips.samples_per_item, len(positions)
         is_real = positions < len(batch.indices)
-        clips = [np.zeros(0, np.float32)] * rows
+        clips = [self.clips.empty] * rows
         kept_times = [np.ones(0, np.float32)] * rows
         kept_bins = np.ones((rows, grid.channels), np.float32)
         ids: dict[str, list[Any]] = {kind: [None] * rows for kind in self.label_kinds}
@@ -95,51 +97,48 @@ class BatchLoader:
             for kind in ids:
                 ids[kind][row] = self.label_ids(utterance.text, kind)
             if self.augmenter is not None:
-                frames = max(frames_needed(labels[row] or []) for labels in ids.values())
-                shortest = (frames - 1) * model.frame_samples + 1
                 if batch.speeds is not None:
-                    clip = change_speed(clip, batch.speeds[position], shortest)
-                clip, kept_times[row], kept_bins[row] = self.augmenter(clip, step, position)
+                    needed = max(frames_needed(labels[row] or []) for labels in ids.values())
+                    changed = change_speed(clip, batch.speeds[position])
+                    if len(changed) >= len(clip) or self._frames(changed) >= needed:
+                        clip = changed
+                clip, kept_times[row], kept_bins[row] = self.augmenter(clip, step, position, unit)
             else:
                 for labels in ids.values():
-                    if len(labels[row] or []) * model.output_frames(len(clip)) > _MAX_SCORED_PAIRS:
+                    if len(labels[row] or []) * self._frames(clip) > _MAX_SCORED_PAIRS:
                         labels[row] = None
             clips[row], weights[row] = clip, 1
-        steps = _rounded_up(-(-max(map(len, clips)) // grid.samples))
+        steps = rounded_up(-(-max(map(len, clips)) * unit // grid.samples))
         return Batch(
-            inputs=_stack(clips, np.float32, 0, steps * grid.samples),
+            inputs=stack(clips, self.clips.empty.dtype, 0, steps * grid.samples // unit),
             lengths=np.array([len(clip) for clip in clips], np.int32),
             labels={kind: _labels(sequences) for kind, sequences in ids.items()},
             weights=weights,
             positions=np.where(is_real, positions, 0).astype(np.int32),
             unreadable=unreadable,
-            masks=(_stack(kept_times, np.float32, 1, steps), kept_bins) if self.augmenter else (),
+            masks=(stack(kept_times, np.float32, 1, steps), kept_bins) if self.augmenter else (),
         )
 
+    def _frames(self, clip: np.ndarray) -> int:
+        return self.spec.model.output_frames(len(clip) * self.clips.samples_per_item)
+
     def _read(self, utterance: Utterance) -> np.ndarray | None:
-        rate = self.spec.model.audio_sample_rate
         try:
-            clip = load_audio(utterance.audio, rate, utterance.offset, utterance.duration)
-            if (
-                len(clip)
-                >= round((utterance.duration or 0) * rate) - self.spec.model.mask_grid.samples
-            ):
-                return clip
-            problem = f"{utterance.audio} has become shorter"
+            return self.clips.read(utterance)
         except AudioError as error:
-            problem = str(error)
-        log.warning("%s:%d is left out of its batch: %s", utterance.file, utterance.line, problem)
-        return None
+            log.warning("%s:%d is left out of its batch: %s", utterance.file, utterance.line, error)
+            return None
 
 
-def _rounded_up(length: int) -> int:
+def rounded_up(length: int) -> int:
     """One of 16 lengths per doubling: cuDNN and oneDNN tune their kernels anew for each shape."""
     unit = 1 << max(length.bit_length() - 5, 0)
     return max(-(-length // unit) * unit, 1)
 
 
-def _stack(rows: Sequence[Any], dtype: type, fill: float = 0, width: int = 1) -> np.ndarray:
-    stacked: np.ndarray = np.full((len(rows), max(width, *map(len, rows))), fill, dtype)
+def stack(rows: Sequence[Any], dtype: Any, fill: float = 0, width: int = 1) -> np.ndarray:
+    shape = (len(rows), max(width, *map(len, rows)), *np.shape(rows[0])[1:])
+    stacked: np.ndarray = np.full(shape, fill, dtype)
     for target, row in zip(stacked, rows, strict=True):
         target[: len(row)] = row
     return stacked
@@ -147,4 +146,4 @@ def _stack(rows: Sequence[Any], dtype: type, fill: float = 0, width: int = 1) ->
 
 def _labels(sequences: Sequence[list[int] | None]) -> Labels:
     lengths = np.array([-1 if ids is None else len(ids) for ids in sequences], np.int32)
-    return Labels(_stack([ids or [] for ids in sequences], np.int32), lengths)
+    return Labels(stack([ids or [] for ids in sequences], np.int32), lengths)

@@ -9,14 +9,20 @@ import tensorflow as tf
 
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.encoder import EncoderConfig
+from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
 from deepspeech_tf.config.recipe import LayerConfig
+from deepspeech_tf.errors import UserError
 from deepspeech_tf.model.encoders.base import Encoder, weights_of
 from deepspeech_tf.model.encoders.deep_speech_2 import DeepSpeech2
+from deepspeech_tf.model.encoders.pretrained import OverStates, PretrainedEncoder
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import seed_for
 
 TEXT_HEAD = "text"
-_ENCODERS: dict[type, Any] = {DeepSpeech2Config: DeepSpeech2}
+_ENCODERS: dict[type, Any] = {
+    DeepSpeech2Config: DeepSpeech2,
+    PretrainedEncoderConfig: PretrainedEncoder,
+}
 
 
 class Projection(keras.layers.Layer):
@@ -39,7 +45,10 @@ class Projection(keras.layers.Layer):
 
 
 class CtcModel(keras.Model):
-    """`classes` gives the size of each kind of label: "characters" and maybe "phonemes"."""
+    """`classes` gives the size of each kind of label: "characters" and maybe "phonemes".
+
+    A model `from_cache` lacks its frozen network, and takes that network's states for audio.
+    """
 
     def __init__(
         self,
@@ -48,9 +57,11 @@ class CtcModel(keras.Model):
         layers: LayerConfig | None = None,
         seed: int = 0,
         precision: str = "float32",
+        *,
+        from_cache: bool = False,
     ) -> None:
         super().__init__(name="ctc_model", dtype=precision, autocast=False)
-        build = _ENCODERS[type(encoder)]
+        build: Any = OverStates if from_cache else _ENCODERS[type(encoder)]
         self.encoder: Encoder = build(encoder, layers or LayerConfig(), seed, precision)
         self._extra = encoder.heads
         labels = {TEXT_HEAD: "characters", **{head.name: head.labels for head in encoder.heads}}
@@ -70,6 +81,8 @@ class CtcModel(keras.Model):
 
     def freeze(self, count: int) -> None:
         """Fix the encoder's lowest `count` blocks, batch statistics included."""
+        if count > (blocks := len(self.encoder.blocks)):
+            raise UserError(f"--frozen_layers is out of range: this model has {blocks} to freeze.")
         for block in self.encoder.blocks[:count]:
             block.trainable = False
 

@@ -25,3 +25,10 @@ class Mode:
     @property
     def training(self) -> bool:
         return self.draws is not None
+
+    def masked(self, values: tf.Tensor) -> tf.Tensor:
+        """SpecAugment on [batch, steps, channels]."""
+        if not self.masks:
+            return values
+        steps, channels = (tf.cast(mask, values.dtype) for mask in self.masks)
+        return values * (steps[:, :, None] * channels[:, None])

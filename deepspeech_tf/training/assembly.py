@@ -18,7 +18,8 @@ class Assembly:
     ) -> None:
         self._config = config
         with strategy.scope():
-            model = CtcModel(spec.model, spec.classes, config, config.random_seed, config.precision)
+            options = config, config.random_seed, config.precision
+            model = CtcModel(spec.model, spec.classes, *options, from_cache=spec.model.is_cached)
             model.freeze(config.frozen_layers)
             self.encoder, self.variables = model.encoder, RunVariables(model, config)
         heads = heads_of(spec, config.extra_head_weights)

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from deepspeech_tf.artifacts import run_folder
+from deepspeech_tf.artifacts.encoder_choice import choose_encoder
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import HALF_RATE_STRIDES, DeepSpeech2Config
+from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.config.recipe import AugmentationConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.data import screening
@@ -17,13 +20,15 @@ from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.loading.augmentation import Augmenter
 from deepspeech_tf.loading.batches import BatchLoader
+from deepspeech_tf.loading.clips import AudioClips, Clips
 from deepspeech_tf.loading.noise import NoiseFolder
-from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.alphabet import Alphabet, frames_needed
 from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
 
 log = logging.getLogger(__name__)
 
 _ROWS_NAMED = 10
+_SMALL_CORPUS_HOURS = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,19 +42,27 @@ class Inputs:
     def dev_utterances(self) -> Sequence[Utterance]:
         return self.dev.utterances if self.dev else ()
 
+    def reading(self, clips: Clips) -> "Inputs":
+        dev = self.dev and dataclasses.replace(self.dev, clips=clips)
+        return dataclasses.replace(
+            self, train=dataclasses.replace(self.train, clips=clips), dev=dev
+        )
 
-def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) -> Inputs:
-    """`saved` is the model being resumed, if any."""
+
+def read_inputs(
+    config: TrainConfig, saved: ModelSpec | None, is_chief: bool, source: ModelSpec | None = None
+) -> Inputs:
+    """`saved` is the model being resumed, and `source` that of --init_from, if any."""
     folder = Path(config.checkpoint_dir)
     cache = folder / run_folder.CACHE_FOLDER
     lexicon = None
     if config.has_phoneme_head and config.lexicon_path:
         lexicon = read_lexicon(config.lexicon_path, config, config.text_encoding)
-    encoder, noise = part(DeepSpeech2Config, config), None
-    if config.noise_dir:
+    earlier = saved or source
+    encoder, noise = choose_encoder(config, earlier.model if earlier else None), None
+    if config.noise_dir and not encoder.is_cached:
         lengths = DurationCache(cache, f"{config.noise_dir}/noise", writes=is_chief)
         noise = NoiseFolder(config.noise_dir, encoder.audio_sample_rate, lengths)
-    augmenter = Augmenter(config, encoder, config.random_seed, noise)
     dev = _read_dev(config, cache, is_chief)
     corpus = screening.screen_for_training(
         config.train_files, config, encoder, cache, write_cache=is_chief
@@ -59,6 +72,14 @@ def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) ->
     hours = sum(row.duration or 0 for row in corpus.utterances) / 3600
     log.info("Training on %s utterances, %.2f hours.", f"{len(corpus.utterances):,}", hours)
 
+    if not earlier and not config.pretrained and hours < _SMALL_CORPUS_HOURS:
+        log.info(
+            "On so little speech a pretrained encoder usually makes less than half the errors: try "
+            "--flagfile=pretrained_cpu, in a new --checkpoint_dir."
+        )
+    if not earlier and not config.conv_strides and config.conv_kernels == TrainConfig.conv_kernels:
+        encoder = _at_the_corpus_frame_rate(encoder, corpus.utterances)
+
     alphabet = corpus.alphabet
     if saved and not config.alphabet_config_path and not saved.alphabet.unknown(alphabet.symbols):
         alphabet = saved.alphabet  # Losing the only clip with some symbol must not end a run.
@@ -67,12 +88,38 @@ def read_inputs(config: TrainConfig, saved: ModelSpec | None, is_chief: bool) ->
         phonemes = lexicon.phonemes
         _report_missing_words(corpus.utterances, lexicon)
     spec = ModelSpec(encoder, part(TextConfig, config), alphabet, phonemes)
+    changes = part(AugmentationConfig, config)
+    if encoder.is_cached:
+        changes = dataclasses.replace(changes, gain_db=0)
+    augmenter, audio = Augmenter(changes, encoder, config.random_seed, noise), AudioClips(encoder)
     return Inputs(
         spec,
-        BatchLoader(corpus.utterances, spec, lexicon, augmenter),
-        BatchLoader(dev.utterances, spec, lexicon) if dev else None,
+        BatchLoader(corpus.utterances, spec, audio, lexicon, augmenter),
+        BatchLoader(dev.utterances, spec, audio, lexicon) if dev else None,
         len(dev.rejected) if dev else 0,
     )
+
+
+def _at_the_corpus_frame_rate(encoder: EncoderConfig, rows: Sequence[Utterance]) -> EncoderConfig:
+    """Half the frames, if that loses no row and leaves two for each label.
+
+    With fewer blanks to place, CTC finds its first alignments sooner. A one-way model keeps its
+    rate, which sets its delay.
+    """
+    if not isinstance(encoder, DeepSpeech2Config) or not encoder.bidirectional:
+        return encoder
+    halved, spare = dataclasses.replace(encoder, conv_strides=HALF_RATE_STRIDES), 0
+    for row in rows:
+        frames = halved.output_frames(round((row.duration or 0) * halved.audio_sample_rate))
+        if (needed := frames_needed(row.text)) > frames:
+            return encoder
+        spare += frames - 2 * needed
+    if spare < 0:
+        return encoder
+    log.info(
+        "This corpus has room for %g frames a second: --conv_strides=2,2.", 1 / halved.frame_seconds
+    )
+    return halved
 
 
 def _read_dev(config: TrainConfig, cache: Path, is_chief: bool) -> screening.Corpus | None:

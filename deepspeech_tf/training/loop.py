@@ -13,6 +13,7 @@ from typing import Any
 import tensorflow as tf
 
 from deepspeech_tf.artifacts import checkpoints
+from deepspeech_tf.artifacts.frozen_weights import FrozenWeights
 from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.config.training import TrainConfig
@@ -44,7 +45,9 @@ class Loop:
         assembly: Assembly,
         state: RunState,
         stops: StopRequests,
+        frozen: FrozenWeights | None,
     ) -> None:
+        self._frozen = frozen
         self._config, self._inputs, self._workers = config, inputs, workers
         self._objective, self._variables = assembly.objective, assembly.variables
         self._state, self._stops, self._folder = state, stops, Path(config.checkpoint_dir)
@@ -116,9 +119,9 @@ class Loop:
         if not is_stale or self._is_evaluation_due():  # One that is due renews it anyway.
             return
         if self._inputs.dev is None:
-            state.restart_best("", {})
+            state.restart_best("", config.best_metric, {})
         elif scores := self._selection.evaluate(state):
-            state.consider(state.step, scores[f"dev_{config.best_metric}"])
+            state.consider(state.step, scores, config.best_metric)
         self._save()
         self._stop_for(self._stops.agreed)
 
@@ -144,7 +147,8 @@ class Loop:
                 self._reporter.before_step(step)
             rate = schedule.learning_rate(config, step, self._total, state.plateaus)
             parts = itertools.islice(batches, config.accumulation_steps)
-            report = self._step(parts, step, rate, self._stops.flags)
+            encoder_rate = rate * schedule.encoder_share(config, step)
+            report = self._step(parts, step, rate, self._stops.flags, encoder_rate)
             state.step = step
             batch = self._timeline.rows_at(step).indices
             fault = self._health.inspect(report, batch, state)
@@ -174,7 +178,7 @@ class Loop:
             return
         best_before = (state.yardstick, state.best_step)
         if scores := self._selection.evaluate(state):
-            state.record_evaluation(scores[f"dev_{config.best_metric}"], config)
+            state.record_evaluation(scores, config.best_metric, config)
             if self._reporter:
                 self._reporter.after_evaluation(scores, is_best=state.best_step == state.step)
         has_news = best_before != (state.yardstick, state.best_step)
@@ -203,6 +207,7 @@ class Loop:
                 self._inputs.spec,
                 state.to_json(),
                 self._variables.arrays(),
+                self._frozen,
             )
             checkpoints.write(self._folder, checkpoint, self._config.max_to_keep)
         self._last_save = time.monotonic()

@@ -1,5 +1,6 @@
 """Running a model over a corpus, for dev and test scores alike: no augmentation or gradient."""
 
+import collections
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -7,11 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.artifacts.checkpoints import Checkpoint
+from deepspeech_tf.artifacts.frozen_weights import digests_of
 from deepspeech_tf.cluster.devices import mirrored_strategy, visible_devices
 from deepspeech_tf.cluster.tf_errors import explained_failures
+from deepspeech_tf.config.evaluation import ScoringConfig
 from deepspeech_tf.data.plan import scoring_plan
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.loading.batches import Batch, BatchLoader, Rows
+from deepspeech_tf.loading.clips import AudioClips, Clips
+from deepspeech_tf.loading.encoder_cache import EncoderCache
 from deepspeech_tf.loading.pipeline import distributed_batches, reading
 from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.model.mode import Mode
@@ -72,13 +77,25 @@ class Scorer:
 
 
 def score_checkpoint(
-    checkpoint: Checkpoint, utterances: Sequence[Utterance], batch_size: int
+    checkpoint: Checkpoint, utterances: Sequence[Utterance], config: ScoringConfig
 ) -> Iterator[Scored]:
     """The transcript's head alone, on every visible device."""
     spec, devices = checkpoint.spec, visible_devices()
     strategy = mirrored_strategy(*devices)
     with explained_failures("Lower --batch_size."):
+        weights, clips = checkpoint.inference_weights, _clips(checkpoint, utterances, config)
         with strategy.scope():
-            model = CtcModel(spec.model, spec.classes).with_weights(checkpoint.inference_weights)
-        objective = Objective(model, heads_of(spec), on_gpu="GPU" in devices[0])
-        yield from Scorer(strategy, objective, BatchLoader(utterances, spec), batch_size)
+            model = CtcModel(spec.model, spec.classes, from_cache=spec.model.is_cached)
+        objective = Objective(model.with_weights(weights), heads_of(spec), "GPU" in devices[0])
+        yield from Scorer(
+            strategy, objective, BatchLoader(utterances, spec, clips), config.batch_size
+        )
+
+
+def _clips(checkpoint: Checkpoint, rows: Sequence[Utterance], config: ScoringConfig) -> Clips:
+    model, frozen = checkpoint.spec.model, checkpoint.frozen
+    if not (model.is_cached and frozen):
+        return AudioClips(model)
+    cache = EncoderCache(config.encoder_cache_dir, model, digests_of(frozen, [*frozen]))
+    collections.deque(cache.fill(rows, frozen), maxlen=0)
+    return cache

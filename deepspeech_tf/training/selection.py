@@ -8,7 +8,7 @@ from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.loading.timeline import fingerprint
-from deepspeech_tf.training.state import RunState
+from deepspeech_tf.training.state import RunState, Scores
 from deepspeech_tf.training.update.variables import RunVariables
 from deepspeech_tf.training.validation import Validator
 
@@ -68,14 +68,15 @@ class Selection:
             scores = self._score_kept_checkpoints(state.step)
             if scores is None:
                 return None
-            state.restart_best(current, scores)
+            state.restart_best(current, self._metric, scores)
         return result.scores
 
-    def _score_kept_checkpoints(self, before: int) -> dict[int, float] | None:
+    def _score_kept_checkpoints(self, before: int) -> dict[int, Scores] | None:
         folder, variables = self._folder, self._variables
         steps = self._workers.exchange(sorted(checkpoints.kept_paths(folder)))[0]
         log.info("Choosing the best again, from the checkpoints that exist.")
-        scores, own = {}, variables.arrays()
+        scores: dict[int, Scores] = {}
+        own = variables.arrays()
         try:
             for step in steps:
                 if step < before and (checkpoint := checkpoints.read_step(folder, step)):
@@ -83,7 +84,7 @@ class Selection:
                     result = self._validator.evaluate(self._stops)
                     if result is None or result.unread != self._given_up:
                         return None
-                    scores[step] = result.scores[f"dev_{self._metric}"]
+                    scores[step] = result.scores
         finally:
             variables.load(own)
         return scores

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from deepspeech_tf.artifacts.checkpoints import Checkpoint
@@ -16,6 +17,20 @@ from deepspeech_tf.loading.timeline import PlanStart
 log = logging.getLogger(__name__)
 
 
+Scores = Mapping[str, float]
+# Hardly a word is right above this, and the WER moves by chance while the model goes on learning.
+_TELLING_WER = 0.9
+
+
+def _rank(metric: str, score: float | None, cer: float | None) -> tuple[float, float]:
+    """Lower is better. CER breaks the ties of WER."""
+    if score is None:
+        return math.inf, math.inf
+    if metric != "wer":
+        return score, 0.0
+    return min(score, _TELLING_WER), math.inf if cer is None else cer
+
+
 @dataclasses.dataclass
 class RunState:
     plan: PlanStart
@@ -25,6 +40,7 @@ class RunState:
     evaluated_step: int = 0
     best_step: int | None = None
     best_score: float | None = None
+    best_cer: float | None = None
     evaluations_since_best: int = 0
     plateaus: int = 0
     skipped_in_a_row: int = 0
@@ -33,25 +49,26 @@ class RunState:
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
-    def record_evaluation(self, score: float, config: OptimizerConfig) -> None:
-        """Take in the dev score of a step on the schedule, which also counts towards patience."""
+    def record_evaluation(self, scores: Scores, metric: str, config: OptimizerConfig) -> None:
+        """Take in the dev scores of a step on the schedule, which also count towards patience."""
         self.evaluated_step = self.step
-        best = math.inf if self.best_score is None else self.best_score
-        self.evaluations_since_best = 0 if score < best else self.evaluations_since_best + 1
-        waited = self.evaluations_since_best
+        is_better = self.consider(self.step, scores, metric)
+        waited = self.evaluations_since_best = 0 if is_better else self.evaluations_since_best + 1
         if config.lr_schedule == "plateau" and waited and waited % config.plateau_patience == 0:
             self.plateaus += 1
-        self.consider(self.step, score)
 
-    def consider(self, step: int, score: float) -> None:
-        """Ties go to the later."""
-        if score <= (math.inf if self.best_score is None else self.best_score):
-            self.best_step, self.best_score = step, score
+    def consider(self, step: int, scores: Scores, metric: str) -> bool:
+        """Say whether `step` beats the best. One that equals it takes its place all the same."""
+        score, cer = scores[f"dev_{metric}"], scores["dev_cer"]
+        ours, best = _rank(metric, score, cer), _rank(metric, self.best_score, self.best_cer)
+        if ours <= best:
+            self.best_step, self.best_score, self.best_cer = step, score, cer
+        return ours < best
 
-    def restart_best(self, yardstick: str, scores: dict[int, float]) -> None:
+    def restart_best(self, yardstick: str, metric: str, kept: dict[int, Scores]) -> None:
         self.yardstick, self.best_step, self.best_score = yardstick, None, None
-        for step, score in sorted(scores.items()):
-            self.consider(step, score)
+        for step in sorted(kept):
+            self.consider(step, kept[step], metric)
 
     def is_out_of_patience(self, config: WatchingConfig) -> bool:
         return self.evaluations_since_best >= (config.early_stop_patience or math.inf)

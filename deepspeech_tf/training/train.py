@@ -10,7 +10,6 @@ import tensorflow as tf
 
 from deepspeech_tf.artifacts import checkpoints, run_folder
 from deepspeech_tf.artifacts.run_config import run_config, write_config
-from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cluster.discovery import find_cluster
 from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.tf_errors import explained_failures
@@ -20,11 +19,12 @@ from deepspeech_tf.config.training import PER_HOST, TrainConfig
 from deepspeech_tf.errors import TrainingStopped, UserError
 from deepspeech_tf.loading.timeline import first_plan, total_steps
 from deepspeech_tf.training.assembly import Assembly
+from deepspeech_tf.training.first_weights import load_first_weights, pretrained_weights
+from deepspeech_tf.training.frozen_start import FrozenNetwork
 from deepspeech_tf.training.inputs import Inputs, read_inputs
 from deepspeech_tf.training.loop import Loop
 from deepspeech_tf.training.selection import yardstick
 from deepspeech_tf.training.state import RunState, require_same_model, resumed_state
-from deepspeech_tf.training.transfer import transferred_weights
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,12 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
         source = (
             checkpoints.read_best(config.init_from) if config.init_from and not latest else None
         )
-        inputs = read_inputs(config, latest.spec if latest else None, cluster.is_chief)
+        inputs = read_inputs(
+            config,
+            latest.spec if latest else None,
+            cluster.is_chief,
+            source.spec if source else None,
+        )
 
         stack.enter_context(explained_failures(_MEMORY_CURE, cluster.has_peers))
         if cluster.has_peers:
@@ -87,20 +92,31 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
                 _require_most_dev_rows(inputs, config.max_rejected_share)
                 former_best = latest.best_step
             state = resumed_state(latest, state, _is_best_lost(latest, folder))
-        if state.yardstick == measure and _is_finished(state, config):
+        lacks_weights = latest and latest.frozen and not latest.frozen.path.exists()
+        if state.yardstick == measure and _is_finished(state, config) and not lacks_weights:
             log.info("This run is finished, at step %d. A larger total continues it.", state.step)
         else:
             assembly = Assembly(workers.strategy, inputs.spec, config, workers.on_gpu)
             _announce(assembly, workers)
-            _load_first_weights(assembly, inputs.spec, latest, source)
+            weights, names = pretrained_weights(inputs.spec.model, latest or source)
+            with_prior = config.output_bias == "label_prior"
+            load_first_weights(
+                assembly, inputs.train, weights, latest, source, with_label_prior=with_prior
+            )
             del latest, source
             if cluster.is_chief:
                 checkpoints.set_aside_after(folder, state.step)
                 if former_best is not None:
                     checkpoints.keep_former_best(folder, former_best)
-                write_config(folder, config)
+                write_config(folder, config, inputs.spec)
+            unchanging = [name for name in names if name not in assembly.variables.weights]
+            network = FrozenNetwork(weights, unchanging, workers)
+            frozen = network.stored_in(folder)
+            if inputs.spec.model.is_cached:
+                inputs = network.cached(inputs, config.encoder_cache_dir, stops)
+            del network, weights
             try:
-                Loop(config, inputs, workers, assembly, state, stops).run()
+                Loop(config, inputs, workers, assembly, state, stops, frozen).run()
             except TrainingStopped:
                 workers.exchange("saved")
                 raise
@@ -152,6 +168,9 @@ def _shared_facts(
         if setting.name not in PER_HOST:
             value = getattr(config, setting.name)
             facts[f"--{setting.name}"] = bool(value) if setting.rule.is_path else value
+    # A pretrained model is known by its weights, and each host has its own place for their states.
+    del facts["--encoder_cache_dir"]
+    facts["--pretrained"] = inputs.spec.model.to_json()["model"].get("source", {}).get("revision")
     return facts | {
         "the training corpus": state.plan.corpus,
         "the dev corpus": state.yardstick,
@@ -171,23 +190,3 @@ def _announce(assembly: Assembly, workers: Workers) -> None:
         "GPU" if workers.on_gpu else "CPU",
         assembly.encoder.describe(workers.on_gpu),
     )
-
-
-def _load_first_weights(
-    assembly: Assembly,
-    spec: ModelSpec,
-    latest: checkpoints.Checkpoint | None,
-    source: checkpoints.Checkpoint | None,
-) -> None:
-    variables = assembly.variables
-    if latest:
-        log.info("Resuming from step %d.", latest.step)
-        if not latest.arrays["optimizer"].keys() & variables.optimizer.slots.keys():
-            log.warning("--optimizer changed, so its running averages start anew.")
-        variables.load(latest.arrays)
-    elif source:
-        frozen = [block.name for block in assembly.encoder.blocks if not block.trainable]
-        fresh = variables.arrays()["model"]
-        variables.load({"model": transferred_weights(source, spec, fresh, frozen)})
-    else:
-        variables.load({})

@@ -14,6 +14,9 @@ class Architecture(abc.ABC):
     family: ClassVar[str]
     model_types: ClassVar[tuple[str, ...]]
     """What config.json calls the family's members."""
+    frozen_depths: ClassVar[tuple[float, ...]] = (1 / 3, 5 / 12, 1 / 2)
+    """How far up a frozen encoder is read by default, as shares of its layers."""
+    tuned_depth: ClassVar[float] = 1.0
 
     sample_rate: int
     width: int

@@ -11,6 +11,7 @@ from deepspeech_tf.config.architectures.base import Architecture, require
 class W2vBert(Architecture):
     family = "w2v_bert"
     model_types = ("wav2vec2-bert",)
+    tuned_depth = 1 / 2  # 290 million parameters, which a 16 GB card can tune.
     window_samples: ClassVar[int] = 400
     hop_samples: ClassVar[int] = 160
     windows_per_frame: ClassVar[int] = 2

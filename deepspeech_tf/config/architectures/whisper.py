@@ -11,6 +11,7 @@ from deepspeech_tf.config.architectures.base import Architecture, require
 class Whisper(Architecture):
     family = "whisper"
     model_types = ("whisper",)
+    frozen_depths = (1 / 2, 3 / 4, 1.0)  # Trained on transcripts, its upper layers are the best.
     window_samples: ClassVar[int] = 400
     hop_samples: ClassVar[int] = 160
 

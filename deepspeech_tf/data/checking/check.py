@@ -4,6 +4,7 @@ import collections
 import json
 
 from deepspeech_tf.config.corpus import CheckConfig
+from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.data.checking.findings import Inspector
 from deepspeech_tf.data.checking.report import Report
 from deepspeech_tf.data.layouts.json_manifest import nemo_entry
@@ -17,7 +18,7 @@ from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.files import atomic_file, require_safe_outputs, write_json
 
 
-def check(config: CheckConfig) -> Report:
+def check(config: CheckConfig, encoder: EncoderConfig) -> Report:
     """Decode every clip, and write the files that the config names."""
     require_safe_outputs(vars(config), ["output_file", "report_file"], ["files"])
     inspector = Inspector()
@@ -29,7 +30,7 @@ def check(config: CheckConfig) -> Report:
         channels[clip.channels] += 1
         inspector.inspect(corpus_number, row, clip)
 
-    corpus = screen_for_training(config.files, config, config, observe=observe)
+    corpus = screen_for_training(config.files, config, encoder, observe=observe)
     report = Report(
         corpus=corpus,
         sample_rates=sample_rates,

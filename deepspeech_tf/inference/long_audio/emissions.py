@@ -109,7 +109,9 @@ def _spliced(entries: Iterator[_Entry], model: EncoderConfig) -> Iterator[Emissi
             reach = max(1, round(_SEAM_REACH_SECONDS / model.frame_seconds))
             seam = best_seam(shared, log_probs[: len(shared)], reach)
             log_probs = np.concatenate([shared[:seam], log_probs[seam:]])
-        log_probs, shared = np.split(log_probs, [len(log_probs) - segment.shared_frames])
+        # Counted from the start, as some encoders give a frame less than the audio spans.
+        own = len(segment.samples) // model.frame_samples - segment.shared_frames
+        log_probs, shared = np.split(log_probs, [own if segment.shared_frames else len(log_probs)])
         start = segment.start / model.audio_sample_rate
         end = (segment.start + len(segment.samples)) / model.audio_sample_rate
         yield Emissions(start, end, log_probs, runs_on=segment.shared_frames > 0)

@@ -40,6 +40,10 @@ class Encoder(keras.layers.Layer, abc.ABC):
         """Whether weight decay and L2 apply: to matrices, and not to biases, norms or states."""
         return name.endswith("kernel")
 
+    def is_pretrained(self, name: str) -> bool:
+        """Such a weight learns at a rate of its own or, if it is frozen, is stored once a run."""
+        return False
+
     def stream(self, audio: tf.Tensor, state: tf.Tensor, is_last: tf.Tensor) -> Tensors:
         """If the config `can_stream`: more samples and a state vector, empty at first, to outputs
         [time > frames, 1, width], the count of frames that are complete, and the next state.

@@ -1,143 +1,25 @@
-"""Deep Speech 2: convolutions, recurrent layers and, in a one-way model, a lookahead."""
+"""Deep Speech 2: spectral features, then convolutions and recurrent layers."""
 
-import logging
-from typing import Any
-
-import keras
 import tensorflow as tf
 
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.recipe import LayerConfig
-from deepspeech_tf.model.encoders.base import Encoder, Tap, weights_of
+from deepspeech_tf.model.encoders.base import Encoder
+from deepspeech_tf.model.encoders.conv_rnn import ConvRnn
 from deepspeech_tf.model.encoders.deep_speech_2_stream import stream_step
 from deepspeech_tf.model.front_ends import spectral
-from deepspeech_tf.model.layers.convolution import ConvBlock, Lookahead
-from deepspeech_tf.model.layers.normalization import NORMALIZATIONS
-from deepspeech_tf.model.layers.rnn import CUDNN_TYPES, Recurrent
 from deepspeech_tf.model.layers.rnn_cells import Tensors
-from deepspeech_tf.model.mode import Mode
-
-log = logging.getLogger(__name__)
 
 
-class RecurrentBlock(keras.layers.Layer):
-    """A recurrent layer, normalisation and dropout, with the input added where it fits."""
-
-    def __init__(
-        self,
-        model: DeepSpeech2Config,
-        layers: LayerConfig,
-        input_size: int,
-        seed: int,
-        **options: Any,
-    ) -> None:
-        super().__init__(**options)
-        self.recurrent = Recurrent(
-            model, layers, input_size, seed, name=f"{self.name}_cell", dtype=self.dtype_policy
-        )
-        self.norm = NORMALIZATIONS[model.normalization](self.recurrent.output_size)
-        self._is_residual = model.residual and input_size == self.recurrent.output_size
-        self._dropout_rate = layers.dropout_rate
-        self.built = True
-
-    def named_weights(self) -> dict[str, keras.Variable]:
-        return {**self.recurrent.named_weights(), **self.norm.named_weights()}
-
-    def call(
-        self,
-        inputs: tf.Tensor,
-        lengths: tf.Tensor,
-        *,
-        mode: Mode,
-        states: list[Tensors] | None = None,
-    ) -> tuple[tf.Tensor, list[Tensors]]:
-        """[time, batch, features] to the same, and the final states."""
-        outputs, states = self.recurrent(inputs, lengths, mode=mode, states=states)
-        is_real = _time_mask(outputs, lengths, tf.float32)
-        if mode.row_weights is not None:
-            is_real *= mode.row_weights
-        outputs = self.norm(outputs, is_real, mode=mode)
-        if mode.draws and self._dropout_rate:
-            outputs = mode.draws.drop_frames(outputs, self._dropout_rate, self.name)
-        return (inputs + outputs if self._is_residual else outputs), states
-
-
-class DeepSpeech2(Encoder):
+class DeepSpeech2(ConvRnn, Encoder):
     def __init__(
         self, model: DeepSpeech2Config, layers: LayerConfig, seed: int, precision: str
     ) -> None:
-        super().__init__(name="deep_speech_2", dtype=precision)
-        self.settings, self._dropout_rate = model, layers.dropout_rate
-
-        is_2d = model.convolutions[0].frequency_kernel is not None
-        frequencies, channels = (model.feature_size, 1) if is_2d else (1, model.feature_size)
-        self.conv_blocks = []
-        for number, shape in enumerate(model.convolutions, 1):
-            self.conv_blocks.append(
-                ConvBlock(model, shape, channels, seed, name=f"conv_{number}", dtype=precision)
-            )
-            frequencies, channels = -(-frequencies // shape.frequency_stride), model.conv_channels
-
-        size = self._convolved_size = frequencies * channels
-        self.recurrent_blocks = []
-        for number in range(1, model.rnn_layers + 1):
-            block = RecurrentBlock(model, layers, size, seed, name=f"rnn_{number}", dtype=precision)
-            self.recurrent_blocks.append(block)
-            size = block.recurrent.output_size
-
-        self.lookahead = None
-        if model.lookahead_frames:
-            self.lookahead = Lookahead(
-                model.lookahead_frames, size, name="lookahead", dtype=precision
-            )
-        self.width, self.blocks = size, [*self.conv_blocks, *self.recurrent_blocks]
-        self.built = True
-
-    def named_weights(self) -> dict[str, keras.Variable]:
-        return weights_of(*self.blocks, self.lookahead)
-
-    def describe(self, on_gpu: bool) -> str:
-        cell = self.settings.rnn_type
-        if on_gpu and cell not in CUDNN_TYPES:
-            log.warning("Keras has no cuDNN path for %s: lstm and gru are faster.", cell)
-        return f"the {'cuDNN' if on_gpu and cell in CUDNN_TYPES else 'portable'} {cell} kernel"
+        super().__init__(model, layers, model.feature_size, seed, precision)
+        self.settings = model
 
     def front_end(self, audio: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return spectral.extract(audio, lengths, self.settings)
 
-    def call(self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode, tap: Tap) -> Tensors:
-        if mode.masks:
-            kept_times, kept_channels = mode.masks
-            features *= tf.cast(kept_times[:, :, None] * kept_channels[:, None], features.dtype)
-        values = self.to_conv_layout(features)
-        for block in self.conv_blocks:
-            values, lengths = block(values, lengths, mode=mode)
-        values = self.to_time_major(values)
-        if mode.draws and self._dropout_rate:
-            values = mode.draws.drop_frames(values, self._dropout_rate, "convolutions")
-
-        for depth, block in enumerate(self.recurrent_blocks, 1):
-            values, _ = block(values, lengths, mode=mode)
-            tap(depth, values)
-
-        if self.lookahead is not None:
-            values *= _time_mask(values, lengths, values.dtype)[:, :, None]
-            values = self.lookahead(tf.pad(values, [[0, self.lookahead.frames], [0, 0], [0, 0]]))
-        return values, lengths
-
     def stream(self, audio: tf.Tensor, state: tf.Tensor, is_last: tf.Tensor) -> Tensors:
         return stream_step(self, audio, state, is_last)
-
-    def to_conv_layout(self, features: tf.Tensor) -> tf.Tensor:
-        return (
-            tf.transpose(features, [0, 2, 1])[..., None] if self.conv_blocks[0].is_2d else features
-        )
-
-    def to_time_major(self, convolved: tf.Tensor) -> tf.Tensor:
-        values = tf.transpose(convolved, [2, 0, 1, 3] if convolved.shape.rank == 4 else [1, 0, 2])
-        return tf.reshape(values, [tf.shape(values)[0], tf.shape(values)[1], self._convolved_size])
-
-
-def _time_mask(values: tf.Tensor, lengths: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-    """[time, batch]: 1 within each row's length."""
-    return tf.cast(tf.range(tf.shape(values)[0])[:, None] < lengths, dtype)

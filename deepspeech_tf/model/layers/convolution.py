@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from deepspeech_tf.config.deep_speech_2 import ConvShape, DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import ConvRnnConfig, ConvShape
 from deepspeech_tf.model.layers.normalization import NORMALIZATIONS
 from deepspeech_tf.model.layers.rnn_cells import clipped_relu
 from deepspeech_tf.model.mode import Mode
@@ -21,7 +21,7 @@ class ConvBlock(keras.layers.Layer):
 
     def __init__(
         self,
-        model: DeepSpeech2Config,
+        model: ConvRnnConfig,
         shape: ConvShape,
         input_channels: int,
         seed: int,

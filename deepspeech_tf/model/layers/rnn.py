@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import ConvRnnConfig
 from deepspeech_tf.config.recipe import LayerConfig
 from deepspeech_tf.model.layers import rnn_kernel
 from deepspeech_tf.model.layers.rnn_cells import Cell, GruCell, LstmCell, PlainCell, Tensors
@@ -21,7 +21,7 @@ class Direction(keras.layers.Layer):
 
     def __init__(
         self,
-        model: DeepSpeech2Config,
+        model: ConvRnnConfig,
         layers: LayerConfig,
         input_size: int,
         seed: int,
@@ -81,7 +81,7 @@ class Recurrent(keras.layers.Layer):
 
     def __init__(
         self,
-        model: DeepSpeech2Config,
+        model: ConvRnnConfig,
         layers: LayerConfig,
         input_size: int,
         seed: int,
@@ -129,7 +129,7 @@ class Recurrent(keras.layers.Layer):
 
 
 def _cell_and_stock_layer(
-    model: DeepSpeech2Config, layers: LayerConfig, seed: int, policy: keras.DTypePolicy
+    model: ConvRnnConfig, layers: LayerConfig, seed: int, policy: keras.DTypePolicy
 ) -> tuple[Cell, keras.layers.RNN]:
     def initializer(kind: str, name: str) -> keras.Initializer:
         return type(keras.initializers.get(kind))(seed=seed_for(seed, name))

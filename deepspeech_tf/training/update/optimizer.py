@@ -35,14 +35,14 @@ class Optimizer:
         self.slots[f"{self._config.optimizer}/{name}"] = variable
         return variable
 
-    def apply(self, gradients: Sequence[tf.Tensor], rate: tf.Tensor) -> None:
+    def apply(self, gradients: Sequence[tf.Tensor], rates: Mapping[str, tf.Tensor]) -> None:
         count = tf.cast(self.updates + 1, tf.float32)
         self.updates.assign_add(1)
         rule = {"sgd": self._sgd, "novograd": self._novograd}.get(
             self._config.optimizer, self._adam
         )
         for name, gradient in zip(self._variables, gradients, strict=True):
-            rule(name, gradient, rate, count)
+            rule(name, gradient, rates[name], count)
 
     def _sgd(self, name: str, gradient: tf.Tensor, rate: tf.Tensor, count: tf.Tensor) -> None:
         self._with_momentum(name, gradient, rate, self._config.momentum)

@@ -19,3 +19,11 @@ def learning_rate(config: OptimizerConfig, step: int, total_steps: int, plateaus
         "plateau": max(config.plateau_reduction**plateaus, floor),
     }[config.lr_schedule]
     return float(config.learning_rate * share)
+
+
+def encoder_share(config: OptimizerConfig, step: int) -> float:
+    """A pretrained encoder's share of the rate: none while it waits, then a warm-up of its own."""
+    if not config.head_only_steps:
+        return config.encoder_lr_ratio
+    warmed = (step - config.head_only_steps) / max(config.warmup_steps, 1)
+    return config.encoder_lr_ratio * min(max(warmed, 0.0), 1.0)

@@ -1,7 +1,7 @@
 """The one gradient path: sum, accumulate, reduce, unscale, check, clip, LARC, apply."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +67,8 @@ class TrainStep:
         self._norms: list[Any] = []
         strategy, step_spec = variables.strategy, tf.TensorSpec([], tf.int64)
         self.sum_part = on_replicas(strategy, self._sum_part, batch_spec, step_spec)
+        head_only = functools.partial(self._sum_part, resting=variables.pretrained)
+        self._sum_head_part = on_replicas(strategy, head_only, batch_spec, step_spec)
         self._add = on_replicas(strategy, functools.partial(tf.nest.map_structure, tf.add))
         self._update = on_replicas(strategy, self._reduce_and_apply)
 
@@ -76,12 +78,20 @@ class TrainStep:
         step: int,
         rate: float,
         signals: tuple[bool, bool] = (False, False),
+        pretrained_rate: float | None = None,
     ) -> StepReport:
-        """Do update `step`. Each of `signals` comes back true if any worker passed it as true."""
+        """Do update `step`. Each of `signals` comes back true if any worker passed it as true.
+
+        At a `pretrained_rate` of 0, the backward pass ends above the pretrained weights.
+        """
+        rates = [rate, rate if pretrained_rate is None else pretrained_rate]
+        sum_part = (
+            self._sum_head_part if self._variables.pretrained and not rates[1] else self.sum_part
+        )
         step_tensor = tf.constant(step, tf.int64)
-        sums = functools.reduce(self._add, (self.sum_part(part, step_tensor) for part in parts))
+        sums = functools.reduce(self._add, (sum_part(part, step_tensor) for part in parts))
         report = self._update(
-            sums, tf.constant(rate, tf.float32), tf.constant(np.array(signals, np.float32))
+            sums, tf.constant(rates, tf.float32), tf.constant(np.array(signals, np.float32))
         )
         report = self._variables.strategy.experimental_local_results(report)[0]
         on_device = {"gradients": report.gradients, "larc_factors": report.larc_factors}
@@ -89,7 +99,7 @@ class TrainStep:
         on_host: StepReport = tf.nest.map_structure(lambda value: value.numpy(), small)
         return on_host._replace(**on_device)
 
-    def _sum_part(self, batch: Batch, step: tf.Tensor) -> Sums:
+    def _sum_part(self, batch: Batch, step: tf.Tensor, resting: Container[str] = ()) -> Sums:
         objective, draws = (
             self._objective,
             Draws(self._seed, step, batch.positions, self._batch_size),
@@ -99,15 +109,16 @@ class TrainStep:
             logits, frames = objective.model(batch.inputs, batch.lengths, mode=mode)
         results = objective.score(batch, logits, frames)
         multiplier = self._loss_multiplier()
+        trainable = self._variables.trainable
         gradients = tape.gradient(
             [logits[head.name] for head in objective.heads],
-            list(self._variables.trainable.values()),
+            {name: variable for name, variable in trainable.items() if name not in resting},
             [results[head.name].gradient * (head.weight * multiplier) for head in objective.heads],
         )
         self._norms = [norm for norm, _ in mode.moments]
         at_position = tf.one_hot(batch.positions, self._batch_size)
         return Sums(
-            gradients,
+            [gradients[n] if n in gradients else tf.zeros(v.shape) for n, v in trainable.items()],
             [sums for _, sums in mode.moments],
             tf.reduce_sum([ctc.losses for ctc in results.values()], axis=1),
             tf.reduce_sum([tf.cast(ctc.is_scored, tf.float32) for ctc in results.values()], axis=1),
@@ -119,19 +130,23 @@ class TrainStep:
         loss_scale = self._variables.loss_scale
         return (1.0 if loss_scale is None else loss_scale.scale) / self._batch_size
 
-    def _reduce_and_apply(self, local: Sums, rate: tf.Tensor, signals: tf.Tensor) -> StepReport:
+    def _reduce_and_apply(
+        self, local: Sums, both_rates: tf.Tensor, signals: tf.Tensor
+    ) -> StepReport:
         config, variables = self._config, self._variables
         sums, signals = sum_over_replicas((local, signals))
         losses, gradients = self._means(sums)
         norm = tf.linalg.global_norm(list(gradients.values()))
         checked = [losses["loss"], norm, *map(tf.reduce_sum, sums.moments)]
         is_finite = tf.math.is_finite(tf.add_n(checked))
-        limited, larc_factors = self._clip_and_larc(gradients, norm, rate)
+        rate, pretrained_rate = tf.unstack(both_rates, 2)
+        rates = {n: pretrained_rate if n in variables.pretrained else rate for n in gradients}
+        limited, larc_factors = self._clip_and_larc(gradients, norm, rates)
 
         def apply() -> None:
             for batch_norm, moments in zip(self._norms, sums.moments, strict=True):
                 batch_norm.store(moments)
-            variables.optimizer.apply(list(limited.values()), rate)
+            variables.optimizer.apply(list(limited.values()), rates)
             if variables.average is not None:
                 variables.average.update(variables.optimizer.updates)
 
@@ -174,7 +189,7 @@ class TrainStep:
         return losses, gradients
 
     def _clip_and_larc(
-        self, gradients: Named, norm: tf.Tensor, rate: tf.Tensor
+        self, gradients: Named, norm: tf.Tensor, rates: Named
     ) -> tuple[Named, Named]:
         """The gradients to apply, and LARC's factors."""
         config, variables = self._config, self._variables.trainable
@@ -184,7 +199,9 @@ class TrainStep:
         if not config.larc_eta:
             return gradients, {}
         factors = {
-            name: larc_factor(variables[name], gradient, rate, config.larc_eta, config.larc_mode)
+            name: larc_factor(
+                variables[name], gradient, rates[name], config.larc_eta, config.larc_mode
+            )
             for name, gradient in gradients.items()
         }
         return {name: gradient * factors[name] for name, gradient in gradients.items()}, factors

@@ -19,7 +19,12 @@ class RunVariables:
 
     def __init__(self, model: CtcModel, config: OptimizerConfig) -> None:
         self.strategy, named = tf.distribute.get_strategy(), model.named_weights()
-        self.weights = {name: weight.value for name, weight in named.items()}
+        self.pretrained = set(filter(model.encoder.is_pretrained, named))
+        self.frozen = {
+            n: w.value for n, w in named.items() if n in self.pretrained and not w.trainable
+        }
+        """Pretrained weights that never change, and so are in no checkpoint."""
+        self.weights = {n: weight.value for n, weight in named.items() if n not in self.frozen}
         self.trainable = {name: weight.value for name, weight in named.items() if weight.trainable}
         decayed = set(filter(model.encoder.decays, self.trainable))
         self.optimizer = Optimizer(config, self.trainable, decayed)

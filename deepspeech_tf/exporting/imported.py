@@ -1,0 +1,41 @@
+"""A finished CTC model from elsewhere, in our terms."""
+
+import collections
+import unicodedata
+
+from deepspeech_tf.artifacts.encoder_choice import announce, provenance
+from deepspeech_tf.artifacts.frozen_weights import Weights
+from deepspeech_tf.artifacts.pretrained import open_pretrained
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.alphabet import Alphabet
+
+
+def import_model(name: str, language: str | None) -> tuple[ModelSpec, Weights]:
+    model = open_pretrained(name, language)
+    source, depth = provenance(model, name), model.architecture.layers
+    announce(source)
+    symbols, kernel, bias = model.ctc_head()
+    if long := [symbol for symbol in symbols if len(symbol) != 1]:
+        raise UserError(
+            f"{name} has labels of several characters, such as {long[0]!r}, and only models that "
+            "spell letter by letter can be imported. Train a head on it with `train --pretrained`."
+        )
+    # A vocabulary of capitals alone says nothing about case. Text here is otherwise lower-case.
+    letters = "".join(symbols)
+    if letters.isupper() and len({*letters.lower()}) == len(letters.lower()) == len(letters):
+        letters = "".join(letter.lower() for letter in letters)
+    text = TextConfig(
+        text_casing="lower" if letters == letters.lower() else "keep",
+        kept_punctuation="".join(
+            mark for mark in letters if unicodedata.category(mark)[0] == "P" and mark != "'"
+        ),
+    )
+    encoder = PretrainedEncoderConfig(
+        source, model.architecture, (depth,), None, is_tuned=True, standardizes=False
+    )
+    head = {"head_text/kernel": kernel, "head_text/bias": bias}
+    weights = collections.ChainMap(head, model.weights(depth))  # type: ignore[arg-type]
+    return ModelSpec(encoder, text, Alphabet(tuple(letters))), weights
