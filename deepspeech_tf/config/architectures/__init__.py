@@ -38,7 +38,7 @@ def architecture_from_hub(
 
 def architecture_from_json(saved: Mapping[str, Any]) -> Architecture:
     """The inverse of `Architecture.to_json`."""
-    fields = {key: tuple(v) if isinstance(v, list) else v for key, v in saved.items()}
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in saved.items()}
     name = fields.pop("family", None)
     family = next((family for family in _FAMILIES if family.family == name), None)
     if family is None:

@@ -60,7 +60,7 @@ class TransformerEncoder(keras.layers.Layer, abc.ABC):
             if not is_learning:
                 values = tf.stop_gradient(values)
             is_learning = is_learning or layer.trainable
-            run = functools.partial(layer, packing=packing)
+            run = functools.partial(layer.__call__, packing=packing)
             if self._recompute and mode.training and is_learning:
                 values = recomputed(run, values, [w.value for w in layer.trainable_weights])
             else:

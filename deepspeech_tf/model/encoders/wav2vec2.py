@@ -16,6 +16,8 @@ from deepspeech_tf.model.layers.transformer.packing import Packing
 from deepspeech_tf.model.layers.transformer.parts import Dense, LayerNorm, Part, Precision, read
 from deepspeech_tf.model.mode import Mode
 
+_SHIFTS = 8
+
 
 class Wav2Vec2Encoder(TransformerEncoder):
     architecture: Wav2Vec2
@@ -65,7 +67,7 @@ class Stem(Block):
         if self.norm is not None:
             values = self.norm(values, mode=mode)
         values = apply_masks(self.projection(values), packing, masks, read(self.mask_embedding))
-        values += tf.cast(self.positions(values, packing=packing), tf.float32)
+        values += self.positions(values, packing=packing)
         if self.final_norm is not None:
             values = self.final_norm(values, mode=mode)
         return self.drop(values, packing, "output"), packing
@@ -137,13 +139,34 @@ class PositionalConvolution(Part):
         self.bias = self.zeros(model.width)
 
     def call(self, values: tf.Tensor, *, packing: Packing) -> tf.Tensor:
-        """[rows, width] to the same."""
-        size = self.kernel.shape[0]
+        """[rows, width] to the same.
+
+        It is one product for each group, as TensorFlow's CPU convolutions are from 5 to 75 times
+        slower with so long a kernel. Tap `stride * _SHIFTS + shift` is reached by laying the
+        strides side by side in the input, and adding the shifts up in the output.
+        """
+        size, channels, width = self.kernel.shape
+        groups, strides, time = self._groups, -(-size // _SHIFTS), packing.time
+        taps, span = strides * _SHIFTS, time + _SHIFTS - 1
+
+        kernel = tf.pad(read(self.kernel, self._type), [[0, taps - size], [0, 0], [0, 0]])
+        kernel = tf.reshape(kernel, [strides, _SHIFTS, channels, groups, channels])
+        kernel = tf.reshape(tf.transpose(kernel, [3, 0, 2, 1, 4]), [groups, strides * channels, -1])
+
         padded = packing.unpack(tf.cast(values, self._type))
-        padded = tf.pad(padded, [[0, 0], [size // 2, (size - 1) // 2], [0, 0]])
-        # On a CPU, the gradient of TensorFlow's own grouped convolution is 75 times slower.
-        inputs = tf.split(tf.expand_dims(padded, 2), self._groups, axis=3)
-        kernels = tf.split(tf.expand_dims(read(self.kernel, self._type), 1), self._groups, axis=3)
-        groups = [tf.nn.conv2d(x, k, 1, "VALID") for x, k in zip(inputs, kernels, strict=True)]
-        values = packing.pack(tf.squeeze(tf.concat(groups, 3), 2))
-        return gelu(tf.nn.bias_add(values, read(self.bias, self._type)), packing.mode)
+        padded = tf.transpose(tf.reshape(padded, [-1, time, groups, channels]), [2, 0, 1, 3])
+        padded = tf.pad(padded, [[0, 0], [0, 0], [size // 2, taps - 1 - size // 2], [0, 0]])
+        inputs = tf.concat([_frames(padded, at, span) for at in range(0, taps, _SHIFTS)], 3)
+
+        shifts = tf.reshape(inputs, [groups, -1, strides * channels]) @ kernel
+        shifts = tf.split(tf.reshape(shifts, [groups, -1, span, _SHIFTS * channels]), _SHIFTS, 3)
+        total = tf.add_n(
+            [tf.cast(_frames(shift, at, time), tf.float32) for at, shift in enumerate(shifts)]
+        )
+        values = packing.pack(tf.reshape(tf.transpose(total, [1, 2, 0, 3]), [-1, time, width]))
+        return gelu(tf.nn.bias_add(values, read(self.bias)), packing.mode)
+
+
+def _frames(values: tf.Tensor, start: int, count: tf.Tensor) -> tf.Tensor:
+    """Of [groups, batch, time, channels]. Indexing with brackets has a far slower gradient."""
+    return tf.slice(values, [0, 0, start, 0], [-1, -1, count, -1])

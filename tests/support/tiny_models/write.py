@@ -24,7 +24,7 @@ SIZES = {
 }
 WAVEFORM = SIZES | {
     "conv_dim": [6, 8, 8, 8, 8, 8, 12],
-    "num_conv_pos_embeddings": 8,
+    "num_conv_pos_embeddings": 16,
     "num_conv_pos_embedding_groups": 2,
 }
 NORM_FIRST = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
@@ -150,7 +150,7 @@ def write_mms():
 
 
 def write_hubert():
-    options = WAVEFORM | {"num_conv_pos_embeddings": 7, "feat_proj_layer_norm": False}
+    options = WAVEFORM | {"num_conv_pos_embeddings": 11, "feat_proj_layer_norm": False}
     model = randomized(transformers.HubertModel(transformers.HubertConfig(**options))).half()
     extractor = transformers.Wav2Vec2FeatureExtractor(do_normalize=False)
     save("hubert", model, extractor, max_shard_size="8KB")
