@@ -61,7 +61,7 @@ def test_every_layer_matches_transformers(name, speech):
         expected = with_transformers.run(model, extractor, clip)
         errors = {key: float(relative_error(actual[key], expected[key])) for key in actual}
         print(name, errors)
-        assert max(errors.values()) < 1e-3
+        assert max(errors.values()) < 2e-4
 
 
 def test_bfloat16_stays_near_float32(speech):

@@ -152,7 +152,9 @@ def test_the_written_gradients_are_dense_and_match_automatic_ones(name, is_maske
     assert_close(written, gradients(encoder, *padded(CLIPS, extra=500), Mode(), masks))
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(
+    "name", ["w2v_bert", *(pytest.param(name, marks=pytest.mark.slow) for name in FAMILIES[1:])]
+)
 def test_recomputing_on_two_replicas_gives_the_gradients_of_one_plain_pass(name):
     plain = tiny(name, depth=1, dropout_rate=0.3)
     expected = gradients(plain, *padded(CLIPS), training())

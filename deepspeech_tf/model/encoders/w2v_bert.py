@@ -10,6 +10,7 @@ from deepspeech_tf.model.layers.transformer.attention import RelativeKeyAttentio
 from deepspeech_tf.model.layers.transformer.blocks import Block, Masks, apply_masks
 from deepspeech_tf.model.layers.transformer.packing import Packing
 from deepspeech_tf.model.layers.transformer.parts import (
+    PRECISIONS,
     Dense,
     FeedForward,
     LayerNorm,
@@ -27,17 +28,18 @@ class W2vBertEncoder(TransformerEncoder):
         self, model: W2vBert, depth: int, precision: Precision, dropout_rate: float, recompute: bool
     ) -> None:
         layers = [ConformerLayer(model, n + 1, precision, dropout_rate) for n in range(depth)]
-        super().__init__(model, [Stem(model, precision, dropout_rate), *layers], recompute)
+        super().__init__(model, [Stem(model, dropout_rate), *layers], recompute)
 
     def front_end(self, audio: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return stacked_filter_banks(audio, lengths, self.architecture)
 
 
 class Stem(Block):
-    def __init__(self, model: W2vBert, precision: Precision, dropout_rate: float) -> None:
+    def __init__(self, model: W2vBert, dropout_rate: float) -> None:
         super().__init__("stem", dropout_rate)
         self.norm = LayerNorm(model.feature_size, model.norm_epsilon)
-        self.projection = Dense(model.feature_size, model.width, precision)
+        # In bfloat16, this small product would cause a third of the whole encoder's error.
+        self.projection = Dense(model.feature_size, model.width, PRECISIONS["float32"])
         self.mask_embedding = self.zeros(model.width)
 
     def call(

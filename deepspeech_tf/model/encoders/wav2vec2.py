@@ -13,7 +13,14 @@ from deepspeech_tf.model.layers.transformer.blocks import (
     apply_masks,
 )
 from deepspeech_tf.model.layers.transformer.packing import Packing
-from deepspeech_tf.model.layers.transformer.parts import Dense, LayerNorm, Part, Precision, read
+from deepspeech_tf.model.layers.transformer.parts import (
+    PRECISIONS,
+    Dense,
+    LayerNorm,
+    Part,
+    Precision,
+    read,
+)
 from deepspeech_tf.model.mode import Mode
 
 _SHIFTS = 8
@@ -80,7 +87,7 @@ class WaveformConvolution(Part):
         super().__init__()
         inputs, outputs = (1, *model.conv_channels)[index : index + 2]
         if index == 0:  # Sixteen bits would add audible noise to the samples.
-            precision = Precision("float32", "float32")
+            precision = PRECISIONS["float32"]
         self._stride, self._type = model.conv_strides[index], precision.products
         self.kernel = self.zeros(
             model.conv_kernels[index], inputs, outputs, dtype=precision.matrices, trainable=False

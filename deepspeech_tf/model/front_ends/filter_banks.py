@@ -26,6 +26,9 @@ def filter_energies(
     pieces = tf.reshape(audio[:, : hops * hop], [-1, hops, hop])
     framed = tf.concat([pieces[:, n : n + windows] for n in range(hops_per_window)], 2)
     framed = tf.reshape(framed[:, :, : len(basis)], [-1, len(basis)])
-    real, imaginary = tf.split(tf.square(framed @ tf.constant(basis, tf.float32)), 2, axis=1)
+    # A product rounds worse than an FFT. In float32, and more so in a GPU's TensorFloat-32, the
+    # error from loud frequencies would show in the quiet ones.
+    spectra = tf.cast(tf.cast(framed, tf.float64) @ tf.constant(basis, tf.float64), tf.float32)
+    real, imaginary = tf.split(tf.square(spectra), 2, axis=1)
     energies = (real + imaginary) @ tf.constant(filters, tf.float32)
     return tf.reshape(energies, [-1, windows, filters.shape[1]])
