@@ -44,11 +44,21 @@ def test_no_encoding_is_guessed_from_what_the_text_looks_like(path, text, legacy
         list(read_lines(path))
 
 
-@pytest.mark.parametrize("text", ["да\n", "一\n"])
-def test_utf16_with_no_mark_and_no_latin_start_is_refused_and_not_misread(path, text):
-    path.write_bytes(text.encode("utf-16-le"))
-    with pytest.raises(UserError, match="use UTF-8"):
-        list(read_lines(path))
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "text", ["да\n", "一\n", "Łódź\n", "음성1.wav|네\n", "Список\npath,sentence\na.wav,да\n"]
+)
+def test_utf16_with_no_mark_may_start_in_any_script(path, text, encoding):
+    path.write_bytes(text.encode(encoding))
+    assert [line for _, line in read_lines(path)] == text.splitlines()
+
+
+def test_a_stray_nul_is_refused_and_not_misread_as_utf16(path):
+    text = b"please open the kitchen door\n"
+    for at in range(4, len(text)):
+        path.write_bytes(text[:at] + b"\0" + text[at:])
+        with pytest.raises(UserError, match="use UTF-8"):
+            list(read_lines(path))
 
 
 def test_a_bad_byte_is_placed_on_its_line(path):
