@@ -1,0 +1,11 @@
+from .config.decoding import DecoderConfig as DecoderConfig
+from .config.evaluation import EvaluateConfig as EvaluateConfig
+from .config.training import TrainConfig as TrainConfig
+from .decoding.transcript import Transcript as Transcript
+from .decoding.transcript import Word as Word
+from .errors import TrainingStopped as TrainingStopped
+from .errors import UserError as UserError
+from .evaluation.evaluate import evaluate as evaluate
+from .exporting.export import export as export
+from .inference.recognizer import Recognizer as Recognizer
+from .training.train import train as train
