@@ -1,12 +1,10 @@
 """Decoding clips to learn what they really hold."""
 
-import collections
 import hashlib
-import itertools
 import os
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
@@ -65,25 +63,16 @@ def measure(row: Utterance) -> Clip:
 def measure_all(rows: Iterator[Utterance]) -> Generator[Clip | AudioError, None, None]:
     """The outcome for each row, in order. Threads suffice, as decoders release the GIL."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, _MAX_THREADS)
-    pool = ThreadPoolExecutor(threads, "measure")
-    running: collections.deque[Future[list[Clip | AudioError]]] = collections.deque()
+    pool = ThreadPool(min(cores or 1, _MAX_THREADS))
     try:
-        while some := list(itertools.islice(rows, _CLIPS_PER_TASK)):
-            running.append(pool.submit(_measure_each, some))
-            if len(running) > 4 * threads:
-                yield from running.popleft().result()
-        for task in running:
-            yield from task.result()
+        yield from pool.imap(_outcome, rows, _CLIPS_PER_TASK)
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.terminate()
+        pool.join()
 
 
-def _measure_each(rows: Sequence[Utterance]) -> list[Clip | AudioError]:
-    outcomes: list[Clip | AudioError] = []
-    for row in rows:
-        try:
-            outcomes.append(measure(row))
-        except AudioError as error:
-            outcomes.append(error.with_traceback(None))
-    return outcomes
+def _outcome(row: Utterance) -> Clip | AudioError:
+    try:
+        return measure(row)
+    except AudioError as error:
+        return error.with_traceback(None)

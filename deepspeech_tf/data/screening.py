@@ -2,7 +2,8 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable, Iterable, Sequence
+import operator
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -139,21 +140,19 @@ class _Screen:
     def _settle_all(
         self, number: int, rows: list[Any], cache: DurationCache | None, progress: Progress
     ) -> None:
-        unmeasured: list[int] = []
-        keys: list[int | None] = []
+        unmeasured: dict[int, int | None] = {}  # Each such row's index, with its key in the cache.
         for index, row in enumerate(rows):
             if isinstance(row, Utterance):
                 key = cache.key(row) if cache else None
                 seconds = cache.get(key) if cache and key else None
                 if seconds is None:
-                    unmeasured.append(index)
-                    keys.append(key)
+                    unmeasured[index] = key
                     continue
                 rows[index] = self._settle(row, seconds)
             progress.advance()
         outcomes = measure_all(rows[index] for index in unmeasured)
         try:
-            for index, key, outcome in zip(unmeasured, keys, outcomes, strict=True):
+            for (index, key), outcome in zip(unmeasured.items(), outcomes, strict=True):
                 if isinstance(outcome, AudioError):
                     rows[index] = self._reject_audio(rows[index], outcome)
                 else:
@@ -213,7 +212,8 @@ def report_skipped_rows(corpus: Corpus, config: ScreeningConfig, list_file: Path
     for row in corpus.rejected[:_ROWS_LOGGED]:
         log.warning("%s", row)
     if list_file is not None and (corpus.rejected or list_file.exists()):
-        _write_rejections(corpus.rejected, list_file)
+        names = [field.name for field in dataclasses.fields(Rejection)]
+        write_csv(list_file, names, map(operator.attrgetter(*names), corpus.rejected))
     if corpus.rejected:
         where = f"{list_file} lists" if list_file else "`deepspeech-tf check` lists"
         count = f"{len(corpus.rejected):,} of {corpus.rows_read:,}"
@@ -222,8 +222,3 @@ def report_skipped_rows(corpus: Corpus, config: ScreeningConfig, list_file: Path
         log.warning("%s", dropped)
     if refusal := refusal_to_train(corpus, config):
         raise UserError(refusal)
-
-
-def _write_rejections(rejected: Iterable[Rejection], path: Path) -> None:
-    names = [field.name for field in dataclasses.fields(Rejection)]
-    write_csv(path, names, ([getattr(row, name) for name in names] for row in rejected))

@@ -14,10 +14,7 @@ class Alphabet:
 
     @classmethod
     def from_texts(cls, texts: Iterable[Iterable[str]]) -> "Alphabet":
-        seen: set[str] = set()
-        for text in texts:
-            seen.update(text)
-        return cls(tuple(sorted(seen)))
+        return cls(tuple(sorted(set(itertools.chain.from_iterable(texts)))))
 
     @property
     def blank(self) -> int:

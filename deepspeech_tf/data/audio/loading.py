@@ -31,18 +31,18 @@ def load_audio(
     """
     with open_audio(source) as recording:
         blocks = recording.blocks(offset, duration, max_seconds)
-        return _joined(_resampled(blocks, recording.rate, sample_rate))
+        return concatenated(resampled(blocks, recording.rate, sample_rate))
 
 
 def stream_audio(source: Source, sample_rate: int) -> Iterator[np.ndarray]:
     """The samples of `load_audio` in blocks of uneven size, in bounded memory at any length."""
     with open_audio(source) as recording:
-        yield from _resampled(recording.blocks(), recording.rate, sample_rate)
+        yield from resampled(recording.blocks(), recording.rate, sample_rate)
 
 
 def resample(samples: np.ndarray, from_rate: float, to_rate: float) -> np.ndarray:
     """Mono `samples` at another rate, as float32."""
-    return _joined(_resampled([np.asarray(samples, np.float32)], from_rate, to_rate))
+    return concatenated(resampled([np.asarray(samples, np.float32)], from_rate, to_rate))
 
 
 @contextlib.contextmanager
@@ -79,14 +79,12 @@ def _open_recording(name: str, file: IO[bytes], cleanup: contextlib.ExitStack) -
     raise AudioError(name, "is damaged or in no known audio format", "convert it to WAV or FLAC")
 
 
-def _resampled(
-    blocks: Iterable[np.ndarray], from_rate: float, to_rate: float
-) -> Iterator[np.ndarray]:
-    resampler = Resampler(from_rate, to_rate)
+def resampled(blocks: Iterable[np.ndarray], rate: float, to_rate: float) -> Iterator[np.ndarray]:
+    resampler = Resampler(rate, to_rate)
     yield from filter(len, map(resampler.feed, blocks))
     yield from filter(len, [resampler.finish()])
 
 
-def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:
+def concatenated(blocks: Iterable[np.ndarray]) -> np.ndarray:
     parts = list(blocks)
     return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.float32), *parts])

@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.paths import FileFinder, names_a_split
@@ -61,20 +60,8 @@ def text_columns(names: Sequence[str], config: ReadingConfig) -> list[str]:
     return []
 
 
-@dataclass(frozen=True)
-class Columns:
-    audio: str
-    text: str
-
-    @classmethod
-    def choose(cls, names: Sequence[str], place: str, config: ReadingConfig) -> "Columns":
-        audio = _the_column("audio", audio_columns(names, config), names, place, config)
-        return cls(audio, _the_column("text", text_columns(names, config), names, place, config))
-
-
-def _the_column(
-    role: str, found: list[str], names: Sequence[str], place: str, config: ReadingConfig
-) -> str:
+def _the_column(role: str, names: Sequence[str], place: str, config: ReadingConfig) -> str:
+    found = (text_columns if role == "text" else audio_columns)(names, config)
     what, usual = ("transcript", "transcript") if role == "text" else ("audio", "wav_filename")
     flag = f"--{role}_column"
     if not found:
@@ -99,24 +86,28 @@ def _the_column(
 class RowBuilder:
     """Makes the rows of one manifest from their fields, which are keyed by `column_name`."""
 
-    def __init__(self, file: str, columns: Columns, config: ReadingConfig, root: str = "") -> None:
-        self._file, self._columns, self._encoding = file, columns, config.text_encoding
+    def __init__(
+        self, file: str, line: int, names: Sequence[str], config: ReadingConfig, root: str = ""
+    ) -> None:
+        self._file, self._encoding = file, config.text_encoding
+        self.audio_column = _the_column("audio", names, f"{file}:{line}", config)
+        self._text_column = _the_column("text", names, f"{file}:{line}", config)
         folder = os.path.dirname(file)
         folders, suffixes = [folder], []
         if root:
             # A corpus that was moved still names its old root, and its files lie by the manifest.
             folders = [os.path.join(folder, root), root, folder]
-        elif columns.audio == "path":
+        elif self.audio_column == "path":
             clips = os.path.join(folder, "clips")
             folders, suffixes = [clips, folder] if os.path.isdir(clips) else [folder], [".mp3"]
-        elif columns.audio == "audio_filepath":
+        elif self.audio_column == "audio_filepath":
             folders.append(os.curdir)
         self._audio_finder, self._text_finder = FileFinder(folders, suffixes), FileFinder(folders)
         self._first_split = ""
         self._warned_of_splits = False
 
     def build(self, line: int, fields: Mapping[str, str]) -> Row:
-        audio = fields.get(self._columns.audio, "").strip()
+        audio = fields.get(self.audio_column, "").strip()
         self._watch_splits(line, fields, audio)
         try:
             audio = find_audio(self._audio_finder, audio)
@@ -129,7 +120,7 @@ class RowBuilder:
         return Utterance(audio, text, self._file, line, offset, duration, speaker)
 
     def _text(self, fields: Mapping[str, str]) -> str:
-        name = self._columns.text
+        name = self._text_column
         if name not in fields:
             raise RowFault(f"the row has no {name}", "add it, or remove the row", "missing_text")
         if name == _TEXT_FILE_NAME:
@@ -138,7 +129,7 @@ class RowBuilder:
 
     def _span(self, fields: Mapping[str, str]) -> tuple[float | None, float | None]:
         # Outside NeMo's layout, a duration with no offset only describes the file, often rounded.
-        if "offset" not in fields and self._columns.audio != "audio_filepath":
+        if "offset" not in fields and self.audio_column != "audio_filepath":
             return None, None
         offset, duration = fields.get("offset", "").strip(), fields.get("duration", "").strip()
         return (
@@ -150,7 +141,7 @@ class RowBuilder:
     def _watch_splits(self, line: int, fields: Mapping[str, str], audio: str) -> None:
         """One manifest may mix train and test, by a column or by Hugging Face's folders."""
         split = fields.get("split", "")
-        if not split and self._columns.audio == "file_name":
+        if not split and self.audio_column == "file_name":
             split = next(filter(names_a_split, re.split(r"[\\/]", audio)[:-1]), "")
         self._first_split = self._first_split or split
         if split and split != self._first_split and not self._warned_of_splits:

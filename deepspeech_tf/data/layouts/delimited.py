@@ -5,7 +5,6 @@ import csv
 import itertools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import RowFault, is_remark
@@ -16,18 +15,10 @@ AUDIO_NAME = re.compile(rf"\w({'|'.join(map(re.escape, AUDIO_SUFFIXES))})\b", re
 _MAX_LINES_IN_CELL = 50
 
 
-class SplitRow(NamedTuple):
-    """The cells of a row, and the line that it starts on."""
-
-    line: int
-    cells: list[str]
-    fault: RowFault | None
-
-
 def split_rows(
     lines: Iterator[tuple[int, str]], separator: str, width: int, *, is_quoted: bool
-) -> Iterator[SplitRow]:
-    """The rows that are not empty. One that fills more than `width` cells has a fault."""
+) -> Iterator[tuple[int, list[str], RowFault | None]]:
+    """Each filled row's first line, cells and fault, such as filling more than `width` cells."""
     ahead: collections.deque[tuple[int, str]] = collections.deque()
     while entry := (ahead.popleft() if ahead else next(lines, None)):
         number, line = entry
@@ -48,7 +39,7 @@ def split_rows(
                 f"the row has {len(cells)} cells, not {width}", f"{cure} {separator!r}"
             )
         if any(map(str.strip, cells)):
-            yield SplitRow(number, cells, fault)
+            yield number, cells, fault
 
 
 def split_quoted(text: str, separator: str, *, strict: bool = False) -> list[str] | None:

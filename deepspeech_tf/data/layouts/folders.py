@@ -1,9 +1,9 @@
 """A corpus that is named by a folder: finding the one corpus in it, and never merging splits."""
 
-import functools
+import itertools
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import NoReturn
 
@@ -22,7 +22,7 @@ _SPLITS_LISTED = 30
 def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
     """One manifest or Kaldi folder, or else a tree of transcripts that lie beside their audio."""
     listed: list[str] = []
-    trees: dict[str, list[Callable[[], Iterator[Row]]]] = {}
+    trees: dict[str, list[Iterator[Row]]] = {}
     transcribed: set[str] = set()
     for folder, subfolders, names in walk_folders(root, _refuse_unlisted):
         pairs = sidecars.pair_files(names)
@@ -32,9 +32,9 @@ def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
             continue
         readers = trees.setdefault(_split_of(folder, root), [])
         chapters = [os.path.join(folder, n) for n in names if n.endswith(librispeech.SUFFIX)]
-        readers += [functools.partial(librispeech.read_chapter, c, config) for c in chapters]
+        readers += [librispeech.read_chapter(chapter, config) for chapter in chapters]
         if not chapters:
-            readers.append(functools.partial(sidecars.read_pairs, folder, pairs, config))
+            readers.append(sidecars.read_pairs(folder, pairs, config))
         if chapters or any(map(all, pairs)):
             transcribed.add(_split_of(folder, root))
     splits = sorted([*listed, *transcribed])
@@ -46,8 +46,7 @@ def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
         path = listed[0]
         yield from (kaldi.read_kaldi if os.path.isdir(path) else read_manifest)(path, config)
     else:
-        for read in trees[splits[0]]:
-            yield from read()
+        yield from itertools.chain.from_iterable(trees[splits[0]])
 
 
 def _manifests_in(

@@ -1,13 +1,13 @@
 """JSON manifests: NeMo's and Hugging Face's lines, deepspeech.pytorch's object, or a list."""
 
+import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.column_mapping import (
-    Columns,
     RowBuilder,
     audio_columns,
     column_name,
@@ -46,16 +46,20 @@ def names_audio_and_text(head: str, config: ReadingConfig) -> bool:
 
 
 def read_json(file: str, head: str, config: ReadingConfig) -> Iterator[Row]:
-    root, entries = "", _lines(file, config.text_encoding)
-    head = head.lstrip()
+    stream = functools.partial(JsonStream, file, config.text_encoding)
+    root, head = "", head.lstrip()
     if head.startswith("[") and _START_OF_JSON.match(head):
-        entries = _listed(JsonStream(file, config.text_encoding))
+        values = stream().entries(in_lists=True)
     elif _lists_samples(head, config):
-        root = _root_path(JsonStream(file, config.text_encoding))
-        entries = _samples(JsonStream(file, config.text_encoding))
-    elif re.match(r'\{[ \t]*\n\s*"', head):
-        entries = _indented(JsonStream(file, config.text_encoding))
-    return _build_rows(file, entries, root, config)
+        # The root may follow the samples, so it takes a pass of its own.
+        roots = stream().values_of("root_path", list_key="samples")
+        root = next((value for _, value in roots if isinstance(value, str)), "")
+        values = stream().values_of("samples", list_key="samples")
+    elif re.match(r'\{[ \t]*\n\s*"', head):  # Objects of several lines each, as `jq` prints them.
+        values = stream().entries(in_lists=False)
+    else:
+        return _build_rows(file, _lines(file, config.text_encoding), root, config)
+    return _build_rows(file, ((line, _fields(value)) for line, value in values), root, config)
 
 
 def _lists_samples(head: str, config: ReadingConfig) -> bool:
@@ -77,13 +81,9 @@ def _build_rows(
             continue
         if builder is None:
             examples = [fields, *(other for _, other in first if isinstance(other, dict))]
-            columns = Columns.choose(_all_names(examples), f"{file}:{line}", config)
-            builder = RowBuilder(file, columns, config, root)
+            names = list(dict.fromkeys(itertools.chain(*examples)))
+            builder = RowBuilder(file, line, names, config, root)
         yield builder.build(line, fields)
-
-
-def _all_names(examples: Iterable[dict[str, str]]) -> list[str]:
-    return list(dict.fromkeys(itertools.chain.from_iterable(examples)))
 
 
 def _fields(value: Any) -> dict[str, str] | RowFault:
@@ -111,36 +111,3 @@ def _lines(file: str, encoding: str | None) -> Iterator[_Entry]:
             yield number, fields
             if isinstance(fields, RowFault):
                 break
-
-
-def _listed(stream: JsonStream) -> Iterator[_Entry]:
-    while stream.peek():
-        for line in stream.items():
-            yield line, _fields(stream.value())
-
-
-def _indented(stream: JsonStream) -> Iterator[_Entry]:
-    """Objects that each take several lines, as `jq` prints them."""
-    while stream.peek():
-        yield stream.line, _fields(stream.value())
-
-
-def _root_path(stream: JsonStream) -> str:
-    for key in stream.members():
-        if key == "samples":
-            for _ in stream.items():
-                stream.value()
-        elif isinstance(value := stream.value(), str) and key == "root_path":
-            return value
-    return ""
-
-
-def _samples(stream: JsonStream) -> Iterator[_Entry]:
-    for key in stream.members():
-        if key == "samples":
-            for line in stream.items():
-                yield line, _fields(stream.value())
-        else:
-            stream.value()
-    if stream.peek():
-        raise stream.error("more follows the manifest's object")

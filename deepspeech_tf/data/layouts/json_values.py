@@ -45,10 +45,27 @@ class JsonStream:
 
     def __init__(self, file: str, encoding: str | None) -> None:
         self._file, self._pieces = file, read_pieces(file, encoding, MAX_LINE_LENGTH)
-        self._text, self._at = "", 0
-        self.line = 1
+        self._text, self._at, self._line = "", 0, 1
 
-    def peek(self) -> str:
+    def entries(self, *, in_lists: bool) -> Iterator[tuple[int, Any]]:
+        """The line and value of each item of the file's lists, or else of each of its values."""
+        while self._peek():
+            for line in self._items("[]") if in_lists else [self._line]:
+                yield line, self._value()
+
+    def values_of(self, wanted: str, list_key: str) -> Iterator[tuple[int, Any]]:
+        """Each line and value of a key in the file's one object. `list_key` has one per item."""
+        for _ in self._items("{}"):
+            key = self._value()
+            self._expect(":")
+            for line in self._items("[]") if key == list_key else [self._line]:
+                value = self._value()
+                if key == wanted:
+                    yield line, value
+        if self._peek():
+            raise self._error("more follows the manifest's object")
+
+    def _peek(self) -> str:
         """The next character that is not white space; none at the end."""
         while True:
             if len(self._text) - self._at <= MAX_LINE_LENGTH and (more := next(self._pieces, "")):
@@ -59,44 +76,37 @@ class JsonStream:
                 return self._text[self._at : self._at + 1]
             self._move_to(space.end())
 
-    def value(self) -> Any:
-        self.peek()
+    def _value(self) -> Any:
+        self._peek()
         try:
             value, end = decode_value(self._text, self._at)
         except ValueError as error:
-            raise self.error(str(error)) from None
+            raise self._error(str(error)) from None
         if end - self._at > MAX_LINE_LENGTH:
-            raise self.error("the entry is too long")
+            raise self._error("the entry is too long")
         self._move_to(end)
         return value
 
-    def items(self, brackets: str = "[]") -> Iterator[int]:
-        """Stops before each item of a list, which the caller must read, and gives its line."""
+    def _items(self, brackets: str) -> Iterator[int]:
+        """Stops before each item between brackets, which the caller reads, and gives its line."""
         self._expect(brackets[0])
-        while self.peek() != brackets[1]:
-            yield self.line
-            if self.peek() != brackets[1]:
+        while self._peek() != brackets[1]:
+            yield self._line
+            if self._peek() != brackets[1]:
                 self._expect(",")
         self._expect(brackets[1])
 
-    def members(self) -> Iterator[str]:
-        """Stops before each value of an object, which the caller must read, and gives its key."""
-        for _ in self.items("{}"):
-            key = self.value()
-            self._expect(":")
-            yield str(key)
-
-    def error(self, what: str) -> UserError:
+    def _error(self, what: str) -> UserError:
         return UserError(
-            f"{self._file}:{self.line} cannot be read as JSON ({what}): correct the entry that "
+            f"{self._file}:{self._line} cannot be read as JSON ({what}): correct the entry that "
             f"starts there, and keep it under {MAX_LINE_LENGTH:,} characters."
         )
 
     def _expect(self, character: str) -> None:
-        if self.peek() != character:
-            raise self.error(f"expecting {character!r}")
+        if self._peek() != character:
+            raise self._error(f"expecting {character!r}")
         self._move_to(self._at + 1)
 
     def _move_to(self, position: int) -> None:
-        self.line += self._text.count("\n", self._at, position)
+        self._line += self._text.count("\n", self._at, position)
         self._at = position

@@ -22,10 +22,6 @@ FILE_NAMES = ("wav.scp", "text", "segments", "utt2spk")
 _IN_ARCHIVE = re.compile(r"\.ark:\d+$")
 
 
-def is_kaldi(folder: str) -> bool:
-    return os.path.isfile(os.path.join(folder, "wav.scp"))
-
-
 def read_kaldi(folder: str, config: ReadingConfig) -> Iterator[Row]:
     """A row for each line of `text`, then a rejection for each utterance that it leaves out."""
     scp_file, text_file, segments_file, speakers_file = (
@@ -43,7 +39,8 @@ def read_kaldi(folder: str, config: ReadingConfig) -> Iterator[Row]:
         # A fault is reported on the line that has it, in whichever file that is.
         file, line, audio = text_file, number, name
         try:
-            line, entry = utterances.take(name)
+            line, entry = utterances.look_up(name)
+            del utterances.entries[name]
             file, offset, duration = utterances.file, None, None
             if segments:
                 recording, offset, duration = _parse_segment(entry)
@@ -79,10 +76,6 @@ class _Table:
             reason = f"{self.file} has no line for this id, or another row has used it"
             raise RowFault(reason, "give each id one line in each file", "missing_audio")
         return self.entries[name]
-
-    def take(self, name: str) -> tuple[int, str]:
-        self.look_up(name)
-        return self.entries.pop(name)
 
 
 def _parse_segment(entry: str) -> tuple[str, float, float | None]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import json_manifest, kaldi, librispeech, ljspeech, sphinx, table
-from deepspeech_tf.data.layouts.column_mapping import audio_columns, text_columns
+from deepspeech_tf.data.layouts.column_mapping import audio_columns
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import Row
 from deepspeech_tf.errors import UserError
@@ -17,7 +17,7 @@ _HEAD_LINES = 100
 
 def read_manifest(file: str, config: ReadingConfig) -> Iterator[Row]:
     folder, name = os.path.split(file)
-    if name in kaldi.FILE_NAMES and kaldi.is_kaldi(folder):
+    if name in kaldi.FILE_NAMES and os.path.isfile(os.path.join(folder, "wav.scp")):
         return kaldi.read_kaldi(folder, config)
     if name.endswith(sphinx.SUFFIXES):
         return sphinx.read_sphinx(file, config)
@@ -32,11 +32,12 @@ def read_manifest(file: str, config: ReadingConfig) -> Iterator[Row]:
     if not head.strip():
         return iter(())
     header = None if head.lstrip().startswith("{") else table.find_header(lines, config)
-    if json_manifest.is_json(head) and not _is_whole(header, config):
+    is_table = header and header.is_whole
+    if json_manifest.is_json(head) and not is_table:
         return json_manifest.read_json(file, head, config)
     # Further down, a cell such as "audio" or "path" is more likely a transcript than a heading.
     starts_with_header = header and header.line == 1 and audio_columns(header.names, config)
-    has_header = starts_with_header or _is_whole(header, config)
+    has_header = starts_with_header or is_table
     if not has_header and (separator := ljspeech.find_separator(file, lines)):
         return ljspeech.read_ljspeech(file, lines, separator, config)
     if header:
@@ -61,13 +62,8 @@ def is_manifest(file: str, config: ReadingConfig) -> bool:
     if json_manifest.is_json(head):
         return json_manifest.names_audio_and_text(head, config)
     if header := table.find_header(lines, config):
-        return _is_whole(header, config)
+        return header.is_whole
     return bool(head.strip() and ljspeech.find_separator(file, lines))
-
-
-def _is_whole(header: table.Header | None, config: ReadingConfig) -> bool:
-    names = header.names if header else []
-    return bool(audio_columns(names, config) and text_columns(names, config))
 
 
 def _read_head(file: str, config: ReadingConfig) -> tuple[str, list[str]]:

@@ -27,14 +27,13 @@ def read_sphinx(file: str, config: ReadingConfig) -> Iterator[Row]:
     finder = FileFinder(
         [f"{parent}/wav", os.path.join(folder, "wav"), parent, folder], AUDIO_SUFFIXES
     )
+    # Speakers may share an id; theirs are then taken in order.
     transcripts: dict[str, list[tuple[int, str]]] = collections.defaultdict(list)
     for number, line in read_lines(text_file, config.text_encoding):
         if line := line.strip():
             found = _ID_AT_END.search(line)
             name = _last_part(found[1] or found[2]) if found else ""
             transcripts[name].append((number, line[: found.start()] if found else line))
-    for same_id in transcripts.values():
-        same_id.reverse()  # Speakers may share an id; theirs are then taken in order.
     for number, line in read_lines(ids_file, config.text_encoding):
         if not (name := line.strip()):
             continue
@@ -42,7 +41,7 @@ def read_sphinx(file: str, config: ReadingConfig) -> Iterator[Row]:
             if not transcripts.get(_last_part(name)):
                 reason = f"{text_file} has no line for this id"
                 raise RowFault(reason, "add one that ends with (id)", "missing_text")
-            text_line, text = transcripts[_last_part(name)].pop()
+            text_line, text = transcripts[_last_part(name)].pop(0)
             text = _NOT_SPOKEN.sub("", text).strip()
             speaker = sys.intern(os.path.basename(os.path.dirname(name.replace("\\", "/"))))
             yield Utterance(find_audio(finder, name), text, text_file, text_line, speaker=speaker)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.column_mapping import (
-    Columns,
     RowBuilder,
     audio_columns,
     column_name,
@@ -23,6 +22,8 @@ class Header:
     separator: str
     names: list[str]
     has_quotes: bool
+    is_whole: bool
+    """Whether it names both an audio and a text column."""
 
 
 def find_header(first_lines: Sequence[str], config: ReadingConfig) -> Header | None:
@@ -32,21 +33,21 @@ def find_header(first_lines: Sequence[str], config: ReadingConfig) -> Header | N
         names = [column_name(cell) for cell in split_quoted(line, separator) or ()]
         score = bool(audio_columns(names, config)) + bool(text_columns(names, config))
         if len(names) > 1 and score > best_score and not AUDIO_NAME.search(line):
-            best, best_score = Header(number, separator, names, '"' in line), score
+            best, best_score = Header(number, separator, names, '"' in line, score == 2), score
     return best
 
 
 def read_table(file: str, header: Header, config: ReadingConfig) -> Iterator[Row]:
-    columns = Columns.choose(header.names, f"{file}:{header.line}", config)
-    builder = RowBuilder(file, columns, config)
+    builder = RowBuilder(file, header.line, header.names, config)
+    audio_column = builder.audio_column
     # Common Voice and TensorFlowASR never quote, so a quotation mark is part of the sentence.
-    is_plain = header.separator == "\t" and columns.audio == "path" and not header.has_quotes
+    is_plain = header.separator == "\t" and audio_column == "path" and not header.has_quotes
     lines = itertools.islice(read_lines(file, config.text_encoding), header.line, None)
-    audio_index, width = header.names.index(columns.audio), len(header.names)
+    audio_index, width = header.names.index(audio_column), len(header.names)
     rows = split_rows(lines, header.separator, width, is_quoted=not is_plain)
     for number, cells, fault in rows:
         audio = cells[audio_index] if audio_index < len(cells) else ""
         if fault:
             yield fault.at(file, number, audio)
-        elif audio.strip().casefold() != columns.audio:  # Joined files repeat their header.
+        elif audio.strip().casefold() != audio_column:  # Joined files repeat their header.
             yield builder.build(number, dict(zip(header.names, cells, strict=False)))
