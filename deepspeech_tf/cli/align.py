@@ -1,4 +1,4 @@
-"""`deepspeech-tf align`."""
+"""Time the words of given transcripts, and score how well they fit."""
 
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.inference import AlignConfig
@@ -6,18 +6,11 @@ from deepspeech_tf.config.inference import AlignConfig
 
 def _align(config: AlignConfig) -> int:
     from deepspeech_tf.inference.jobs.align_corpus import align_corpus
-    from deepspeech_tf.inference.runtimes.exported_model import turn_off_onednn
 
-    turn_off_onednn()
     return 1 if align_corpus(config) else 0
 
 
-COMMAND = Command(
-    "align",
-    "Time the words of given transcripts, and score how well they fit.",
-    AlignConfig,
-    _align,
-)
+COMMAND = Command("align", __doc__, AlignConfig, _align)
 
 if __name__ == "__main__":
     COMMAND.main()

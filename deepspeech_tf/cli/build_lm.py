@@ -1,4 +1,4 @@
-"""`deepspeech-tf build_lm`."""
+"""Build an n-gram language model from corpora or plain text."""
 
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.decoding import BuildLmConfig
@@ -17,12 +17,7 @@ def _build_lm(config: BuildLmConfig) -> None:
         build_lm(config, TextConfig())
 
 
-COMMAND = Command(
-    "build_lm",
-    "Build an n-gram language model from corpora or plain text.",
-    BuildLmConfig,
-    _build_lm,
-)
+COMMAND = Command("build_lm", __doc__, BuildLmConfig, _build_lm)
 
 if __name__ == "__main__":
     COMMAND.main()

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 from absl import app, flags
 from absl import logging as absl_logging
@@ -58,14 +58,13 @@ class Command:
         config, positional = self.parse(argv)
         return self.action(config, positional) if self.arguments else self.action(config)
 
-    def main(self, argv: Sequence[str] | None = None) -> NoReturn:
+    def main(self, argv: Sequence[str] | None = None) -> None:
         arguments = sys.argv[1:] if argv is None else argv
         if os.getpid() == 1:
             # A container's first process is not ended by a signal that it does not handle.
             signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
         # absl's global flags, which TensorFlow adds to, stay out of the command's own.
         app.run(lambda _: self.run(arguments), flags_parser=lambda given: flags.FLAGS(given[:1]))
-        raise AssertionError("app.run exits")
 
 
 def exit_status(action: Callable[[], int | None]) -> int:

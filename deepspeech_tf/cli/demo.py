@@ -1,4 +1,4 @@
-"""`deepspeech-tf demo`."""
+"""Train, evaluate, export and transcribe on a built-in synthetic corpus."""
 
 import sys
 from pathlib import Path
@@ -28,12 +28,7 @@ def _program_to_type() -> str:
     return _PROGRAM
 
 
-COMMAND = Command(
-    "demo",
-    "Train, evaluate, export and transcribe on a built-in synthetic corpus.",
-    DemoConfig,
-    _demo,
-)
+COMMAND = Command("demo", __doc__, DemoConfig, _demo)
 
 if __name__ == "__main__":
     COMMAND.main()

@@ -1,4 +1,4 @@
-"""The `doctor` binary."""
+"""Check that this machine is ready to train."""
 
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.settings import Settings
@@ -15,7 +15,7 @@ def _doctor(_: Settings) -> int:
     return min(failures, 1)
 
 
-COMMAND = Command("doctor", "Check that this machine is ready to train.", Settings, _doctor)
+COMMAND = Command("doctor", __doc__, Settings, _doctor)
 
 if __name__ == "__main__":
     COMMAND.main()

@@ -1,4 +1,4 @@
-"""`deepspeech-tf evaluate`."""
+"""Score a checkpoint on test data, and show where it goes wrong."""
 
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.evaluation import EvaluateConfig
@@ -12,13 +12,7 @@ def _evaluate(config: EvaluateConfig) -> None:
     print(summary_text(evaluate(config), config.report_count))
 
 
-COMMAND = Command(
-    "evaluate",
-    "Score a checkpoint on test data, and show where it goes wrong.",
-    EvaluateConfig,
-    _evaluate,
-    shares_flagfiles_with=TrainConfig,
-)
+COMMAND = Command("evaluate", __doc__, EvaluateConfig, _evaluate, shares_flagfiles_with=TrainConfig)
 
 if __name__ == "__main__":
     COMMAND.main()

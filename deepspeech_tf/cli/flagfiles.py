@@ -1,6 +1,5 @@
 """Finding and expanding `--flagfile`."""
 
-import dataclasses
 import io
 import re
 from collections.abc import Iterator
@@ -13,22 +12,14 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 _MAX_BYTES = 1 << 20
 
 
-@dataclasses.dataclass(frozen=True)
-class Argument:
-    """One flag. `origin` is "file:line" for a flagfile's, and empty for a typed one."""
-
-    text: str
-    origin: str = ""
-
-
 def bundled_flagfiles() -> dict[str, Path]:
     # A checkout keeps them beside the package, a wheel inside it.
     folder = _PACKAGE / "flags" if (_PACKAGE / "flags").is_dir() else _PACKAGE.parent / "flags"
     return {path.name: path for path in sorted(folder.iterdir()) if path.is_file()}
 
 
-def read_flagfile(name: str, parents: tuple[Path, ...] = ()) -> Iterator[Argument]:
-    """The flags of a file or a bundled name, with the flagfiles that it names in their places."""
+def read_flagfile(name: str, parents: tuple[Path, ...] = ()) -> Iterator[tuple[str, str]]:
+    """Each flag of a file or a bundled name with its "file:line", and nested flagfiles expanded."""
     path = _locate(name, parents[-1].parent if parents else Path())
     if path.resolve() in parents:
         raise UserError(f"--flagfile={name} includes itself: remove that line.")
@@ -49,7 +40,7 @@ def read_flagfile(name: str, parents: tuple[Path, ...] = ()) -> Iterator[Argumen
         if line.lstrip("-").startswith("flagfile="):
             yield from read_flagfile(line.partition("=")[2], (*parents, path.resolve()))
         else:
-            yield Argument(line, f"{path}:{number}")
+            yield line, f"{path}:{number}"
 
 
 def _locate(name: str, beside: Path) -> Path:

@@ -6,7 +6,7 @@ from typing import Any
 
 from absl import flags
 
-from deepspeech_tf.cli.flagfiles import Argument, read_flagfile
+from deepspeech_tf.cli.flagfiles import read_flagfile
 from deepspeech_tf.config.settings import Setting, Settings, settings_of
 from deepspeech_tf.errors import UserError
 
@@ -22,10 +22,8 @@ class _SettingParser(flags.ArgumentParser):
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
 
-    def parse(self, argument: Any) -> Any:
+    def parse(self, argument: str) -> Any:
         setting = self._setting
-        if not isinstance(argument, str):
-            return argument
         if not argument and setting.is_optional:
             return None
         parser, expected = _KINDS[setting.kind]
@@ -50,18 +48,21 @@ def parse(
     from the flags given.
     """
     settings = {setting.name: setting for setting in settings_of(config_type)}
-    values = _define_flags(settings)
+    values = flags.FlagValues()
+    for name, setting in settings.items():
+        parser, is_boolean = _SettingParser(setting), setting.kind is bool
+        flags.DEFINE(parser, name, None, setting.rule.help, values, boolean=is_boolean)
     positional: list[str] = []
     typed: set[str] = set()
-    for argument in _arguments(argv, settings, positional):
-        name = _flag_name(argument.text, settings, others)
-        if argument.origin and name not in settings and name in others:
+    for text, origin in _arguments(argv, settings, positional):
+        name = _flag_name(text, settings, others)
+        if origin and name not in settings and name in others:
             continue
         try:
-            _set(values, settings, name, argument.text)
-        except (UserError, flags.Error) as error:
-            raise UserError(f"{argument.origin}{': ' * bool(argument.origin)}{error}") from None
-        if not argument.origin:
+            _set(values, settings, name, text)
+        except (UserError, flags.Error, ValueError) as error:
+            raise UserError(f"{origin}: {error}" if origin else str(error)) from None
+        if not origin:
             typed.add(name)
     config = (build or config_type)(
         **{name: values[name].value for name in settings if values[name].present}
@@ -77,26 +78,10 @@ def parse(
     return config, positional
 
 
-def _define_flags(settings: dict[str, Setting]) -> flags.FlagValues:
-    values = flags.FlagValues()
-    for name, setting in settings.items():
-        flag = flags.Flag(
-            _SettingParser(setting),
-            None,
-            name,
-            None,
-            setting.rule.help,
-            boolean=setting.kind is bool,
-        )
-        flags.DEFINE_flag(flag, values)
-        flag.value = setting.default
-    return values
-
-
 def _arguments(
     argv: Sequence[str], settings: dict[str, Setting], positional: list[str]
-) -> Iterator[Argument]:
-    """Each flag as one `--name=value`, flagfiles expanded. The rest goes to `positional`."""
+) -> Iterator[tuple[str, str]]:
+    """Each flag as `--name=value` and its place in a flagfile. The rest goes to `positional`."""
     remaining = iter(argv)
     for text in remaining:
         name = text.lstrip("-")
@@ -113,7 +98,7 @@ def _arguments(
             if name.startswith("flagfile="):
                 yield from read_flagfile(name.partition("=")[2])
             else:
-                yield Argument(text)
+                yield text, ""
 
 
 def _flag_name(text: str, settings: dict[str, Setting], others: Sequence[str]) -> str:

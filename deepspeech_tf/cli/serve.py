@@ -1,4 +1,4 @@
-"""`deepspeech-tf serve`."""
+"""Answer OpenAI-style transcription requests over HTTP."""
 
 import importlib.util
 import os
@@ -17,17 +17,13 @@ def _serve(config: ServeConfig) -> NoReturn:
             f"serve needs {', '.join(missing)}: install deepspeech-tf with its serve extra, as in "
             "pip install '.[serve]' in a checkout."
         )
-    from deepspeech_tf.inference.runtimes.exported_model import turn_off_onednn
     from deepspeech_tf.serving.server import serve
 
-    turn_off_onednn()
     # An ordinary exit would wait for threads that are still inside the model.
     os._exit(128 + serve(config))
 
 
-COMMAND = Command(
-    "serve", "Answer OpenAI-style transcription requests over HTTP.", ServeConfig, _serve
-)
+COMMAND = Command("serve", __doc__, ServeConfig, _serve)
 
 if __name__ == "__main__":
     COMMAND.main()

@@ -1,4 +1,4 @@
-"""`deepspeech-tf transcribe`."""
+"""Turn audio of any length into text, word times or subtitles."""
 
 import io
 import sys
@@ -12,9 +12,7 @@ from deepspeech_tf.errors import UserError
 def _transcribe(config: TranscribeConfig, inputs: list[str]) -> int:
     from deepspeech_tf.inference.jobs.transcribe_files import transcribe_files
     from deepspeech_tf.inference.jobs.transcribe_pipe import transcribe_pipe
-    from deepspeech_tf.inference.runtimes.exported_model import turn_off_onednn
 
-    turn_off_onednn()
     if not inputs:
         raise UserError("Name audio files or folders after the flags, or - for raw standard input.")
     if "-" not in inputs:
@@ -30,11 +28,7 @@ def _transcribe(config: TranscribeConfig, inputs: list[str]) -> int:
 
 
 COMMAND = Command(
-    "transcribe",
-    "Turn audio of any length into text, word times or subtitles.",
-    TranscribeConfig,
-    _transcribe,
-    arguments="FILE_OR_FOLDER... | -",
+    "transcribe", __doc__, TranscribeConfig, _transcribe, arguments="FILE_OR_FOLDER... | -"
 )
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`deepspeech-tf tune_lm`."""
+"""Find a language model's weights on dev data, and write them as a flagfile."""
 
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.evaluation import TuneLmConfig
@@ -11,13 +11,7 @@ def _tune_lm(config: TuneLmConfig) -> None:
     print(tune_lm(config), end="")
 
 
-COMMAND = Command(
-    "tune_lm",
-    "Find a language model's weights on dev data, and write them as a flagfile.",
-    TuneLmConfig,
-    _tune_lm,
-    shares_flagfiles_with=TrainConfig,
-)
+COMMAND = Command("tune_lm", __doc__, TuneLmConfig, _tune_lm, shares_flagfiles_with=TrainConfig)
 
 if __name__ == "__main__":
     COMMAND.main()

@@ -16,10 +16,6 @@ MAX_CELLS = 10**9
 _LOG_PROB_FLOOR = -1e4  # Keeps every legal path above the illegal ones, which score -inf.
 
 
-class AlignmentError(UserError):
-    """The text cannot be laid over these frames at all."""
-
-
 @dataclass(frozen=True)
 class Alignment:
     """The words of a text with their times, and how well the text fits the audio.
@@ -65,17 +61,17 @@ def forced_path(log_probs: np.ndarray, text: str, alphabet: Alphabet) -> np.ndar
 
 def _require_alignable(frames: int, text: str, alphabet: Alphabet) -> None:
     if unknown := alphabet.unknown(text):
-        raise AlignmentError(
+        raise UserError(
             f"the model's alphabet lacks {', '.join(map(repr, unknown[:10]))}: spell the "
             "transcript as the training text was spelt"
         )
     if (needed := frames_needed(text)) > frames:
-        raise AlignmentError(
+        raise UserError(
             f"the transcript needs {needed} frames and the audio gives {frames}: check that "
             "they belong together"
         )
     if frames * (2 * len(text) + 1) > MAX_CELLS:
-        raise AlignmentError(
+        raise UserError(
             f"{frames} frames and {len(text)} characters are too many to align at once (their "
             f"product may reach {MAX_CELLS // 2:,}): split the recording"
         )

@@ -30,7 +30,7 @@ class Recognizer:
         self, export_dir: str | Path, decoder: DecoderConfig | None = None, *, device: str = "auto"
     ) -> None:
         config = ExportedModelConfig(export_dir=os.fspath(export_dir) or ".", device=device)
-        self._transcriber = Transcriber(config, decoder, hide_other_gpus=False)
+        self._transcriber = Transcriber(config, decoder, owns_process=False)
 
     @property
     def sample_rate(self) -> int:

@@ -17,7 +17,7 @@ from deepspeech_tf.inference.long_audio.emissions import Emissions, Recording, e
 from deepspeech_tf.inference.long_audio.endpointing import Endpointer
 from deepspeech_tf.inference.long_audio.joining import joined, placed
 from deepspeech_tf.inference.long_audio.segmentation import VIEW_SECONDS
-from deepspeech_tf.inference.runtimes.exported_model import ExportedModel
+from deepspeech_tf.inference.runtimes.exported_model import ExportedModel, turn_off_onednn
 
 _BATCH_SECONDS = 60
 # Beam search holds the GIL. More at once would be no faster, and would starve a server's replies.
@@ -36,7 +36,7 @@ class Transcriber:
         config: ExportedModelConfig,
         decoder: DecoderConfig | None = None,
         *,
-        hide_other_gpus: bool = True,
+        owns_process: bool = True,
         on_batch: Callable[[int], None] = lambda clips: None,
     ) -> None:
         version = find_version(config.export_dir)
@@ -46,7 +46,9 @@ class Transcriber:
         self._decoder = Decoder(
             spec.alphabet, spec.model.frame_seconds, decoder or DecoderConfig(), spec.text
         )
-        self.model = model = ExportedModel(version, config.device, hide_other_gpus=hide_other_gpus)
+        if owns_process:
+            turn_off_onednn()
+        self.model = model = ExportedModel(version, config.device, hide_other_gpus=owns_process)
         self._decoding = ThreadPoolExecutor(_DECODING_THREADS, thread_name_prefix="decoder")
         self._cancelled = False
 

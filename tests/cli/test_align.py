@@ -70,3 +70,10 @@ def test_rows_that_cannot_be_aligned_keep_their_place(align):
     assert [line["line"] for line in lines] == [1, 2, 3, 4, 5, 6]
     assert all(line["score"] is None and line["error"] for line in lines[:4])
     assert lines[4]["score"] < -5 and lines[5]["score"] == 0
+
+
+def test_the_output_may_not_be_the_corpus(tmp_path, capsys):
+    corpus, row = tmp_path / "corpus.jsonl", '{"audio_filepath": "a.wav", "text": "ab"}\n'
+    corpus.write_text(row)
+    assert COMMAND.run(["--export_dir=none", f"--files={corpus}", f"--output_file={corpus}"]) == 1
+    assert "would overwrite --files" in capsys.readouterr().err and corpus.read_text() == row

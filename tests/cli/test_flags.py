@@ -25,6 +25,7 @@ def parse(*flags):
         ("--batch_size=1.5", "--batch_size=1.5 is not a whole number"),
         ("--learning_rate=nan", "--learning_rate=nan is out of range"),
         ("--batch_size", "--batch_size needs a value"),
+        ("--nobidirectional=true", "does not take an argument"),
         ("--rnn_type=lsmt", "choose one of lstm, gru"),
         ("--epochs=1 --max_steps=9", "--epochs and --max_steps set the same thing"),
         ("--num_gpus=1 --gpu_ids=0", "--gpu_ids and --num_gpus set the same thing"),

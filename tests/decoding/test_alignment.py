@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from deepspeech_tf.decoding.alignment import AlignmentError, align, forced_path
+from deepspeech_tf.decoding.alignment import align, forced_path
+from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
 from tests.decoding.cases import ENGLISH, FRAME_SECONDS, decoder, every_path, frames, random_frames
 
@@ -61,5 +62,5 @@ def test_labels_of_probability_zero_still_align():
     ids=["short", "unknown", "huge"],
 )
 def test_what_cannot_be_aligned_is_explained(count, text, message):
-    with pytest.raises(AlignmentError, match=message):
+    with pytest.raises(UserError, match=message):
         aligned(np.zeros((count, ENGLISH.num_classes), np.float32), text)

@@ -3,15 +3,13 @@
 import contextlib
 import heapq
 import logging
-from collections.abc import Callable, Iterator
 from typing import Any
 
 from deepspeech_tf.config.inference import AlignConfig
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.layouts.json_manifest import nemo_entry
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import atomic_file
+from deepspeech_tf.files import atomic_file, require_safe_outputs
 from deepspeech_tf.inference.jobs.row_alignment import AlignedRow, align_rows
 from deepspeech_tf.inference.output.formats import json_line, one_line, print_result, word_rows
 from deepspeech_tf.inference.transcriber import Transcriber
@@ -24,12 +22,13 @@ _ROWS_SHOWN = 10
 
 def align_corpus(config: AlignConfig) -> int:
     """Write every row's result, and return how many could not be aligned."""
+    require_safe_outputs(vars(config), ["output_file"], ["files"])
     rows = list(read_corpus(config.files, config))
-    if not rows:
-        raise UserError(f"--files={','.join(config.files)} holds no rows: check the corpus.")
     failures = 0
     worst: list[tuple[float, str]] = []
-    with _writer(config.output_file) as write, Progress("align", len(rows), "row") as progress:
+    output = atomic_file(config.output_file) if config.output_file else contextlib.nullcontext()
+    with output as file, Progress("align", len(rows), "row") as progress:
+        write = file.write if file else print_result
         transcriber = Transcriber(config)
         for row in align_rows(rows, transcriber):
             progress.advance()
@@ -47,15 +46,6 @@ def align_corpus(config: AlignConfig) -> int:
     ]:
         log.info("The lowest scores:\n%s", "\n".join(doubtful))
     return failures
-
-
-@contextlib.contextmanager
-def _writer(output_file: str | None) -> Iterator[Callable[[str], object]]:
-    if output_file is None:
-        yield print_result
-    else:
-        with atomic_file(output_file) as file:
-            yield file.write
 
 
 def _as_json(row: AlignedRow) -> dict[str, Any]:

@@ -6,33 +6,32 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, URL, walk_folders
-from deepspeech_tf.errors import UserError
 
 
-def find_audio(arguments: Sequence[str]) -> tuple[list[str], list[UserError]]:
+def find_audio(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """The files, with each folder's audio in name order, and what is wrong with any argument."""
     files: list[str] = []
-    problems: list[UserError] = []
+    problems: list[str] = []
     for argument in arguments:
         if os.path.isdir(argument):
             found = list(_audio_under(argument, problems))
             files += found
             if not found:
                 problems.append(
-                    UserError(f"{argument} holds no audio: name files of other suffixes yourself.")
+                    f"{argument} holds no audio: name files of other suffixes yourself."
                 )
         elif URL.match(argument) and not os.path.exists(argument):
-            problems.append(UserError(f"{argument} is a URL: download it, and give that path."))
+            problems.append(f"{argument} is a URL: download it, and give that path.")
         elif not os.path.exists(argument):
-            problems.append(UserError(f"{argument} does not exist: check the path."))
+            problems.append(f"{argument} does not exist: check the path.")
         else:
             files.append(argument)
     return files, problems
 
 
-def _audio_under(folder: str, problems: list[UserError]) -> Iterator[str]:
+def _audio_under(folder: str, problems: list[str]) -> Iterator[str]:
     def note(error: OSError) -> None:
-        problems.append(UserError(f"{error.filename} cannot be listed: {error.strerror}."))
+        problems.append(f"{error.filename} cannot be listed: {error.strerror}.")
 
     for parent, _, names in walk_folders(folder, note):
         for name in names:

@@ -2,10 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from deepspeech_tf.config.inference import TranscribeConfig
 from deepspeech_tf.data.audio import stream_audio
@@ -31,13 +29,10 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
     if not config.output_dir:
         # Subtitles beside the audio may be the user's own work.
         kept = {file: target for file, target in targets.items() if os.path.lexists(target)}
-        problems += [
-            UserError(f"{target} exists: remove it, or give --output_dir.")
-            for target in kept.values()
-        ]
+        problems += [f"{path} exists: remove it, or give --output_dir." for path in kept.values()]
         files = [file for file in files if file not in kept]
     for problem in problems:
-        log.error("%s", one_line(str(problem)))
+        log.error("%s", one_line(problem))
     failures = len(problems) + (_write_results(config, files, targets, several) if files else 0)
     if failures and several:
         log.error("%d of %d inputs failed.", failures, len(files) + len(problems))
@@ -48,12 +43,9 @@ def _write_results(
     config: TranscribeConfig, files: list[str], targets: dict[str, Path], several: bool
 ) -> int:
     transcriber = Transcriber(config, config)
-
-    def blocks(file: str) -> Iterator[np.ndarray]:
-        yield from stream_audio(file, transcriber.sample_rate)
-
+    recordings = (stream_audio(file, transcriber.sample_rate) for file in files)
     failures = 0
-    results = transcriber.transcribe_each(map(blocks, files), config.n_best)
+    results = transcriber.transcribe_each(recordings, config.n_best)
     with Progress("transcribe", len(files), "file") as progress:
         for file, result in zip(files, results, strict=True):
             progress.advance()

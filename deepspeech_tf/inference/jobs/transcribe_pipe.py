@@ -3,12 +3,12 @@
 import io
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from deepspeech_tf.config.inference import TranscribeConfig
-from deepspeech_tf.data.audio import Resampler
+from deepspeech_tf.data.audio.loading import resampled
 from deepspeech_tf.decoding.words import join_words
 from deepspeech_tf.inference.live.raw_audio import RawAudio
 from deepspeech_tf.inference.live.stream import Stream
@@ -25,17 +25,11 @@ def transcribe_pipe(config: TranscribeConfig, pipe: io.BufferedIOBase) -> None:
     if transcriber.spec.model.can_stream and config.output_format == "text":
         _print_live(Stream(transcriber, rate), audio)
     else:
-        blocks = _resampled(audio, Resampler(rate, transcriber.sample_rate))
+        blocks = resampled(map(checked_samples, audio), rate, transcriber.sample_rate)
         transcript = transcriber.transcribe(blocks, config.n_best)
         print_result(formatted(transcript, config.output_format, "-"))
     if audio.interrupted:
         raise KeyboardInterrupt
-
-
-def _resampled(blocks: Iterable[np.ndarray], resampler: Resampler) -> Iterator[np.ndarray]:
-    for block in blocks:
-        yield resampler.feed(checked_samples(block))
-    yield resampler.finish()
 
 
 def _print_live(stream: Stream, blocks: Iterable[np.ndarray]) -> None:

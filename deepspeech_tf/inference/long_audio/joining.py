@@ -30,22 +30,19 @@ def joined(parts: Sequence[Transcript], n_best: int = 1) -> Transcript:
 def _best_combinations(parts: Sequence[Transcript], count: int) -> tuple[Alternative, ...]:
     """The best ways to take one alternative from each part. Their scores add."""
     # Each choice links to the one before it, as copying the text at every part is quadratic.
-    scores = [0.0]
-    links: list[list[tuple[int, str]]] = []
+    best: list[tuple[float, tuple]] = [(0.0, ())]
     for part in parts:
         options = [
-            (score + alternative.score, before, alternative.text)
-            for before, score in enumerate(scores)
+            (score + alternative.score, (before, alternative.text))
+            for score, before in best
             for alternative in part.alternatives or [Alternative(part.text, 0.0)]
         ]
         best = heapq.nlargest(count, options, key=lambda option: option[0])
-        scores = [score for score, _, _ in best]
-        links.append([(before, text) for _, before, text in best])
     found: dict[str, Alternative] = {}
-    for index, score in enumerate(scores):
+    for score, choice in best:
         texts = []
-        for choices in reversed(links):
-            index, text = choices[index]
+        while choice:
+            choice, text = choice
             texts.append(text)
         text = join_words(reversed(texts))
         found.setdefault(text, Alternative(text, score))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deepspeech_tf.config.encoder import EncoderConfig
+from deepspeech_tf.data.audio.loading import concatenated
 from deepspeech_tf.inference.long_audio.voice_activity import (
     STEPS_PER_SECOND,
     Pause,
@@ -49,11 +50,11 @@ def cut(blocks: Iterable[np.ndarray], model: EncoderConfig) -> Iterator[SpeechSe
         held.append(block)
         held_size += len(block)
         while held_size > view_size:
-            audio, view_start = _joined(held), segmenter.position
+            audio, view_start = concatenated(held), segmenter.position
             yield from segmenter.segments(audio[:view_size], is_last=False)
             held = [audio[segmenter.position - view_start :]]
             held_size = len(held[0])
-    audio = _joined(held)
+    audio = concatenated(held)
     if segmenter.position or _holds_a_break(audio, model.audio_sample_rate):
         yield from segmenter.segments(audio, is_last=True)
     elif not is_silent(audio, model.audio_sample_rate):
@@ -68,10 +69,6 @@ def _holds_a_break(audio: np.ndarray, rate: int) -> bool:
         for pause in find_pauses(audio, rate)
         if pause.start > 0 and pause.end < len(audio) // step_samples(rate)
     )
-
-
-def _joined(blocks: list[np.ndarray]) -> np.ndarray:
-    return blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros(0, np.float32), *blocks])
 
 
 class _Segmenter:
