@@ -100,11 +100,9 @@ def _remove_abandoned_partials(folder: Path) -> None:
                 descriptor = os.open(partial / _FOLDER_LOCK, flags | os.O_CREAT, 0o666)
             else:
                 descriptor = os.open(partial, flags)
-            try:
+            with open(descriptor, "wb"):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 _remove(partial)
-            finally:
-                os.close(descriptor)
 
 
 def _remove(partial: Path) -> None:

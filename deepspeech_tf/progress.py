@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from typing import Self
+from contextlib import AbstractContextManager
 
 from tqdm import tqdm
 
@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_LINES = 10.0
 
 
-class Progress:
+class Progress(AbstractContextManager["Progress"]):
     """Shows how much of `total` is done, and the time left. Silent unless INFO is logged."""
 
     def __init__(self, label: str, total: int, unit: str, done: int = 0) -> None:
@@ -43,9 +43,6 @@ class Progress:
                 pace = (now - started) / (self._done - done_then)
                 parts.append(f"{tqdm.format_interval(pace * (self._total - self._done))} left")
             log.info("%s: %s", self._label, ", ".join(filter(None, parts)))
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         if self._bar is not None:

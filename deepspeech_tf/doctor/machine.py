@@ -1,12 +1,12 @@
 """What is installed: versions, the driver, GPUs, CUDA libraries and audio formats."""
 
+import contextlib
 import ctypes
 import importlib.metadata
 import importlib.util
 import io
 import os
 import platform
-import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -66,17 +66,15 @@ def gpu_setup(gpus_seen: int) -> Iterator[Finding]:
     for index, name, memory, driver in listed:
         yield Finding(f"GPU {index}", f"{name}, {memory}, driver {driver}")
     missing = [name for name in CUDA_LIBRARIES if not _loads(name)]
+    state = f"cannot load {', '.join(missing)}" if missing else "all load"
     if not has_driver:
         yield Finding("GPU", _NO_DRIVER)
     if len(missing) == len(CUDA_LIBRARIES) and not has_driver:
         yield Finding("CUDA libraries", "not installed, and not needed without a GPU")
     elif missing and has_driver and not gpus_seen:
-        cure = "install the `gpu` extra, or use the GPU image"
-        yield Finding("CUDA libraries", f"cannot load {', '.join(missing)}", cure)
+        yield Finding("CUDA libraries", state, "install the `gpu` extra, or use the GPU image")
     else:
-        yield Finding(
-            "CUDA libraries", f"cannot load {', '.join(missing)}" if missing else "all load"
-        )
+        yield Finding("CUDA libraries", state)
     if has_driver and not gpus_seen and not missing:
         hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
         cure = (
@@ -88,9 +86,8 @@ def gpu_setup(gpus_seen: int) -> Iterator[Finding]:
 
 
 def _ask_driver() -> list[list[str]]:
-    if not (program := shutil.which("nvidia-smi")):
-        return []
-    query = [program, "--query-gpu=index,name,memory.total,driver_version", "--format=csv,noheader"]
+    fields = "index,name,memory.total,driver_version"
+    query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
     try:
         answer = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True)
     except (OSError, subprocess.SubprocessError):
@@ -102,13 +99,9 @@ def _loads(library: str) -> bool:
     # TensorFlow also looks inside NVIDIA's wheels, which the system's loader does not.
     wheels: Any = importlib.util.find_spec("nvidia")
     folders = wheels.submodule_search_locations if wheels else ()
-    for path in (
-        library,
-        *(p for folder in folders for p in Path(folder).glob(f"*/lib/{library}")),
-    ):
-        try:
+    in_wheels = [path for folder in folders for path in Path(folder).glob(f"*/lib/{library}")]
+    for path in (library, *in_wheels):
+        with contextlib.suppress(OSError):
             ctypes.CDLL(str(path))
-        except OSError:
-            continue
-        return True
+            return True
     return False

@@ -2,18 +2,17 @@
 
 import bisect
 import functools
+import itertools
 import os
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.error_rates import ErrorCounts, count_errors, paired_tokens
-
-_Key = TypeVar("_Key", int, str)
 
 _BOOTSTRAP_SAMPLES = 2000
 _DURATION_EDGES = (1, 2, 4, 8, 16)
@@ -51,13 +50,10 @@ class Group:
     character_errors: ErrorCounts
 
     @classmethod
-    def of(cls, name: str, results: Iterable[UtteranceResult]) -> Self:
-        count, words, characters = 0, ErrorCounts(), ErrorCounts()
-        for result in results:
-            count += 1
-            words += result.word_errors
-            characters += result.character_errors
-        return cls(name, count, words, characters)
+    def of(cls, name: str, results: Sequence[UtteranceResult]) -> Self:
+        words = sum((result.word_errors for result in results), ErrorCounts())
+        characters = sum((result.character_errors for result in results), ErrorCounts())
+        return cls(name, len(results), words, characters)
 
 
 @dataclass(frozen=True)
@@ -149,10 +145,6 @@ class Evaluation:
         wrong = (result for result in self.results if result.word_errors.errors)
         return sorted(wrong, key=lambda r: (-r.word_errors.rate, -r.character_errors.rate))
 
-    def _grouped(
-        self, key: Callable[[UtteranceResult], _Key]
-    ) -> list[tuple[_Key, list[UtteranceResult]]]:
-        groups = defaultdict(list)
-        for result in self.results:
-            groups[key(result)].append(result)
-        return [(name, groups[name]) for name in sorted(groups)]
+    def _grouped(self, key: Callable[[UtteranceResult], Any]) -> list[tuple[Any, list]]:
+        groups = itertools.groupby(sorted(self.results, key=key), key)
+        return [(name, list(results)) for name, results in groups]

@@ -1,7 +1,6 @@
 """An evaluation for people to read: its headline and tables, and those as terminal text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from deepspeech_tf.evaluation.results import Evaluation, Group, UtteranceResult
 from deepspeech_tf.text.printable import printable
@@ -9,13 +8,8 @@ from deepspeech_tf.text.printable import printable
 _SPEAKERS_SHOWN = 20
 _LONGEST_NAME = 24  # Common Voice names a speaker with 128 digits.
 
-
-@dataclass(frozen=True)
-class Table:
-    """The first row holds the headings. The first column names, and the others count."""
-
-    title: str
-    rows: Sequence[Sequence[str]]
+Table = Sequence[Sequence[str]]
+"""The first row holds the headings. The first column names, and the others count."""
 
 
 def headline(evaluation: Evaluation) -> list[tuple[str, str, str]]:
@@ -36,15 +30,15 @@ def headline(evaluation: Evaluation) -> list[tuple[str, str, str]]:
     ]
 
 
-def tables(evaluation: Evaluation, count: int) -> list[Table]:
-    """The breakdowns that have something to tell."""
-    found = []
+def tables(evaluation: Evaluation, count: int) -> dict[str, Table]:
+    """The breakdowns that have something to tell, by title."""
+    found = {}
     if len(speakers := evaluation.by_speaker) > 1:
         cut = len(speakers) > _SPEAKERS_SHOWN
         title = f"Worst {_SPEAKERS_SHOWN} of {len(speakers)} speakers" if cut else "By speaker"
-        found.append(_group_table(title, "speaker", speakers[:_SPEAKERS_SHOWN]))
+        found[title] = _group_table("speaker", speakers[:_SPEAKERS_SHOWN])
     if len(evaluation.by_duration) > 1:
-        found.append(_group_table("By duration", "duration", evaluation.by_duration))
+        found["By duration"] = _group_table("duration", evaluation.by_duration)
     if confusions := evaluation.confusions[:count]:
         rows = [
             (
@@ -53,7 +47,7 @@ def tables(evaluation: Evaluation, count: int) -> list[Table]:
             )
             for each in confusions
         ]
-        found.append(Table("Commonest confusions", [("reference -> hypothesis", "times"), *rows]))
+        found["Commonest confusions"] = [("reference -> hypothesis", "times"), *rows]
     return found
 
 
@@ -71,10 +65,10 @@ def summary_text(evaluation: Evaluation, count: int) -> str:
             f"    reference:  {result.utterance.text}",
             f"    hypothesis: {result.hypothesis}",
         ]
-    for table in tables(evaluation, count):
-        widths = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
-        lines += ["", table.title]
-        for name, *figures in table.rows:
+    for title, table in tables(evaluation, count).items():
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines += ["", title]
+        for name, *figures in table:
             lines.append(
                 "  ".join(["", name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
             )
@@ -83,7 +77,7 @@ def summary_text(evaluation: Evaluation, count: int) -> str:
     return "\n".join(printable(line).rstrip() for line in lines).lstrip("\n")
 
 
-def _group_table(title: str, heading: str, groups: Sequence[Group]) -> Table:
+def _group_table(heading: str, groups: Sequence[Group]) -> Table:
     rows = [
         (
             group.name[:_LONGEST_NAME],
@@ -94,7 +88,7 @@ def _group_table(title: str, heading: str, groups: Sequence[Group]) -> Table:
         )
         for group in groups
     ]
-    return Table(title, [(heading, "utterances", "words", "WER", "CER"), *rows])
+    return [(heading, "utterances", "words", "WER", "CER"), *rows]
 
 
 def _some(count: int, what: str) -> str:
