@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import os
 import re
 import stat
@@ -10,15 +9,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
+import chardet
 
 from deepspeech_tf.errors import UserError
 
 MAX_LINE_LENGTH = 1_000_000
 
 _BYTES_TO_JUDGE_BY = 1 << 28
-_UTF_16 = ["utf_16_le", "utf_16_be"]
-_WIDE_ASCII = re.compile(rb"[\t-~]\0|\0[\t-~]")
+# No legacy encoding is ever guessed: all that is not Unicode is reported as "ascii".
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # U+0A00 is no character, but a line feed in the wrong byte order.
 _NOT_TEXT = re.compile("[\0\u0a00]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -71,24 +70,11 @@ def read_pieces(path: str | Path, encoding: str | None, size: int) -> Iterator[s
 
 def as_text(file: IO[bytes], legacy_encoding: str | None = None, errors: str = "strict") -> IO[str]:
     """The one place where a user's bytes become text, with any line ending read as a line feed."""
-    # JSON's rule suits any text: a byte-order mark, or else the NULs of the first character.
-    encoding: str = json.detect_encoding(head := file.read(4096))
-    # That rule needs a mark or a Latin start. The library takes almost any bytes for UTF-16.
-    is_wide = 8 * len(_WIDE_ASCII.findall(head)) > len(head)  # Over a quarter is ASCII.
-    if is_wide and _NOT_TEXT.search(head.decode(encoding, "ignore")):
-        match = charset_normalizer.from_bytes(head, cp_isolation=_UTF_16, threshold=1).best()
-        encoding = match.encoding if match else encoding
-    elif legacy_encoding and encoding == "utf-8":
-        file.seek(0)
-        # With no chunk to score, only validity counts. Scoring takes some UTF-8 for cp1251.
-        match = charset_normalizer.from_bytes(
-            file.read(_BYTES_TO_JUDGE_BY) + file.readline(4 * MAX_LINE_LENGTH),
-            cp_isolation=[encoding, legacy_encoding],
-            steps=1,
-            chunk_size=0,
-            preemptive_behaviour=False,
-        ).best()
-        encoding = match.encoding if match else legacy_encoding
+    head = file.read(_BYTES_TO_JUDGE_BY if legacy_encoding else 4096)
+    found = chardet.detect(
+        head, max_bytes=len(head) + 1, include_encodings=_ENCODINGS, no_match_encoding="ascii"
+    )["encoding"]
+    encoding = (legacy_encoding if found == "ascii" else found) or "utf-8"
     file.seek(0)
     return io.TextIOWrapper(file, encoding, errors)
 

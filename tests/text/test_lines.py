@@ -25,8 +25,8 @@ def test_unicode_is_recognised_and_the_named_encoding_serves_the_rest(path, enco
     ("text", "legacy"),
     [
         ("sí", "latin-1"),
-        ("BMW café", "mac_roman"),
-        ("я", "windows-1251"),
+        ("un café", "mac_roman"),
+        ("да", "windows-1251"),
         ("สวัสดี", "cp874"),
         ("네", "euc_kr"),
         ("はい", "shift_jis"),
@@ -38,7 +38,7 @@ def test_no_encoding_is_guessed_from_what_the_text_looks_like(path, text, legacy
     """Statistical detectors misread such texts."""
     lines = ["a.wav,yes"] * rows_before + [text]
     for encoding in ("utf-8", "utf-16", legacy):
-        path.write_bytes("\n".join(lines).encode(encoding))
+        path.write_bytes("\n".join([*lines, ""]).encode(encoding))
         assert [line for _, line in read_lines(path, legacy)] == lines
     with pytest.raises(UserError, match="--text_encoding"):
         list(read_lines(path))
@@ -46,11 +46,19 @@ def test_no_encoding_is_guessed_from_what_the_text_looks_like(path, text, legacy
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize(
-    "text", ["да\n", "一\n", "Łódź\n", "음성1.wav|네\n", "Список\npath,sentence\na.wav,да\n"]
+    "text",
+    ["да да\n", "一 二 三\n", "Łódź\n", "음성1.wav|네\n", "Список\npath,sentence\na.wav,да\n"],
 )
 def test_utf16_with_no_mark_may_start_in_any_script(path, text, encoding):
     path.write_bytes(text.encode(encoding))
     assert [line for _, line in read_lines(path)] == text.splitlines()
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("BMW café", "cp1252"), ("да\n", "utf-16-le")])
+def test_a_scrap_that_the_library_cannot_place_is_refused_and_not_misread(path, text, encoding):
+    path.write_bytes(text.encode(encoding))
+    with pytest.raises(UserError, match="UTF-8"):
+        list(read_lines(path, "cp1252"))
 
 
 def test_a_stray_nul_is_refused_and_not_misread_as_utf16(path):
