@@ -49,7 +49,7 @@ def gradients(encoder, audio, lengths, mode, masks=None):
 
 
 def every_third_frame():
-    return tf.cast([np.arange(30) % 3 != 0] * 2, tf.float32), tf.ones([2, 16])
+    return tf.cast(np.tile(np.arange(30) % 3 != 0, (2, 1)), tf.float32), tf.ones([2, 16])
 
 
 def assert_close(actual, expected, tolerance=1e-4):
