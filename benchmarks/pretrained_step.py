@@ -13,19 +13,18 @@ from typing import NamedTuple
 import numpy as np
 from interleaving import median_seconds
 
-# TensorFlow leaves oneDNN off on processors without AVX-512, where it also doubles the speed.
+# As the commands do for a pretrained encoder.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
-from deepspeech_tf.training.optimizer import Optimizer
 
+from deepspeech_tf import TrainConfig
 from deepspeech_tf.artifacts.pretrained import open_pretrained
-from deepspeech_tf.config.recipe import OptimizerConfig
 from deepspeech_tf.files import write_json
-from deepspeech_tf.model.ctc import ctc_loss
+from deepspeech_tf.loading import batches
 from deepspeech_tf.model.encoders.families import build_transformer
 from deepspeech_tf.model.encoders.transformer import TransformerEncoder
 from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.training.rehearsal import ALPHABET, Rehearsal
 
 # isort: split
 # These come after the package, which sets TensorFlow up as `train` does.
@@ -37,11 +36,11 @@ from baselines.with_transformers import FrozenPeer, TuningPeer, random_model
 FROZEN = "w2v_bert_frozen"
 # The seconds of each clip in each batch. A sixth of a batch is padding.
 BATCHES = {
-    "whisper_tiny": [(3.1, 3.4, 3.6, 3.9, 4.2, 4.4, 4.7, 5.0), (6.4, 7.5, 8.6, 9.6)],
-    "wav2vec2_base": [(2.6, 3.1, 3.5, 3.9), (5.2, 7.7)],
+    "whisper_tiny": [(3.1, 3.8, 4.4, 5.0), (6.4, 7.5, 8.6, 9.6)],
+    "wav2vec2_base": [(2.6, 3.9), (5.2, 7.7)],
     FROZEN: [(3.3, 3.9, 4.4, 5.0), (6.6, 9.8)],
 }
-CLASSES, LABELS_PER_SECOND, DROPOUT_RATE, LEARNING_RATE = 32, 12, 0.1, 5e-5
+CLASSES, LABELS_PER_SECOND, DROPOUT_RATE, LEARNING_RATE = ALPHABET.num_classes, 12, 0.1, 5e-5
 
 
 class Batch(NamedTuple):
@@ -76,60 +75,64 @@ def frozen_pass(encoder: TransformerEncoder, like: Batch) -> Callable[[Batch], n
     return compiled(lambda batch: encoder(*batch[:2], mode=Mode(), taps=taps)[0][0], like)
 
 
-def tuning_step(encoder: TransformerEncoder, like: Batch) -> Callable[[Batch], np.ndarray]:
-    """A linear head, CTC, clipping and AdamW."""
-    kernel = tf.Variable(tf.random.normal([encoder.architecture.width, CLASSES], stddev=0.02))
-    bias = tf.Variable(tf.zeros(CLASSES))
-    variables = {name: w.value for name, w in encoder.named_weights().items() if w.trainable}
-    variables |= {"head/kernel": kernel, "head/bias": bias}
-    optimizer = Optimizer(OptimizerConfig(optimizer="adamw", weight_decay=0.01), variables)
-
-    def step(batch: Batch) -> tf.Tensor:
-        rows = tf.size(batch.lengths)
-        mode = Mode(draws=Draws(0, optimizer.updates.value(), tf.range(rows), rows))
-        with tf.GradientTape() as tape:
-            [states], frames = encoder(*batch[:2], mode=mode, taps=[encoder.architecture.layers])
-            logits = tf.transpose(states @ kernel + bias, [1, 0, 2])
-        ctc = ctc_loss(logits, frames, batch.labels, batch.label_lengths, blank=CLASSES - 1)
-        upstream = ctc.gradient / tf.cast(rows, tf.float32)
-        gradients = tape.gradient(logits, list(variables.values()), upstream)
-        optimizer.apply(tf.clip_by_global_norm(gradients, 1.0)[0], tf.constant(LEARNING_RATE))
-        return tf.reduce_mean(ctc.losses)
-
-    return compiled(step, like)
+def our_tuning_step(folder: str, cases: list[Batch], precision: str) -> Callable[[], object]:
+    """`train`'s own step, with a linear head and the peer's clipping and AdamW."""
+    config = TrainConfig(
+        train_files=("none",),
+        checkpoint_dir="none",
+        pretrained=folder,
+        tune_encoder=True,
+        pretrained_head="linear",
+        precision=precision,
+        dropout_rate=DROPOUT_RATE,
+        learning_rate=LEARNING_RATE,
+        weight_decay=0.01,
+        max_grad_norm=1,
+    )
+    rehearsal = Rehearsal(config, ["/CPU:0"], [as_loaded(batch) for batch in cases])
+    pretrained, variables = open_pretrained(folder), rehearsal.assembly.variables
+    for name, array in pretrained.weights(pretrained.architecture.layers).items():
+        (variables.weights | variables.frozen)[name].assign(array)
+    return lambda: [rehearsal.step(number) for number in range(len(cases))]
 
 
-def our_copy(model: transformers.PreTrainedModel, precision: str) -> TransformerEncoder:
-    with tempfile.TemporaryDirectory() as folder:
-        model.save_pretrained(folder)
-        pretrained = open_pretrained(folder)
-        depth = pretrained.architecture.layers
-        encoder = build_transformer(
-            pretrained.architecture, depth, precision=precision, dropout_rate=DROPOUT_RATE
-        )
-        weights = pretrained.weights(depth)
-        for name, variable in encoder.named_weights().items():
-            variable.assign(weights[name])
+def as_loaded(batch: Batch) -> batches.Batch:
+    """Each clip is one window of the encoder."""
+    ones = np.ones(len(batch.lengths), np.float32)
+    labels = {"characters": batches.Labels(batch.labels, batch.label_lengths)}
+    positions = np.arange(len(ones), dtype=np.int32)
+    windows = batch.features[:, None], batch.lengths[:, None]
+    return batches.Batch(*windows, labels, ones, positions, 0 * ones)
+
+
+def our_network(folder: str, precision: str) -> TransformerEncoder:
+    pretrained = open_pretrained(folder)
+    depth = pretrained.architecture.layers
+    encoder = build_transformer(pretrained.architecture, depth, precision=precision)
+    weights = pretrained.weights(depth)
+    for name, variable in encoder.named_weights().items():
+        variable.assign(weights[name])
     return encoder
 
 
 def contenders(name: str, is_bfloat16: bool) -> dict[str, Callable[[], object]]:
     """Each runs all of the case's batches."""
     model = random_model(name, DROPOUT_RATE)
-    reduced = "bfloat16" if name == FROZEN else "mixed_bfloat16"
-    encoder = our_copy(model, reduced if is_bfloat16 else "float32")
-    batches = [random_batch(encoder, seconds) for seconds in BATCHES[name]]
-    if name == FROZEN:
-        ours, frozen = frozen_pass(encoder, batches[0]), FrozenPeer(model, is_bfloat16)
-        theirs = lambda batch: frozen(*batch[:2])  # noqa: E731
-    else:
-        ours = tuning_step(encoder, batches[0])
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_pretrained(folder)
+        encoder = our_network(folder, "bfloat16" if is_bfloat16 else "float32")
+        cases = [random_batch(encoder, seconds) for seconds in BATCHES[name]]
+        if name == FROZEN:
+            ours, frozen = frozen_pass(encoder, cases[0]), FrozenPeer(model, is_bfloat16)
+            return {
+                "ours": lambda: list(map(ours, cases)),
+                "transformers": lambda: [frozen(*batch[:2]) for batch in cases],
+            }
         tuning = TuningPeer(model, is_bfloat16, CLASSES, LEARNING_RATE)
-        theirs = lambda batch: tuning(*batch[:2], batch[2:])  # noqa: E731
-    return {
-        "ours": lambda: list(map(ours, batches)),
-        "transformers": lambda: list(map(theirs, batches)),
-    }
+        return {
+            "ours": our_tuning_step(folder, cases, "mixed_bfloat16" if is_bfloat16 else "float32"),
+            "transformers": lambda: [tuning(*batch[:2], batch[2:]) for batch in cases],
+        }
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Train Deep Speech 2 speech recognisers with TensorFlow 2.
+"""Train CTC speech recognisers with TensorFlow 2.
 
 __init__.pyi names the whole public API. Each name loads on first use, so importing is instant.
 """

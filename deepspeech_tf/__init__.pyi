@@ -1,11 +1,16 @@
 from .config.decoding import DecoderConfig as DecoderConfig
 from .config.evaluation import EvaluateConfig as EvaluateConfig
 from .config.training import TrainConfig as TrainConfig
+from .decoding.transcript import Alternative as Alternative
 from .decoding.transcript import Transcript as Transcript
 from .decoding.transcript import Word as Word
 from .errors import TrainingStopped as TrainingStopped
 from .errors import UserError as UserError
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.results import Evaluation as Evaluation
 from .exporting.export import export as export
+from .inference.live.stream import Stream as Stream
+from .inference.live.stream import StreamUpdate as StreamUpdate
 from .inference.recognizer import Recognizer as Recognizer
+from .training.train import TrainResult as TrainResult
 from .training.train import train as train

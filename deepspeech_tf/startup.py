@@ -14,6 +14,16 @@ from collections.abc import Iterator
 _stderr_lock = threading.RLock()
 
 
+def use_onednn(is_wanted: bool) -> None:
+    """Choose for the whole process, unless the user has or TensorFlow is imported already.
+
+    oneDNN speeds up large products, yet TensorFlow leaves it off on processors without AVX-512.
+    It also keeps a kernel for each shape that it meets, so memory climbs with varied audio.
+    """
+    if "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(is_wanted)))
+
+
 def import_tensorflow_quietly() -> None:
     """Call before the first `import tensorflow`. TF_CPP_MIN_LOG_LEVEL=0 brings the noise back."""
     # Without this, TensorFlow takes all of every GPU's memory at once.

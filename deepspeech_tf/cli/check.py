@@ -1,4 +1,4 @@
-"""`deepspeech-tf check`."""
+"""Say what a corpus holds and which of its rows training would reject."""
 
 import sys
 
@@ -23,7 +23,7 @@ def _check(config: CheckConfig) -> int:
 
 COMMAND = Command(
     "check",
-    "Say what a corpus holds and which of its rows training would reject.",
+    __doc__,
     CheckConfig,
     _check,
     shares_flagfiles_with=TrainConfig,

@@ -1,4 +1,4 @@
-"""The `export` binary."""
+"""Write a run's best checkpoint, or a finished pretrained model, as a SavedModel."""
 
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.export import ExportConfig
@@ -12,7 +12,7 @@ def _export(config: ExportConfig) -> None:
 
 COMMAND = Command(
     "export",
-    "Write a run's best checkpoint, or a finished pretrained model, as a SavedModel.",
+    __doc__,
     ExportConfig,
     _export,
     shares_flagfiles_with=TrainConfig,

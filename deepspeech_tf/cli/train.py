@@ -1,11 +1,14 @@
-"""The `train` binary."""
+"""Train a model, or resume the run in --checkpoint_dir."""
 
 from deepspeech_tf.artifacts.run_config import run_config
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.startup import use_onednn
 
 
 def _train(config: TrainConfig) -> None:
+    if config.pretrained:
+        use_onednn(True)
     from deepspeech_tf.training.train import train_as_configured
 
     result = train_as_configured(config)
@@ -19,7 +22,7 @@ def _train(config: TrainConfig) -> None:
 
 COMMAND = Command(
     "train",
-    "Train a model, or resume the run in --checkpoint_dir.",
+    __doc__,
     TrainConfig,
     _train,
     build_config=run_config,

@@ -90,9 +90,10 @@ class PretrainedEncoderConfig:
     head: ConvRnnConfig | None
     is_tuned: bool
     standardizes: bool = True
-    """Whether each frame of each layer is brought to mean 0 and variance 1."""
+    """Whether the states get mean 0 and variance 1: each frame, then each channel of a clip."""
 
     can_stream = False
+    gains_from_onednn = True
 
     @property
     def frame_rate_cure(self) -> str:

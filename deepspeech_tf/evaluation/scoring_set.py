@@ -13,7 +13,7 @@ from deepspeech_tf.data.screening import screen_for_scoring
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.progress import Progress
-from deepspeech_tf.startup import import_tensorflow_quietly
+from deepspeech_tf.startup import import_tensorflow_quietly, use_onednn
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,8 @@ def run_acoustic_model(
     checkpoint: Checkpoint, config: ScoringConfig, utterances: Sequence[Utterance]
 ) -> Iterator[tuple[int, np.ndarray, float | None]]:
     """The index, log-probabilities [frames, classes] and loss of each utterance, in any order."""
+    if checkpoint.spec.model.gains_from_onednn:
+        use_onednn(True)
     import_tensorflow_quietly()
     from deepspeech_tf.training.scoring import score_checkpoint
 

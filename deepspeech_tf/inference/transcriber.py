@@ -17,7 +17,8 @@ from deepspeech_tf.inference.long_audio.emissions import Emissions, Recording, e
 from deepspeech_tf.inference.long_audio.endpointing import Endpointer
 from deepspeech_tf.inference.long_audio.joining import joined, placed
 from deepspeech_tf.inference.long_audio.segmentation import VIEW_SECONDS
-from deepspeech_tf.inference.runtimes.exported_model import ExportedModel, turn_off_onednn
+from deepspeech_tf.inference.runtimes.exported_model import ExportedModel
+from deepspeech_tf.startup import use_onednn
 
 _BATCH_SECONDS = 60
 # Beam search holds the GIL. More at once would be no faster, and would starve a server's replies.
@@ -47,7 +48,7 @@ class Transcriber:
             spec.alphabet, spec.model.frame_seconds, decoder or DecoderConfig(), spec.text
         )
         if owns_process:
-            turn_off_onednn()
+            use_onednn(spec.model.gains_from_onednn)
         self.model = model = ExportedModel(version, config.device, hide_other_gpus=owns_process)
         self._decoding = ThreadPoolExecutor(_DECODING_THREADS, thread_name_prefix="decoder")
         self._cancelled = False

@@ -42,7 +42,8 @@ class EncoderCache:
     ) -> None:
         assert isinstance(model, PretrainedEncoderConfig)
         home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        self._root, self._model = Path(folder or f"{home}/deepspeech-tf/encoder"), model
+        self._root = Path(folder or f"{home}/deepspeech-tf/encoder")
+        self._model: PretrainedEncoderConfig = model
         self.empty = np.zeros((0, model.state_size), np.float16)
         self.samples_per_item = model.architecture.frame_samples
         self._folders = [self._root / _layer_name(model, layer, digests) for layer in model.layers]

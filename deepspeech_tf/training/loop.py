@@ -23,6 +23,7 @@ from deepspeech_tf.loading.pipeline import distributed_batches, reading
 from deepspeech_tf.loading.timeline import Timeline, total_steps
 from deepspeech_tf.training.assembly import Assembly
 from deepspeech_tf.training.inputs import Inputs
+from deepspeech_tf.training.reporting.plateau import PlateauWatch
 from deepspeech_tf.training.reporting.reporter import Reporter
 from deepspeech_tf.training.scoring import Scorer
 from deepspeech_tf.training.selection import Selection, yardstick
@@ -65,6 +66,9 @@ class Loop:
         )
         self._step = assembly.train_step(self._dataset.element_spec)
         self._health = StepHealth(inputs.train.utterances, config.max_rejected_share)
+        warmup = config.warmup_steps + config.head_only_steps
+        is_pretrained = bool(config.pretrained)
+        self._plateau = PlateauWatch(inputs.train.utterances, self._total, warmup, is_pretrained)
         self._reporter: Reporter | None = None
         self._last_save = time.monotonic()
 
@@ -153,6 +157,7 @@ class Loop:
             batch = self._timeline.rows_at(step).indices
             fault = self._health.inspect(report, batch, state)
             if self._reporter:
+                self._plateau.observe(step, float(report.losses["ctc_loss"]), batch)
                 self._reporter.after_step(
                     report, rate, float(self._timeline.durations[batch].sum())
                 )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from deepspeech_tf.artifacts.encoder_choice import choose_encoder
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cluster.devices import mirrored_strategy
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
@@ -34,6 +35,15 @@ def random_batch(model: DeepSpeech2Config, seconds: Sequence[float], seed: int =
     return Batch(features, windows, {"characters": Labels(ids, lengths)}, ones, positions, 0 * ones)
 
 
+def _open_shape(array: np.ndarray) -> list[int | None]:
+    """Past the rows, only the size of a feature vector is fixed."""
+    return (
+        [*[None] * (array.ndim - 2), array.shape[-1]]
+        if array.ndim > 2
+        else [None] * (array.ndim - 1)
+    )
+
+
 class Rehearsal:
     """Each of `devices` gets the whole of each batch, so the global batch grows with them."""
 
@@ -43,13 +53,12 @@ class Rehearsal:
         rows = len(batches[0].weights)
         self._config = config = dataclasses.replace(config, batch_size=rows * len(devices))
         strategy = mirrored_strategy(*devices)
-        spec = ModelSpec(part(DeepSpeech2Config, config), part(TextConfig, config), ALPHABET)
+        spec = ModelSpec(choose_encoder(config), part(TextConfig, config), ALPHABET)
         self.assembly = Assembly(strategy, spec, config, on_gpu="GPU" in devices[0])
 
         # Time and label width are left open, as they are in a real run.
         signature = tf.nest.map_structure(
-            lambda array: tf.TensorSpec([rows, None, *array.shape[2:]][: array.ndim], array.dtype),
-            batches[0],
+            lambda array: tf.TensorSpec([rows, *_open_shape(array)], array.dtype), batches[0]
         )
         copies = [batch for batch in batches for _ in devices]
         dataset = strategy.distribute_datasets_from_function(

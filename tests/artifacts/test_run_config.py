@@ -35,7 +35,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     config, folder = TrainConfig(**STORED), tmp_path / "run"
     spec = ModelSpec(part(DeepSpeech2Config, config), part(TextConfig, config), Alphabet(("a",)))
-    write_config(folder, config)
+    write_config(folder, config, spec)
     checkpoints.write(folder, checkpoints.Checkpoint(1, None, spec, {}, {}), 1)
     monkeypatch.chdir(folder)
     return folder
@@ -90,7 +90,7 @@ def test_a_setting_without_effect_is_pointed_out_however_it_came(tmp_path, caplo
     required = ["--train_files=a", "--checkpoint_dir=b"]
     warn_of_idle_settings(COMMAND.parse([*required, f"--flagfile={tmp_path / 'flags'}"])[0])
     assert caplog.messages == [
-        "--frozen_layers has no effect without --init_from.",
+        "--frozen_layers has no effect without --init_from or --tune_encoder.",
         "--weight_decay has no effect without --optimizer=adamw or novograd.",
     ]
     caplog.clear()

@@ -37,11 +37,17 @@ def test_switched_off_it_changes_nothing():
 def test_speed_moves_length_and_pitch_together_within_its_range():
     speeds = plan_speeds(40, 1, 0, 0.2)
     for speed in speeds:
-        clip = change_speed(TONE, speed, 0)
+        clip = change_speed(TONE, speed)
         assert len(clip) == pytest.approx(len(TONE) / speed, abs=1)
         pitch = np.argmax(np.abs(np.fft.rfft(clip))) * 16000 / len(clip)
         assert pitch == pytest.approx(1000 * speed, abs=2)
     assert 0.799 < min(speeds) < 0.85 and 1.15 < max(speeds) < 1.201
+
+
+def test_cached_states_change_speed_by_dropping_or_doubling_frames():
+    states = np.arange(8)[:, None]
+    assert change_speed(states, 1.25)[:, 0].tolist() == [0, 1, 2, 3, 5, 6, 7]
+    assert change_speed(states, 0.8)[:, 0].tolist() == [0, 0, 1, 2, 3, 4, 4, 5, 6, 7]
 
 
 def test_gain_spans_its_range():

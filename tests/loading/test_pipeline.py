@@ -14,11 +14,11 @@ from tests.support import runs, tones
 SLOW_DISK = """
 import os, signal, sys, threading, time
 from deepspeech_tf import TrainConfig, train
-from deepspeech_tf.loading import batches
+from deepspeech_tf.loading import clips
 from deepspeech_tf.training.update import step
 from tests.support import runs
 
-real_load, real_step, threads = batches.load_audio, step.TrainStep.__call__, set()
+real_load, real_step, threads = clips.load_audio, step.TrainStep.__call__, set()
 def load_audio(*arguments):
     threads.add(threading.get_ident())
     time.sleep(0.08)
@@ -29,7 +29,7 @@ def take_step(self, parts, number, *rest):
     if number == 3:
         {ending}
     return real_step(self, parts, number, *rest)
-batches.load_audio, step.TrainStep.__call__ = load_audio, take_step
+clips.load_audio, step.TrainStep.__call__ = load_audio, take_step
 train(runs.config(*sys.argv[1:], deterministic=True))
 """
 

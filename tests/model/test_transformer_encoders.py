@@ -3,9 +3,9 @@ import functools
 import numpy as np
 import pytest
 import tensorflow as tf
-from deepspeech_tf.training.devices import mirrored_strategy
 
 from deepspeech_tf.artifacts.pretrained import open_pretrained
+from deepspeech_tf.cluster.devices import mirrored_strategy
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
 from tests.support.pretrained import (

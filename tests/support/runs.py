@@ -12,6 +12,7 @@ import numpy as np
 
 from deepspeech_tf import TrainConfig
 from deepspeech_tf.artifacts.checkpoints import read_latest
+from deepspeech_tf.config.settings import shown
 from tests.support import tones
 
 BASE = tones.TINY_MODEL | tones.QUICK_RECIPE | {"log_steps": 1}
@@ -51,7 +52,7 @@ class Trainer(subprocess.Popen):
     def __init__(self, corpus, folder, environment=None, prefix=(), **settings):
         self.folder = Path(folder)
         settings = {"train_files": corpus, "checkpoint_dir": folder} | BASE | settings
-        flags = [f"--{name}={value}" for name, value in settings.items()]
+        flags = [f"--{name}={shown(value)}" for name, value in settings.items()]
         self._log = self.folder.with_name(f"{self.folder.name}-{time.time_ns()}.log")
         with self._log.open("w") as log:
             super().__init__(

@@ -12,6 +12,7 @@ WORDS = ("ab", "bad", "cab", "ace", "bed", "dec", "e", "dab", "cede", "abba")
 SYMBOL_SECONDS = 0.08
 
 TINY_MODEL = {"conv_channels": 24, "n_hidden": 24, "rnn_layers": 1, "mel_bins": 20}
+TINY_MODEL |= {"conv_strides": ("2", "1")}
 QUICK_RECIPE = {"learning_rate": 0.02, "warmup_steps": 10, "batch_size": 8, "dropout_rate": 0.0}
 NO_AUGMENTATION = {"speed_perturbation": 0, "frequency_masks": 0, "time_masks_per_second": 0}
 STREAMING = {"bidirectional": False, "feature_normalization": "causal", "lookahead_frames": 2}

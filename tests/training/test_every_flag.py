@@ -14,11 +14,14 @@ from tensorboard.backend.event_processing.event_file_loader import EventFileLoad
 
 from deepspeech_tf import TrainConfig, UserError, train
 from deepspeech_tf.artifacts.checkpoints import checkpoint_paths, read_latest
+from deepspeech_tf.artifacts.pretrained import open_pretrained
 from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.config.settings import settings_of
 from deepspeech_tf.model import ctc
+from deepspeech_tf.model.encoders import transformer
 from deepspeech_tf.training import train as train_module
 from tests.support import runs, tones
+from tests.support.pretrained import tiny_model
 
 BASE = runs.BASE | {
     "train_files": "$/train.csv",
@@ -102,7 +105,19 @@ DEV = {"dev_files": "$/train.csv"}
 STUCK = DEV | {"learning_rate": 1e-30, "normalization": "layer", "max_steps": 4, "eval_steps": 1}
 NOISE, HEAD = {"noise_dir": "$/noise"}, {"extra_heads": ("characters@1",)}
 PHONEMES = {"extra_heads": ("phonemes@1",), "lexicon_path": "$/one.dic"}
+FROZEN = {"pretrained": str(tiny_model("whisper")), "pretrained_layers": (1,)}
+TUNED = FROZEN | {"tune_encoder": True}
+ENCODER_WEIGHT = "layer_1/feed_forward/expand/kernel"
 ODD = {"train_files": "$/odd.csv"}
+
+
+def encoder_moves(factor):
+    def claim(old, new):
+        start = open_pretrained(TUNED["pretrained"]).weights(1)[ENCODER_WEIGHT]
+        before, after = (np.abs(run.weights[ENCODER_WEIGHT] - start).mean() for run in (old, new))
+        return before and after / before == pytest.approx(factor, rel=0.1)
+
+    return claim
 
 
 def plateau_rates(*shares):
@@ -218,6 +233,23 @@ CLAIMS = {
     ),
     "input_initializer": ("he_normal", first_loss, {}),
     "recurrent_initializer": ("he_normal", first_loss, {}),
+    "output_bias": ("zero", lambda old, new: old["loss"][0] < new["loss"][0], {}),
+    "pretrained": (FROZEN["pretrained"], says("over frozen layers 2, 3"), {}),
+    "pretrained_language": (
+        "amh",
+        first_loss,
+        FROZEN | {"pretrained": str(tiny_model("mms")), "pretrained_language": "eng"},
+    ),
+    "pretrained_layers": ((1, 3), shape("conv_1/kernel", 8, 32, 8), FROZEN),
+    "pretrained_head": ("linear", shape("head_text/kernel", 16, 6), FROZEN),
+    "encoder_cache_dir": (
+        "$/states",
+        lambda _, new: list(new.folder.parent.glob("states/*")),
+        FROZEN,
+    ),
+    "tune_encoder": (True, shape(ENCODER_WEIGHT, 16, 32), FROZEN),
+    "encoder_lr_ratio": (0.01, encoder_moves(0.1), TUNED),
+    "head_only_steps": (2, encoder_moves(0), TUNED),
     "conv_kernels": (("5",), shape("conv_1/kernel", 5, 20, 8), {}),
     "conv_strides": (("3",), first_loss, {}),
     "conv_channels": (3, shape("conv_1/kernel", 8, 20, 3), {}),
@@ -257,6 +289,7 @@ CLAIMS = {
 }
 # These leave results alone by design, so the calls that they change are watched instead.
 WATCHED = {"deterministic", "ctc_form", "dev_batch_size", "worker_port", "worker_timeout"}
+WATCHED |= {"recompute_activations"}
 
 
 @pytest.fixture(scope="module")
@@ -313,6 +346,10 @@ def test_the_watched_flags_reach_what_they_control(run, monkeypatch):
     assert any(name == "ctc_unique_labels" for name, _ in calls)
     assert {a[2].shape[1] for name, a in calls if name == "_chosen_form"} == {1, 2, 3}
     assert same_losses(run(DEV), changed)
+
+    watch(transformer, "recomputed")
+    assert same_losses(run(TUNED), run(TUNED | {"recompute_activations": True}))
+    assert any(name == "recomputed" for name, _ in calls)
 
     def alone(_, config):
         return real_workers(Cluster(), config)

@@ -56,9 +56,8 @@ def test_a_damaged_checkpoint_falls_back_and_the_run_ends_as_if_unbroken(
 
 
 def test_the_best_checkpoint_is_the_last_with_the_lowest_score(finished):
-    scores = dict(
-        zip(runs.steps(finished, "dev_wer"), runs.series(finished, "dev_wer"), strict=True)
-    )
+    evaluations = [record for record in runs.records(finished) if "dev_wer" in record]
+    scores = {each["step"]: (min(each["dev_wer"], 0.9), each["dev_cer"]) for each in evaluations}
     assert read_best(finished).step == min(reversed(scores), key=scores.get)
 
 

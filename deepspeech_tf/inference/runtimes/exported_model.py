@@ -1,7 +1,5 @@
 """An export's signatures, with NumPy arrays in and out."""
 
-import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,15 +9,6 @@ import numpy as np
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.runtimes.shapes import rounded_batch_shape
 from deepspeech_tf.startup import import_tensorflow_quietly
-
-
-def turn_off_onednn() -> None:
-    """oneDNN keeps a kernel for each batch shape it meets, so memory climbs with varied audio.
-
-    This affects the whole process, training included, so it is for the commands alone.
-    """
-    if "tensorflow" not in sys.modules:
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 
 class ExportedModel:

@@ -40,6 +40,8 @@ class OverStates(Encoder):
         return tf.cast(audio, tf.float32), tf.maximum(lengths, 1)
 
     def call(self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode, tap: Tap) -> Tensors:
+        if self.settings.standardizes:
+            features = _standardized(features, lengths)
         if self.head:
             outputs: Tensors = self.head(features, lengths, mode=mode, tap=tap)
             return outputs
@@ -74,3 +76,11 @@ class PretrainedEncoder(OverStates):
     def call(self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode, tap: Tap) -> Tensors:
         states, frames = self.lower(features, lengths, mode=mode)
         return super().call(states, frames, mode=dataclasses.replace(mode, masks=()), tap=tap)
+
+
+def _standardized(states: tf.Tensor, frames: tf.Tensor) -> tf.Tensor:
+    """Each channel of [batch, time, size] over its own clip, which removes much of the speaker."""
+    is_real = tf.sequence_mask(frames, tf.shape(states)[1], tf.float32)
+    shares = (is_real / tf.cast(frames, tf.float32)[:, None])[:, None, :]
+    centred = (states - shares @ states) * is_real[:, :, None]
+    return centred * tf.math.rsqrt(shares @ tf.square(centred) + 1e-3)

@@ -38,7 +38,7 @@ def test_update_rules_match_numpy_and_decay_only_kernels(rule):
     )
     optimizer = Optimizer(config, variables, {"layer/kernel"})
     for gradient in gradients:
-        optimizer.apply([tf.constant(gradient)] * 2, tf.constant(RATE))
+        optimizer.apply([tf.constant(gradient)] * 2, dict.fromkeys(variables, tf.constant(RATE)))
     for variable, decay in zip(variables.values(), (DECAY, 0), strict=True):
         np.testing.assert_allclose(variable, reference(rule, start, gradients, decay), atol=1e-5)
 

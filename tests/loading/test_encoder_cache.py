@@ -1,0 +1,94 @@
+import dataclasses
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from deepspeech_tf import TrainConfig, UserError
+from deepspeech_tf.artifacts.encoder_choice import choose_encoder, reopen
+from deepspeech_tf.artifacts.frozen_weights import digests_of
+from deepspeech_tf.data.screening import screen_for_scoring
+from deepspeech_tf.loading import encoder_cache, frozen_pass
+from deepspeech_tf.loading.encoder_cache import EncoderCache
+from tests.support import tones
+from tests.support.pretrained import tiny_model
+
+CONFIG = TrainConfig(train_files="a", checkpoint_dir="b", pretrained=tiny_model("whisper"))
+
+
+class Rig:
+    """A cache over a stand-in network whose states tell its audio and its weights apart."""
+
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.model, self.encoded = folder, choose_encoder(CONFIG), 0
+        self.corpus = tones.write_corpus(folder / "corpus", tones.WORDS[:6], seconds=0.3)
+        self.weights = dict(reopen(self.model.source).weights(3))
+        monkeypatch.setattr(encoder_cache, "FrozenPass", lambda *_: self.network)
+
+    def network(self, clips):
+        self.encoded += len(clips)
+        return [np.full((3, self.model.state_size), clip[99]) for clip in clips]
+
+    def start(self):
+        self.rows = screen_for_scoring([self.corpus], CONFIG, CONFIG).utterances
+        digests = digests_of(self.weights, sorted(self.weights))
+        self.cache = EncoderCache(str(self.folder / "cache"), self.model, digests)
+        return self.cache.fill(self.rows, self.weights)
+
+    def clips_encoded(self):
+        self.encoded = 0
+        list(self.start())
+        return self.encoded
+
+
+@pytest.fixture
+def rig(tmp_path, monkeypatch):
+    return Rig(tmp_path, monkeypatch)
+
+
+def test_a_stopped_pass_goes_on_and_mends_damaged_entries(rig):
+    work = rig.start()
+    while not rig.encoded:
+        next(work)
+    assert (rig.encoded, rig.clips_encoded(), rig.clips_encoded()) == (4, 2, 0)
+    expected = [rig.cache.read(row) for row in rig.rows]
+    cut, flipped = sorted(next(rig.folder.glob("cache/*")).rglob("*.npz"))[:2]
+    cut.write_bytes(cut.read_bytes()[:-30])
+    flipped.write_bytes(flipped.read_bytes()[:220] + b"\x7f" + flipped.read_bytes()[221:])
+    assert rig.clips_encoded() == 2
+    np.testing.assert_array_equal([rig.cache.read(row) for row in rig.rows], expected)
+
+
+def test_entries_follow_the_content_of_audio_and_weights_and_not_their_place(rig):
+    assert rig.clips_encoded() == 6
+    rig.corpus = shutil.move(rig.corpus.parent, rig.folder / "moved") / "train.csv"
+    assert rig.clips_encoded() == 0
+
+    clip = rig.corpus.with_name("train-000.wav")
+    before = clip.stat()
+    clip.write_bytes(clip.read_bytes()[:-2] + b"\x01\x02")
+    os.utime(clip, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert rig.clips_encoded() == 1
+
+    rig.model = dataclasses.replace(rig.model, layers=(2,))
+    rig.weights = {name: w for name, w in rig.weights.items() if not name.startswith("layer_3")}
+    assert rig.clips_encoded() == 0
+    rig.weights["stem/positions"] = rig.weights["stem/positions"] + 1
+    assert rig.clips_encoded() == 6
+
+
+def test_a_cache_that_will_not_fit_is_refused_before_any_work(rig, monkeypatch):
+    usage = shutil.disk_usage(rig.folder)._replace(free=100)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(UserError, match=r"6 clips .* GB free.*--encoder_cache_dir"):
+        rig.clips_encoded()
+    assert not rig.encoded
+
+
+def test_bfloat16_gives_nearly_the_states_of_float32(rig, monkeypatch):
+    states = []
+    for precision in ("float32", "bfloat16"):
+        monkeypatch.setattr(frozen_pass, "fastest_precision", lambda chosen=precision: chosen)
+        states += frozen_pass.FrozenPass(rig.model, rig.weights)([tones.synthesize("ace")])
+    assert 0 < np.abs(states[0] - states[1]).mean() < 0.05
