@@ -7,6 +7,7 @@ import pytest
 
 from deepspeech_tf.cli.main import COMMAND_NAMES, load_command
 from deepspeech_tf.config.settings import settings_of
+from deepspeech_tf.files import write_json
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,12 +20,19 @@ def commands_in(page):
         yield name, shlex.split(re.split(r"\s[|<>&]", rest)[0], comments=True)
 
 
+def store_run(config):
+    saved = {"format_version": 1, "train_files": config.train_files}
+    write_json(Path(config.checkpoint_dir, "config.json"), saved)
+
+
 def test_every_command_in_the_docs_parses(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     found = [command for page in PAGES for command in commands_in(page)]
     assert {name for name, _ in found} == set(COMMAND_NAMES)
     for name, arguments in found:
         config, _ = load_command(name).parse(arguments)
+        if name == "train" and not Path(config.checkpoint_dir).is_absolute():
+            store_run(config)  # Later commands resume it.
         if name == "tune_lm" and config.output_file:  # Later commands read what it writes.
             Path(config.output_file).parent.mkdir(parents=True, exist_ok=True)
             Path(config.output_file).write_text(f"--lm_path={config.lm_path}\n")
@@ -35,7 +43,7 @@ def test_the_flag_reference_is_up_to_date():
     assert generator["PAGE"].read_text() == generator["reference"](), "run docs/flag_reference.py"
 
 
-@pytest.mark.parametrize("name", ["training", "distributed", "migrating"])
+@pytest.mark.parametrize("name", ["training", "distributed", "migrating", "pretrained"])
 def test_the_training_pages_name_only_real_flags(name):
     real = {s.name for c in COMMAND_NAMES for s in settings_of(load_command(c).config_type)}
     named = re.findall(r"`--(?:no(?=bi))?(\w+)", (ROOT / f"docs/{name}.md").read_text())

@@ -26,7 +26,7 @@ def headline(evaluation: Evaluation) -> list[tuple[str, str, str]]:
         ("CER", f"{evaluation.cer:.2%}", f"of {characters.reference_length} characters"),
         ("Words", str(evaluation.words), edits),
         ("Utterances", str(evaluation.utterances), _some(evaluation.skipped, "more unreadable")),
-        ("Mean loss", loss, _some(no_loss, "left out as unalignable")),
+        ("Mean loss", loss, _some(no_loss, "unalignable or too long")),
     ]
 
 
