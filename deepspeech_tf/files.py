@@ -41,7 +41,7 @@ def atomic_file(path: str | Path, *, binary: bool = False) -> Iterator[IO[Any]]:
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         with _claimed_partial(path, is_folder=False) as (partial, descriptor):
-            with open(descriptor, closefd=False, **options) as file:
+            with open(partial, opener=lambda *_: os.dup(descriptor), **options) as file:
                 yield file
             os.fsync(descriptor)
             publish(partial, path)

@@ -35,7 +35,7 @@ def run_config(**given: Any) -> TrainConfig:
     """The config of `given` settings. The others are the stored run's, else --init_from's."""
     folder = Path(_SETTINGS["checkpoint_dir"].clean(given.get("checkpoint_dir")))
     if checkpoints.checkpoint_paths(folder) or not given.get("train_files"):
-        stored = _read_config(folder) | _model_settings(folder)
+        stored = read_config(folder) | _model_settings(folder)
         return _inheriting(stored, given, "the stored run")
     if not given.get("init_from"):
         return TrainConfig(**given)
@@ -68,7 +68,8 @@ def _model_settings(folder: str | Path) -> dict[str, Any]:
     return spec.as_flags() if spec else {}
 
 
-def _read_config(folder: Path) -> dict[str, Any]:
+def read_config(folder: Path) -> dict[str, Any]:
+    """The settings of the run's latest start, or none."""
     path = folder / CONFIG_FILE
     try:
         saved: dict[str, Any] = json.loads(path.read_bytes())

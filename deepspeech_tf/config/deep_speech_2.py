@@ -111,6 +111,7 @@ class DeepSpeech2Config(ConvRnnConfig, FeatureConfig):
 
     frame_rate_cure = "lower --conv_strides"
     is_cached = False
+    weights_id = None
     gains_from_onednn = False
 
     @property

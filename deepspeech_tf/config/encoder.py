@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple, Protocol
 
+from deepspeech_tf.config.settings import changed_flags
+
 
 class HeadShape(NamedTuple):
     """An intermediate CTC head, which reads the encoder at `depth`."""
@@ -42,6 +44,10 @@ class EncoderConfig(Protocol):
         """Whether training reads frozen states from the encoder cache, in place of audio."""
 
     @property
+    def weights_id(self) -> str | None:
+        """Names the published weights that it began from, wherever they were found."""
+
+    @property
     def gains_from_onednn(self) -> bool: ...
     @property
     def heads(self) -> tuple[HeadShape, ...]: ...
@@ -56,3 +62,11 @@ class EncoderConfig(Protocol):
 
     def to_json(self) -> dict[str, Any]:
         """Its entries in a stored model's description."""
+
+
+def changed_encoder_flags(old: EncoderConfig, new: EncoderConfig, *ignored: str) -> list[str]:
+    """Each difference, in words. The same weights under another name are none."""
+    flags = {name: value for name, value in old.as_flags().items() if name not in ignored}
+    if old.weights_id == new.weights_id:
+        del flags["pretrained"]
+    return changed_flags(flags, new.as_flags())

@@ -64,8 +64,10 @@ class EncoderCacheConfig(Settings):
     encoder_cache_dir: str | None = setting(
         None,
         "Folder for a frozen encoder's states, which runs share. Default: deepspeech-tf/encoder "
-        "under $XDG_CACHE_HOME or ~/.cache.",
+        "under $XDG_CACHE_HOME or ~/.cache; for scoring, the folder that the run used.",
         is_path=True,
+        # Only a checkpoint can tell the commands that score one.
+        needs=Needs("a frozen --pretrained encoder", lambda c: getattr(c, "caches_states", True)),
     )
 
 
@@ -102,6 +104,10 @@ class PretrainedEncoderConfig:
     @property
     def is_cached(self) -> bool:
         return not self.is_tuned
+
+    @property
+    def weights_id(self) -> str:
+        return " ".join(filter(None, [self.source.revision, self.source.language]))
 
     @property
     def audio_sample_rate(self) -> int:

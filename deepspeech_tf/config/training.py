@@ -59,7 +59,7 @@ class RunConfig(Settings):
     )
     frozen_layers: int = setting(
         0,
-        "Layers that stay as loaded, counted from the input: a pretrained encoder's stem and "
+        "Layers that stay as loaded, counted from the input: a tuned encoder's stem and "
         "layers, then convolutions, then recurrent layers.",
         at_least=0,
         needs=Needs("--init_from or --tune_encoder", lambda c: c.init_from or TUNED.holds(c)),

@@ -5,10 +5,11 @@ import os
 from pathlib import Path
 
 from deepspeech_tf.artifacts import checkpoints, export_folder
+from deepspeech_tf.artifacts.encoder_choice import is_same_source
 from deepspeech_tf.artifacts.frozen_weights import Weights
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.config.export import ExportConfig
-from deepspeech_tf.errors import UserError
+from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
 from deepspeech_tf.exporting.imported import import_model
 from deepspeech_tf.files import explain_write_errors, partial_folder, publish
 from deepspeech_tf.startup import import_tensorflow_quietly
@@ -54,8 +55,11 @@ def _read_model(config: ExportConfig) -> tuple[ModelSpec, Weights, int]:
         return *import_model(config.pretrained, config.pretrained_language), 0
     checkpoint = checkpoints.read_best(config.checkpoint_dir)
     # The flagfile of a run may name its encoder, and serves this command too.
-    if config.pretrained and not checkpoint.spec.as_flags()["pretrained"]:
-        raise UserError("--checkpoint_dir and --pretrained name two models: give only one.")
+    model = checkpoint.spec.model
+    if config.pretrained and not (
+        isinstance(model, PretrainedEncoderConfig) and is_same_source(config, model.source)
+    ):
+        log.warning("--pretrained has no effect with --checkpoint_dir, whose run is exported.")
     return checkpoint.spec, checkpoint.inference_weights, checkpoint.step
 
 

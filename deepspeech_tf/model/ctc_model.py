@@ -79,11 +79,14 @@ class CtcModel(keras.Model):
             variable.assign(weights[name])
         return self
 
-    def freeze(self, count: int) -> None:
+    def freeze(self, count: int, *, only_pretrained: bool) -> None:
         """Fix the encoder's lowest `count` blocks, batch statistics included."""
-        if count > (blocks := len(self.encoder.blocks)):
-            raise UserError(f"--frozen_layers is out of range: this model has {blocks} to freeze.")
-        for block in self.encoder.blocks[:count]:
+        blocks = self.encoder.blocks
+        if only_pretrained:
+            blocks = [block for block in blocks if self.encoder.is_pretrained(f"{block.name}/")]
+        if blocks and count > len(blocks):
+            raise UserError(f"--frozen_layers is out of range: {len(blocks)} layers can be frozen.")
+        for block in blocks[:count]:
             block.trainable = False
 
     def call(

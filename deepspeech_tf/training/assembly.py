@@ -20,7 +20,7 @@ class Assembly:
         with strategy.scope():
             options = config, config.random_seed, config.precision
             model = CtcModel(spec.model, spec.classes, *options, from_cache=spec.model.is_cached)
-            model.freeze(config.frozen_layers)
+            model.freeze(config.frozen_layers, only_pretrained=not config.init_from)
             self.encoder, self.variables = model.encoder, RunVariables(model, config)
         heads = heads_of(spec, config.extra_head_weights)
         self.objective = Objective(model, heads, on_gpu, config.ctc_form)

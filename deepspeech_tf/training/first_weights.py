@@ -1,14 +1,18 @@
 """A start's weights: from its checkpoint, another run, a pretrained model or the corpus."""
 
+import collections
+import dataclasses
 import logging
+from typing import Any
 
 import numpy as np
 
 from deepspeech_tf.artifacts.checkpoints import Arrays, Checkpoint
 from deepspeech_tf.artifacts.encoder_choice import reopen
-from deepspeech_tf.artifacts.frozen_weights import Weights
+from deepspeech_tf.artifacts.frozen_weights import FrozenWeights, Weights, digests_of, frozen_file
 from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
+from deepspeech_tf.errors import UserError
 from deepspeech_tf.loading.batches import BatchLoader
 from deepspeech_tf.training.assembly import Assembly
 from deepspeech_tf.training.transfer import transferred_weights
@@ -21,24 +25,38 @@ _ROWS_FOR_PRIOR = 20_000
 def pretrained_weights(model: EncoderConfig, start: Checkpoint | None) -> tuple[Weights, list[str]]:
     """A mapping that holds the weights of `model`'s pretrained network, and their names.
 
-    They are those of `start` if it has that network, and only otherwise the published ones.
+    They are those that `start` has, which may be tuned, and only otherwise the published ones.
     """
     if not isinstance(model, PretrainedEncoderConfig):
         return {}, []
-    blocks = ("stem/", *(f"layer_{number + 1}/" for number in range(max(model.layers))))
-    theirs = start.spec.model if start else None
-    weights: Weights
+    depth = max(model.layers)
+    sources: list[Any] = []
+    theirs, own_depth = start.spec.model if start else None, 0
     if (
         start
         and isinstance(theirs, PretrainedEncoderConfig)
-        and theirs.source == model.source
-        and max(theirs.layers) >= max(model.layers)
-        and (not start.frozen or start.frozen.path.exists())
+        and theirs.weights_id == model.weights_id
     ):
-        weights = start.inference_weights
-    else:
-        weights = reopen(model.source).weights(max(model.layers))
+        own_depth, sources = min(max(theirs.layers), depth), [start.inference_weights]
+        log.info("The encoder, up to layer %d, is that of step %d.", own_depth, start.step)
+        if start.frozen and not start.frozen.path.exists():
+            restored = reopen(model.source).weights(max(theirs.layers))
+            _require_same_weights(start.frozen, restored)
+            sources = [dataclasses.replace(start, frozen=None).inference_weights, restored]
+    if own_depth < depth:
+        log.info("The encoder's layers %d to %d are the published ones.", own_depth + 1, depth)
+        sources.append(reopen(model.source).weights(depth))
+    weights = collections.ChainMap(*sources)
+    blocks = ("stem/", *(f"layer_{number + 1}/" for number in range(depth)))
     return weights, sorted(name for name in weights if name.startswith(blocks))
+
+
+def _require_same_weights(lost: FrozenWeights, published: Weights) -> None:
+    if frozen_file(lost.path.parent, digests_of(published, [*lost])).path != lost.path:
+        raise UserError(
+            f"{lost.path} is missing, and held tuned weights that the pretrained model lacks: "
+            "restore it from a copy."
+        )
 
 
 def load_first_weights(

@@ -1,6 +1,8 @@
 """Running a model over a corpus, for dev and test scores alike: no augmentation or gradient."""
 
 import collections
+import logging
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +11,7 @@ import tensorflow as tf
 
 from deepspeech_tf.artifacts.checkpoints import Checkpoint
 from deepspeech_tf.artifacts.frozen_weights import digests_of
+from deepspeech_tf.artifacts.run_config import read_config
 from deepspeech_tf.cluster.devices import mirrored_strategy, visible_devices
 from deepspeech_tf.cluster.tf_errors import explained_failures
 from deepspeech_tf.config.evaluation import ScoringConfig
@@ -22,6 +25,8 @@ from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.replicas import on_replicas
 from deepspeech_tf.training.update.objective import Head, Objective, heads_of
+
+log = logging.getLogger(__name__)
 
 
 class Scored(NamedTuple):
@@ -95,7 +100,11 @@ def score_checkpoint(
 def _clips(checkpoint: Checkpoint, rows: Sequence[Utterance], config: ScoringConfig) -> Clips:
     model, frozen = checkpoint.spec.model, checkpoint.frozen
     if not (model.is_cached and frozen):
+        if config.encoder_cache_dir:
+            log.warning("--encoder_cache_dir has no effect, as this model has no frozen encoder.")
         return AudioClips(model)
-    cache = EncoderCache(config.encoder_cache_dir, model, digests_of(frozen, [*frozen]))
+    used = read_config(frozen.path.parent).get("encoder_cache_dir")
+    folder = config.encoder_cache_dir or (used if used and os.path.isdir(used) else None)
+    cache = EncoderCache(folder, model, digests_of(frozen, [*frozen]))
     collections.deque(cache.fill(rows, frozen), maxlen=0)
     return cache

@@ -8,6 +8,7 @@ from typing import Any
 
 from deepspeech_tf.artifacts.checkpoints import Checkpoint
 from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.config.encoder import changed_encoder_flags
 from deepspeech_tf.config.recipe import OptimizerConfig
 from deepspeech_tf.config.settings import changed_flags, known_fields
 from deepspeech_tf.config.training import WatchingConfig
@@ -102,7 +103,8 @@ def resumed_state(checkpoint: Checkpoint, fresh: RunState, is_best_lost: bool) -
 
 
 def require_same_model(saved: ModelSpec, wanted: ModelSpec, folder: object) -> None:
-    differences = changed_flags(saved.as_flags(), wanted.as_flags())
+    differences = changed_encoder_flags(saved.model, wanted.model)
+    differences += changed_flags(vars(saved.text), vars(wanted.text))
     for name in ("alphabet", "phonemes"):
         before, after = getattr(saved, name).symbols, getattr(wanted, name).symbols
         if before != after:

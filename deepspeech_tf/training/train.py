@@ -71,6 +71,8 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
             cluster.is_chief,
             source.spec if source else None,
         )
+        # Before signals are deferred, as this may be a long download.
+        weights, names = pretrained_weights(inputs.spec.model, latest or source)
 
         stack.enter_context(explained_failures(_MEMORY_CURE, cluster.has_peers))
         if cluster.has_peers:
@@ -98,7 +100,6 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
         else:
             assembly = Assembly(workers.strategy, inputs.spec, config, workers.on_gpu)
             _announce(assembly, workers)
-            weights, names = pretrained_weights(inputs.spec.model, latest or source)
             with_prior = config.output_bias == "label_prior"
             load_first_weights(
                 assembly, inputs.train, weights, latest, source, with_label_prior=with_prior
@@ -170,7 +171,7 @@ def _shared_facts(
             facts[f"--{setting.name}"] = bool(value) if setting.rule.is_path else value
     # A pretrained model is known by its weights, and each host has its own place for their states.
     del facts["--encoder_cache_dir"]
-    facts["--pretrained"] = inputs.spec.model.to_json()["model"].get("source", {}).get("revision")
+    facts["--pretrained"] = inputs.spec.model.weights_id
     return facts | {
         "the training corpus": state.plan.corpus,
         "the dev corpus": state.yardstick,

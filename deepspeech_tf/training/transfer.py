@@ -4,7 +4,7 @@ import logging
 
 from deepspeech_tf.artifacts.checkpoints import Arrays, Checkpoint
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.settings import changed_flags
+from deepspeech_tf.config.encoder import changed_encoder_flags
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.model.ctc_model import TEXT_HEAD
 from deepspeech_tf.text.alphabet import Alphabet
@@ -38,7 +38,10 @@ def transferred_weights(
         else:
             anew.append(name)
 
-    if not any(fresh[name].ndim > 1 for name in loaded):
+    has_its_encoder = (
+        spec.model.weights_id and spec.model.weights_id == source.spec.model.weights_id
+    )
+    if not has_its_encoder and not any(fresh[name].ndim > 1 for name in loaded):
         raise UserError(
             "No layer of --init_from fits this model: give the model flags of that run."
         )
@@ -47,7 +50,7 @@ def transferred_weights(
             f"--frozen_layers would freeze {untrained[0]}, which --init_from does not supply: give "
             "the model flags of that run, or freeze fewer layers."
         )
-    if changes := changed_flags(source.spec.model.as_flags(), spec.model.as_flags()):
+    if changes := changed_encoder_flags(source.spec.model, spec.model, "tune_encoder"):
         log.warning("--init_from is another model, so it may help less: %s.", "; ".join(changes))
     layers = dict.fromkeys(name.partition("/")[0] for name in loaded)
     partial = {name.partition("/")[0] for name in anew}

@@ -1,5 +1,6 @@
 """Both recipes and the import, from the flags to a transcript, on tiny random encoders."""
 
+import dataclasses
 import json
 import logging
 import shutil
@@ -17,12 +18,20 @@ from deepspeech_tf import (
     export,
     train,
 )
-from deepspeech_tf.artifacts.checkpoints import checkpoint_paths, read_latest
+from deepspeech_tf.artifacts.checkpoints import Checkpoint, checkpoint_paths, read_latest
+from deepspeech_tf.artifacts.encoder_choice import choose_encoder, reopen
+from deepspeech_tf.artifacts.frozen_weights import digests_of, frozen_file, store_once
+from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cli import check
+from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.loading.frozen_pass import FrozenPass
+from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.training.first_weights import pretrained_weights
+from deepspeech_tf.training.state import require_same_model
 from tests.support import runs, tones
 from tests.support.pretrained import reference_clips, reference_outputs, tiny_model
 
+KERNEL = "layer_1/feed_forward/expand/kernel"
 HEAD = {"conv_kernels": ("2",), "conv_strides": ("2",), "conv_channels": 24, "n_hidden": 24}
 HEAD |= {"rnn_layers": 1, "log_steps": 1, "pretrained_layers": (1, 2)} | tones.QUICK_RECIPE
 
@@ -34,14 +43,15 @@ def frozen_run(tone_corpus, tmp_path_factory):
     source = shutil.copytree(tiny_model("w2v_bert"), folder / "source")
     places = {"train_files": tone_corpus, "checkpoint_dir": folder / "run", "pretrained": source}
     settings = HEAD | tones.NO_AUGMENTATION | {"max_steps": 150, "checkpoint_steps": 145}
-    train(TrainConfig(**places, **settings))
+    train(TrainConfig(**places, **settings, encoder_cache_dir=folder / "states"))
     shutil.rmtree(source)
     return folder / "run"
 
 
 def test_a_frozen_run_learns_and_its_export_agrees_with_its_cache(
-    frozen_run, tone_corpus, tmp_path
+    frozen_run, tone_corpus, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(FrozenPass, "__init__", None)  # The run's own cache has every clip.
     scores = evaluate(EvaluateConfig(checkpoint_dir=frozen_run, test_files=tone_corpus))
     assert scores.cer < 0.1
     version = export(frozen_run, tmp_path)
@@ -84,6 +94,40 @@ def test_tuning_gives_the_same_losses_on_two_replicas_and_after_a_resume(tmp_pat
     latest = read_latest(moved)
     assert {name.partition("/")[0] for name in latest.frozen} == {"stem"}
     assert "layer_2/feed_forward/expand/kernel" in latest.arrays["model"]
+
+
+@pytest.fixture
+def tuned(tmp_path):
+    """The checkpoint of a run whose first layer has been tuned to all ones."""
+    config = TrainConfig(train_files="a", checkpoint_dir="b", pretrained=tiny_model("whisper"))
+    model = dataclasses.replace(choose_encoder(config), layers=(1,))
+    weights = dict(reopen(model.source).weights(1))
+    weights[KERNEL] = np.ones_like(weights[KERNEL])
+    frozen = frozen_file(tmp_path, digests_of(weights, [*weights]))
+    store_once(frozen, weights)
+    spec = ModelSpec(model, TextConfig(), Alphabet(("a",)))
+    return Checkpoint(1, None, spec, {}, {"model": {}}, frozen)
+
+
+def test_a_tuned_encoder_is_kept_under_another_name_and_below_more_layers(tuned, tmp_path):
+    copy = shutil.copytree(tiny_model("whisper"), tmp_path / "copy")
+    deeper = choose_encoder(TrainConfig(train_files="a", checkpoint_dir="b", pretrained=copy))
+    weights, names = pretrained_weights(deeper, tuned)
+    assert (weights[KERNEL] == 1).all() and KERNEL.replace("1", "3") in names
+    moved = dataclasses.replace(tuned.spec, model=dataclasses.replace(deeper, layers=(1,)))
+    require_same_model(tuned.spec, moved, tmp_path)
+
+
+def test_lost_frozen_weights_are_replaced_only_by_the_very_same(tuned, tmp_path):
+    tuned.frozen.path.unlink()
+    with pytest.raises(UserError, match="held tuned weights"):
+        pretrained_weights(tuned.spec.model, tuned)
+    published = reopen(tuned.spec.model.source).weights(1)
+    plain = dataclasses.replace(
+        tuned, frozen=frozen_file(tmp_path, digests_of(published, [*published]))
+    )
+    weights, _ = pretrained_weights(tuned.spec.model, plain)
+    np.testing.assert_array_equal(weights[KERNEL], published[KERNEL])
 
 
 @pytest.mark.slow
