@@ -32,7 +32,7 @@ WORKDIR /source
 RUN pip install --no-cache-dir uv==0.13.15
 COPY pyproject.toml requirements.lock ./
 RUN set -- --quiet --no-cache --no-header --no-annotate --constraints requirements.lock \
-        --extra media --extra pretrained --extra serve pyproject.toml \
+        --extra media --extra parquet --extra pretrained --extra serve pyproject.toml \
     && uv pip compile "$@" >cpu.txt \
     && uv pip compile "$@" --extra gpu >gpu.txt
 

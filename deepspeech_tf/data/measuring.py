@@ -36,7 +36,7 @@ def measure(row: Utterance) -> Clip:
     """Decode all of a row's audio, in bounded memory. Raises AudioError."""
     frames, clipped, peak, digest = 0, 0, 0.0, hashlib.sha256()
     with open_audio(row.audio) as recording:
-        for block in recording.blocks(row.offset, row.duration, MAX_CLIP_SECONDS):
+        for block in recording.blocks(row.offset, row.duration, MAX_CLIP_SECONDS, row.channel):
             levels = np.abs(block)
             frames += len(block)
             clipped += int(np.count_nonzero(levels >= _FULL_SCALE))

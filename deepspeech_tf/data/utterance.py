@@ -1,13 +1,17 @@
 """The rows of a corpus, whatever its layout."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from deepspeech_tf.text.printable import printable
 
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
-    """A recording, or a span of one, and its words. `file` and `line` say where it was listed."""
+    """A recording, or a span of one, and its words. `file` and `line` say where it was listed.
+
+    `audio` is a path, or a reference into a shard. With no `channel` (from 0), all are mixed.
+    """
 
     audio: str
     text: str
@@ -16,6 +20,13 @@ class Utterance:
     offset: float | None = None
     duration: float | None = None
     speaker: str = ""
+    channel: int | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """One line of the manifests that we write, in NeMo's layout."""
+        entry = {"audio_filepath": self.audio, "duration": self.duration, "text": self.text}
+        known = {"offset": self.offset, "speaker": self.speaker or None, "channel": self.channel}
+        return entry | {key: value for key, value in known.items() if value is not None}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,14 @@
 """An evaluation as one HTML page that needs no other file, no script and no network."""
 
 import base64
+import dataclasses
 import io
 
 import jinja2
 import soundfile
 
 from deepspeech_tf.config.evaluation import EvaluateConfig
-from deepspeech_tf.data.audio import AudioError, load_audio
+from deepspeech_tf.data.audio import AudioError, load_row
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.decoding.words import is_mostly_unspaced
 from deepspeech_tf.evaluation.results import Evaluation, UtteranceResult
@@ -58,7 +59,7 @@ def _audio(utterance: Utterance, sample_rate: int) -> dict[str, str]:
     is_long = (utterance.duration or 0) > _MAX_AUDIO_SECONDS
     seconds = _MAX_AUDIO_SECONDS if is_long else utterance.duration
     try:
-        samples = load_audio(utterance.audio, sample_rate, utterance.offset, seconds)
+        samples = load_row(dataclasses.replace(utterance, duration=seconds), sample_rate)
     except AudioError as error:
         return {"wav": "", "note": str(error)}
     wav = io.BytesIO()

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from deepspeech_tf.config.encoder import EncoderConfig
-from deepspeech_tf.data.audio import AudioError, load_audio
+from deepspeech_tf.data.audio import AudioError, load_row
 from deepspeech_tf.data.utterance import Utterance
 
 
@@ -31,7 +31,7 @@ class AudioClips:
 
     def read(self, utterance: Utterance) -> np.ndarray:
         rate = self.encoder.audio_sample_rate
-        clip = load_audio(utterance.audio, rate, utterance.offset, utterance.duration)
+        clip = load_row(utterance, rate)
         if len(clip) < round((utterance.duration or 0) * rate) - self.encoder.mask_grid.samples:
             raise AudioError(utterance.audio, "has become shorter", "restore it")
         return clip

@@ -1,6 +1,13 @@
 """Audio of any format, depth, rate and channel count, as mono float32 at the model's rate."""
 
-from deepspeech_tf.data.audio.loading import load_audio, open_audio, resample, stream_audio
+from deepspeech_tf.data.audio.loading import (
+    load_audio,
+    load_row,
+    open_audio,
+    resample,
+    stream_audio,
+    stream_row,
+)
 from deepspeech_tf.data.audio.recording import AudioError, AudioTooLong
 from deepspeech_tf.data.audio.resampler import Resampler
 
@@ -9,7 +16,9 @@ __all__ = [
     "AudioTooLong",
     "Resampler",
     "load_audio",
+    "load_row",
     "open_audio",
     "resample",
     "stream_audio",
+    "stream_row",
 ]

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
@@ -12,6 +13,7 @@ from deepspeech_tf.config.corpus import MAX_CLIP_SECONDS
 from deepspeech_tf.data.audio.recording import AudioError, Recording
 from deepspeech_tf.data.audio.resampler import Resampler
 from deepspeech_tf.data.audio.sndfile import open_sndfile
+from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.lines import open_regular_file
 
 Source = str | Path | bytes
@@ -38,6 +40,20 @@ def stream_audio(source: Source, sample_rate: int) -> Iterator[np.ndarray]:
     """The samples of `load_audio` in blocks of uneven size, in bounded memory at any length."""
     with open_audio(source) as recording:
         yield from resampled(recording.blocks(), recording.rate, sample_rate)
+
+
+def load_row(row: Utterance, sample_rate: int) -> np.ndarray:
+    """Mono float32 [samples] of a corpus's row: its span and its channel, wherever it is stored."""
+    return concatenated(stream_row(row, sample_rate, MAX_CLIP_SECONDS))
+
+
+def stream_row(
+    row: Utterance, sample_rate: int, max_seconds: float = math.inf
+) -> Iterator[np.ndarray]:
+    """The samples of `load_row` in blocks of uneven size, in bounded memory at any length."""
+    with open_audio(row.audio) as recording:
+        blocks = recording.blocks(row.offset, row.duration, max_seconds, row.channel)
+        yield from resampled(blocks, recording.rate, sample_rate)
 
 
 def resample(samples: np.ndarray, from_rate: float, to_rate: float) -> np.ndarray:

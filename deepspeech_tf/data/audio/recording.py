@@ -59,11 +59,15 @@ class Recording(abc.ABC):
         offset: float | None = None,
         duration: float | None = None,
         max_seconds: float = math.inf,
+        channel: int | None = None,
     ) -> Iterator[np.ndarray]:
         """Mono blocks of a span in seconds, which ends early if the recording does."""
         if not all(0 <= (seconds or 0) < 1e9 for seconds in (offset, duration)):
             reason = f"has no span of {duration} s at {offset} s"
             raise AudioError(self.name, reason, "correct the times", "bad_span")
+        if channel is not None and not 0 <= channel < self.channels:
+            reason = f"has no channel {channel}, for its last is {self.channels - 1}"
+            raise AudioError(self.name, reason, "count channels from 0", "bad_channel")
         start = round((offset or 0) * self.rate)
         wanted = math.inf if duration is None else round(duration * self.rate)
         if self._stated_frames is not None:
@@ -74,7 +78,7 @@ class Recording(abc.ABC):
             done += len(block)
             self._require_within(done, max_seconds)
             if len(block):
-                yield self._downmix(block)
+                yield self._downmix(block if channel is None else block[:, channel, None])
             if done == wanted:
                 return
         if start and not done:

@@ -7,7 +7,6 @@ from deepspeech_tf.config.corpus import CheckConfig
 from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.data.checking.findings import Inspector
 from deepspeech_tf.data.checking.report import Report
-from deepspeech_tf.data.layouts.json_manifest import nemo_entry
 from deepspeech_tf.data.measuring import Clip
 from deepspeech_tf.data.screening import (
     describe_dropped_hours,
@@ -43,8 +42,7 @@ def check(config: CheckConfig, encoder: EncoderConfig) -> Report:
     if config.output_file:
         with atomic_file(config.output_file) as file:
             for row in corpus.utterances:
-                entry = nemo_entry(row.audio, row.text, row.duration, row.offset)
-                file.write(json.dumps(entry, ensure_ascii=False) + "\n")
+                file.write(json.dumps(row.to_json(), ensure_ascii=False) + "\n")
     if config.report_file:
         write_json(config.report_file, report.to_json())
     return report

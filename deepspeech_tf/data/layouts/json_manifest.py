@@ -27,14 +27,6 @@ _KEY = re.compile(r'"([^"\\]{1,100})"\s*:')
 _SAMPLES_KEY = re.compile(r'"samples"\s*:\s*\[\s*[{\]]')
 
 
-def nemo_entry(
-    audio: str, text: str | None, duration: float | None, offset: float | None
-) -> dict[str, Any]:
-    """One line of the manifests that we write."""
-    entry = {"audio_filepath": audio, "duration": duration, "text": text}
-    return entry if offset is None else entry | {"offset": offset}
-
-
 def is_json(head: str) -> bool:
     return bool(_START_OF_JSON.match(head) or _LINE_WITH_OBJECT.search(head))
 

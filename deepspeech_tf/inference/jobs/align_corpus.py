@@ -1,13 +1,13 @@
 """`align`: a JSON line for each row of a corpus, and a summary of the worst."""
 
 import contextlib
+import dataclasses
 import heapq
 import logging
 from typing import Any
 
 from deepspeech_tf.config.inference import AlignConfig
 from deepspeech_tf.data.corpus import read_corpus
-from deepspeech_tf.data.layouts.json_manifest import nemo_entry
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.files import atomic_file, require_safe_outputs
 from deepspeech_tf.inference.jobs.row_alignment import AlignedRow, align_rows
@@ -51,9 +51,13 @@ def align_corpus(config: AlignConfig) -> int:
 def _as_json(row: AlignedRow) -> dict[str, Any]:
     """The keys of a NeMo manifest come first, so that the good rows can be trained on."""
     source = row.source
-    offset = source.offset if isinstance(source, Utterance) else None
+    if not isinstance(source, Utterance):
+        source = Utterance(source.audio, "", source.file, source.line)
+    heard = dataclasses.replace(
+        source, text=row.text, duration=row.duration, offset=source.offset or None
+    )
     return {
-        **nemo_entry(source.audio, row.text, row.duration, offset or None),
+        **heard.to_json(),
         "score": None if row.score is None else round(row.score, 4),
         "words": word_rows(row.words),
         "file": source.file,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.data.audio import load_audio
+from deepspeech_tf.data.audio import load_row
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.decoding.alignment import align
 from deepspeech_tf.decoding.transcript import Word
@@ -57,7 +57,7 @@ def _read(row: AlignedRow, spec: ModelSpec) -> Iterator[np.ndarray]:
     if isinstance(source, Rejection):
         raise UserError(f"{source.reason}; {source.cure}")
     row.text = normalize(source.text, spec.text)
-    samples = load_audio(source.audio, rate, source.offset, source.duration)
+    samples = load_row(source, rate)
     row.duration = len(samples) / rate
     yield samples
 
