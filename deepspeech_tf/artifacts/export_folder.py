@@ -27,10 +27,8 @@ def find_version(export_dir: str | Path) -> Path:
 
 
 def write_spec(version: Path, spec: ModelSpec, step: int) -> None:
-    model = spec.to_json()
-    # Format 1 knows one encoder, and names none. Its readers can go on serving that one.
-    number = EXPORT_FORMAT if "encoder" in model else 1
-    write_json(version / _DESCRIPTION, {"format_version": number, "step": step, **model})
+    number = 1 if spec.fits_format_1 else EXPORT_FORMAT
+    write_json(version / _DESCRIPTION, {"format_version": number, "step": step, **spec.to_json()})
 
 
 def read_spec(version: Path) -> ModelSpec:

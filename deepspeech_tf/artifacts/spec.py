@@ -10,6 +10,7 @@ from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
 from deepspeech_tf.config.settings import known_fields
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
 _ENCODERS: dict[str, Any] = {
     "deep_speech_2": DeepSpeech2Config,
@@ -21,15 +22,20 @@ _ENCODERS: dict[str, Any] = {
 class ModelSpec:
     model: EncoderConfig
     text: TextConfig
-    alphabet: Alphabet
+    alphabet: Tokenizer
     phonemes: Alphabet = dataclasses.field(default_factory=lambda: Alphabet(()))
 
-    def alphabet_of(self, labels: str) -> Alphabet:
+    def alphabet_of(self, labels: str) -> Tokenizer:
         return self.phonemes if labels == "phonemes" else self.alphabet
 
     @property
     def classes(self) -> dict[str, int]:
         return {"characters": self.alphabet.num_classes, "phonemes": self.phonemes.num_classes}
+
+    @property
+    def fits_format_1(self) -> bool:
+        """Whether the first release, which passes over what it does not know, reads this right."""
+        return "encoder" not in self.model.to_json() and not has_long_labels(self.alphabet)
 
     def as_flags(self) -> dict[str, Any]:
         return self.model.as_flags() | vars(self.text)

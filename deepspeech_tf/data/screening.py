@@ -20,9 +20,10 @@ from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import write_csv
 from deepspeech_tf.progress import Progress
 from deepspeech_tf.startup import collector_paused
-from deepspeech_tf.text.alphabet import Alphabet, frames_needed
+from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.alphabet_file import read_alphabet
 from deepspeech_tf.text.normalizer import normalize
+from deepspeech_tf.text.tokenizer import frames_needed
 
 log = logging.getLogger(__name__)
 
@@ -97,8 +98,9 @@ def _require_trainable(
         reason = f"the alphabet lacks {', '.join(map(repr, unknown[:10]))}"
         raise RowFault(reason, cure, "unknown_symbols")
     frames = encoder.output_frames(round(seconds * encoder.audio_sample_rate))
-    # No text needs more than two frames a symbol, which spares most rows the count.
-    if frames < 2 * len(row.text) and frames < (needed := frames_needed(row.text)):
+    if frames >= 2 * len(row.text):
+        return  # No text needs more, which spares most rows the count.
+    if frames < (needed := frames_needed(alphabet.encode(row.text) if alphabet else row.text)):
         raise RowFault(
             f"the transcript needs {needed} frames, and {seconds:.2f} s of audio give {frames}",
             f"check that they belong together, or {encoder.frame_rate_cure}",

@@ -6,9 +6,9 @@ import numpy as np
 
 from deepspeech_tf.decoding.greedy import best_path
 from deepspeech_tf.decoding.transcript import Word
-from deepspeech_tf.decoding.words import read_path
+from deepspeech_tf.decoding.words import labels_as_heard, read_path
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.alphabet import Alphabet, frames_needed
+from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 
 MAX_CELLS = 10**9
 """The search keeps a byte for each frame and state, and a character has two states."""
@@ -28,29 +28,36 @@ class Alignment:
     score: float
 
 
-def align(log_probs: np.ndarray, text: str, alphabet: Alphabet, frame_seconds: float) -> Alignment:
+def align(
+    log_probs: np.ndarray, text: str, tokenizer: Tokenizer, frame_seconds: float
+) -> Alignment:
     """Align normalised `text` to `log_probs` [frames, classes]."""
     log_probs = np.maximum(log_probs, _LOG_PROB_FLOOR)
-    path = forced_path(log_probs, text, alphabet)
-    _, words = read_path(path, log_probs, alphabet, frame_seconds)
+    _require_spellable(text, tokenizer)
+    heard = best_path(log_probs, tokenizer.blank)
+    labels = labels_as_heard(text, heard, tokenizer)
+    if frames_needed(labels) > len(log_probs):
+        labels = tokenizer.encode(text)
+    path = forced_path(log_probs, labels, tokenizer)
+    _, words = read_path(path, log_probs, tokenizer, frame_seconds)
     given_up = log_probs[np.arange(len(path)), path] - log_probs.max(axis=-1)
-    characters = max(len(text), len(best_path(log_probs, alphabet.blank)), 1)
+    characters = max(len(text), len(tokenizer.decode(heard)), 1)
     return Alignment(words, float(given_up.sum(dtype=np.float64)) / characters)
 
 
-def forced_path(log_probs: np.ndarray, text: str, alphabet: Alphabet) -> np.ndarray:
-    """The label of each frame on the best path that spells `text`, spare spaces aside."""
-    _require_alignable(len(log_probs), text, alphabet)
+def forced_path(log_probs: np.ndarray, spelling: list[int], tokenizer: Tokenizer) -> np.ndarray:
+    """The label of each frame on the best path that says `spelling`, spare spaces aside."""
+    _require_alignable(len(log_probs), spelling)
     if not len(log_probs):
         return np.zeros(0, np.intp)
     # One more class, the pause, is the better of blank and space. It fills the gaps between
     # words, where a further space would not change the text.
-    blank, pause = alphabet.blank, alphabet.num_classes
-    space = alphabet.ids.get(" ", blank)
+    blank, pause = tokenizer.blank, tokenizer.num_classes
+    space = blank if tokenizer.space is None else tokenizer.space
     pause_labels = np.where(log_probs[:, space] > log_probs[:, blank], space, blank)
     emissions = np.column_stack([log_probs, log_probs[np.arange(len(log_probs)), pause_labels]])
 
-    labels = np.array(alphabet.encode(text), np.intp)
+    labels = np.array(spelling, np.intp)
     is_boundary = np.concatenate([[True], labels == space, [True]])
     states = np.empty(2 * len(labels) + 1, np.intp)
     states[0::2] = np.where(is_boundary[:-1] | is_boundary[1:], pause, blank)
@@ -59,20 +66,23 @@ def forced_path(log_probs: np.ndarray, text: str, alphabet: Alphabet) -> np.ndar
     return np.where(path == pause, pause_labels, path)
 
 
-def _require_alignable(frames: int, text: str, alphabet: Alphabet) -> None:
-    if unknown := alphabet.unknown(text):
+def _require_spellable(text: str, tokenizer: Tokenizer) -> None:
+    if unknown := tokenizer.unknown(text):
         raise UserError(
             f"the model's alphabet lacks {', '.join(map(repr, unknown[:10]))}: spell the "
             "transcript as the training text was spelt"
         )
-    if (needed := frames_needed(text)) > frames:
+
+
+def _require_alignable(frames: int, labels: list[int]) -> None:
+    if (needed := frames_needed(labels)) > frames:
         raise UserError(
             f"the transcript needs {needed} frames and the audio gives {frames}: check that "
             "they belong together"
         )
-    if frames * (2 * len(text) + 1) > MAX_CELLS:
+    if frames * (2 * len(labels) + 1) > MAX_CELLS:
         raise UserError(
-            f"{frames} frames and {len(text)} characters are too many to align at once (their "
+            f"{frames} frames and {len(labels)} characters are too many to align at once (their "
             f"product may reach {MAX_CELLS // 2:,}): split the recording"
         )
 

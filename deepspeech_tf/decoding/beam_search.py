@@ -9,12 +9,11 @@ import operator
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from deepspeech_tf.decoding.transcript import Alternative
-from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
 # The search multiplies probabilities, which is far cheaper in Python than adding their
 # logarithms. These bounds keep every product within a float's range.
@@ -22,8 +21,8 @@ _LOG_PROB_FLOOR = -100.0
 _MAX_LOG_GAIN = 250.0
 
 _FRAMES_PER_BLOCK = 16
-_OPEN_CHARACTERS = 32
-"""Hypotheses that agree on so many last characters have the same future, near enough."""
+_OPEN_LABELS = 32
+"""Hypotheses that agree on so many last labels have the same future, near enough."""
 
 
 class Guide(Protocol):
@@ -37,7 +36,7 @@ class Guide(Protocol):
 
     def start(self) -> Any: ...
 
-    def step(self, state: Any, character: str) -> tuple[Any, float]: ...
+    def step(self, state: Any, character: str, /) -> tuple[Any, float]: ...
 
     def finish(self, state: Any) -> float: ...
 
@@ -64,25 +63,57 @@ class AllGuides:
         return sum(guide.finish(own) for guide, own in zip(self._guides, state, strict=True))
 
 
+class _LabelByLabel:
+    """Takes a guide through all the characters of a label in one step."""
+
+    def __init__(self, guide: Guide, longest_label: int) -> None:
+        self._guide, self.headroom = guide, guide.headroom * longest_label
+
+    def start(self) -> Any:
+        return self._guide.start()
+
+    def step(self, state: Any, characters: str) -> tuple[Any, float]:
+        total = 0.0
+        for character in characters:
+            state, score = self._guide.step(state, character)
+            total += score
+        return state, total
+
+    def finish(self, state: Any) -> float:
+        return self._guide.finish(state)
+
+
+class Found(NamedTuple):
+    """A text, its score over all the labels that spell it, and the likeliest such labels."""
+
+    text: str
+    score: float
+    labels: list[int]
+
+
 # A hypothesis is a bare tuple, for speed:
 #   weight     the summed probability of its alignments, times all that the guide gave it
 #   blank_end  the part of that weight whose alignments end in a blank
-#   text, label (the id of its last character), state (the guide's)
-#   gain       the factor that the guide gave its last character
+#   spelling   its labels as a string, each as the character with that number
+#   label (the last of them), state (the guide's)
+#   gain       the factor that the guide gave its last label
 _Hypothesis = tuple[float, float, str, int, Any, float]
 _WEIGHT = operator.itemgetter(0)
 
 
 class BeamSearch:
-    def __init__(self, alphabet: Alphabet, width: int, guide: Guide) -> None:
-        self._alphabet, self._width, self._guide = alphabet, width, guide
+    def __init__(self, tokenizer: Tokenizer, width: int, guide: Guide) -> None:
+        self._has_long_labels = has_long_labels(tokenizer)
+        if self._has_long_labels:
+            guide = _LabelByLabel(guide, max(map(len, tokenizer.symbols)))
+        self._tokenizer, self._width, self._guide = tokenizer, width, guide
         # An alphabet without a space gets one, in a column of zeros after the blank's.
-        self._space = alphabet.ids.get(" ", alphabet.num_classes)
+        self._space = tokenizer.num_classes if tokenizer.space is None else tokenizer.space
         # A wider beam also reaches further below its best, so that it tends to the exact answer.
         self._reach = math.exp(-5 - 3 * math.log(width))
         self._headroom = math.exp(min(guide.headroom, _MAX_LOG_GAIN))
 
-    def best(self, log_probs: np.ndarray, count: int) -> list[Alternative]:
+    def best(self, log_probs: np.ndarray, count: int) -> list[Found]:
         """Up to `count` different texts for `log_probs` [frames, classes], best first."""
         # The empty text behaves as if it ended in a space: another space leaves it as it is.
         beam: list[_Hypothesis] = [(1.0, 1.0, "", self._space, self._guide.start(), 0.0)]
@@ -91,40 +122,56 @@ class BeamSearch:
             for probs, ranking in self._frames(log_probs[first : first + _FRAMES_PER_BLOCK]):
                 log_scale += math.log(beam[0][0])
                 beam = self._advance(beam, probs, ranking)
-            shared, beam = _settle(beam, count)
+            shared, beam = _settle(self._merged(beam) if self._has_long_labels else beam, count)
             settled.append(shared)
 
         scores: dict[str, float] = defaultdict(lambda: -math.inf)
-        for weight, _, text, _, state, _ in beam:
-            text = text.removesuffix(" ")
+        spellings: dict[str, str] = {}
+        for weight, _, spelling, _, state, _ in beam:
+            spelling = spelling.removesuffix(chr(self._space))
+            text = self._tokenizer.decode(map(ord, spelling))
+            spellings.setdefault(text, spelling)
             scores[text] = np.logaddexp(scores[text], math.log(weight) + self._guide.finish(state))
-        ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:count]
-        start = "".join(settled)
-        return [Alternative(start + text, float(scores[text]) + log_scale) for text in ranked]
+        found = []
+        for text in sorted(scores, key=scores.__getitem__, reverse=True)[:count]:
+            labels = [*map(ord, "".join(settled) + spellings[text])]
+            score = float(scores[text]) + log_scale
+            found.append(Found(self._tokenizer.decode(labels), score, labels))
+        return found
+
+    def _merged(self, beam: list[_Hypothesis]) -> list[_Hypothesis]:
+        """Spellings of one text with one last label have one future, and need only one place."""
+        merged: dict[tuple[str, int], _Hypothesis] = {}
+        for each in beam:
+            key = self._tokenizer.decode(map(ord, each[2])), each[3]
+            if best := merged.get(key):
+                each = (best[0] + each[0], best[1] + each[1], *best[2:])
+            merged[key] = each
+        return sorted(merged.values(), key=_WEIGHT, reverse=True)
 
     def _frames(self, log_probs: np.ndarray) -> Iterator[tuple[Any, list[int]]]:
         """Each frame's probabilities, and the labels that are worth trying, likeliest first."""
-        probs = np.zeros((len(log_probs), self._alphabet.num_classes + 1))
+        probs = np.zeros((len(log_probs), self._tokenizer.num_classes + 1))
         probs[:, :-1] = np.exp(np.fmax(log_probs, _LOG_PROB_FLOOR), dtype=np.float64)
-        rankings = np.argsort(-probs[:, : self._alphabet.blank])[:, : max(self._width, 64)]
+        rankings = np.argsort(-probs[:, : self._tokenizer.blank])[:, : max(self._width, 64)]
         return zip((row.data for row in probs), rankings.tolist(), strict=True)
 
     def _advance(
         self, beam: list[_Hypothesis], probs: Sequence[float], ranking: list[int]
     ) -> list[_Hypothesis]:
         """The beam one frame later, best first, scaled as if its best had weighed 1."""
-        by_text = {hypothesis[2]: hypothesis for hypothesis in beam}
-        space, symbols, step = self._space, self._alphabet.symbols, self._guide.step
-        scale, blank_prob = 1 / beam[0][0], probs[self._alphabet.blank]
+        by_spelling = {hypothesis[2]: hypothesis for hypothesis in beam}
+        space, symbols, step = self._space, self._tokenizer.symbols, self._guide.step
+        scale, blank_prob = 1 / beam[0][0], probs[self._tokenizer.blank]
 
         after: list[_Hypothesis] = []
-        for weight, blank_end, text, label, state, gain in beam:
+        for weight, blank_end, spelling, label, state, gain in beam:
             label_end = weight if label == space else weight - blank_end
-            if parent := by_text.get(text[:-1]):
+            if parent := by_spelling.get(spelling[:-1]):
                 label_end += gain * (parent[1] if parent[3] == label else parent[0])
             blank_end = weight * blank_prob * scale
             weight = blank_end + label_end * probs[label] * scale
-            after.append((weight, blank_end, text, label, state, gain))
+            after.append((weight, blank_end, spelling, label, state, gain))
 
         floor = self._reach * max(blank_prob, probs[ranking[0]] if ranking else 0.0)
         for label in ranking:
@@ -132,22 +179,22 @@ class BeamSearch:
                 after.sort(key=_WEIGHT, reverse=True)
                 del after[self._width :]
                 floor = max(floor, after[-1][0])
-            prob, character = probs[label], symbols[label]
+            prob, symbol, code = probs[label], symbols[label], chr(label)
             needed = floor / scale / self._headroom / prob
             if beam[0][0] < needed:
                 break
-            for weight, blank_end, text, last, state, _ in beam:
+            for weight, blank_end, spelling, last, state, _ in beam:
                 if weight < needed:
                     break
                 if last == label:
                     weight = 0.0 if label == space else blank_end
-                if weight < needed or (text := text + character) in by_text:
+                if weight < needed or (spelling := spelling + code) in by_spelling:
                     continue
-                state, score = step(state, character)
+                state, score = step(state, symbol)
                 if not -_MAX_LOG_GAIN < score < _MAX_LOG_GAIN:
                     score = math.copysign(_MAX_LOG_GAIN, score)
                 gain = math.exp(score)
-                after.append((weight * scale * prob * gain, 0.0, text, label, state, gain))
+                after.append((weight * scale * prob * gain, 0.0, spelling, label, state, gain))
 
         after.sort(key=_WEIGHT, reverse=True)
         del after[self._width :]
@@ -157,20 +204,20 @@ class BeamSearch:
 
 
 def _settle(beam: list[_Hypothesis], count: int) -> tuple[str, list[_Hypothesis]]:
-    """Close old questions, so that neither the beam nor its texts fill up with the past.
+    """Close old questions, so that neither the beam nor its spellings fill up with the past.
 
     Of the hypotheses that differ only long ago, the best `count` stay. The start that all then
     share is cut off and returned.
     """
-    if len(beam[0][2]) <= _OPEN_CHARACTERS:
+    if len(beam[0][2]) <= _OPEN_LABELS:
         return "", beam
     seen: Counter[str] = Counter()
     kept = []
     for hypothesis in beam:
-        ending = hypothesis[2][-_OPEN_CHARACTERS:]
+        ending = hypothesis[2][-_OPEN_LABELS:]
         seen[ending] += 1
         if seen[ending] <= count:
             kept.append(hypothesis)
-    texts = [hypothesis[2] for hypothesis in kept]
-    shared = os.path.commonprefix(texts)[:-_OPEN_CHARACTERS]  # noqa: RUF071 (these are no paths)
+    spellings = [hypothesis[2] for hypothesis in kept]
+    shared = os.path.commonprefix(spellings)[:-_OPEN_LABELS]  # noqa: RUF071 (these are no paths)
     return shared, [(*each[:2], each[2][len(shared) :], *each[3:]) for each in kept]

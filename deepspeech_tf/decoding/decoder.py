@@ -10,28 +10,28 @@ from deepspeech_tf.config.decoding import DEFAULT_BEAM_WIDTH, DecoderConfig
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.settings import warn_of_idle_settings
 from deepspeech_tf.decoding.alignment import forced_path
-from deepspeech_tf.decoding.beam_search import AllGuides, BeamSearch, Guide
+from deepspeech_tf.decoding.beam_search import AllGuides, BeamSearch, Found, Guide
 from deepspeech_tf.decoding.hot_words import HotWordGuide, spell_hot_words
 from deepspeech_tf.decoding.lm.language_model import LanguageModel
 from deepspeech_tf.decoding.transcript import Alternative, Transcript
 from deepspeech_tf.decoding.words import read_path
-from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.tokenizer import Tokenizer
 
 
 class Decoder:
     """Decodes one utterance a call. Calls do not affect each other, so threads may share one."""
 
     def __init__(
-        self, alphabet: Alphabet, frame_seconds: float, config: DecoderConfig, text: TextConfig
+        self, tokenizer: Tokenizer, frame_seconds: float, config: DecoderConfig, text: TextConfig
     ) -> None:
         warn_of_idle_settings(config)
-        self._alphabet, self._frame_seconds, self._config = alphabet, frame_seconds, config
-        hot_words = spell_hot_words(config.hot_word_weights, alphabet, text)
+        self._tokenizer, self._frame_seconds, self._config = tokenizer, frame_seconds, config
+        hot_words = spell_hot_words(config.hot_word_weights, tokenizer, text)
         self._hot_word_guides: list[Guide] = [HotWordGuide(hot_words)] if hot_words else []
         self.language_model = None
         if config.lm_path:
             favoured = " ".join(phrase for phrase, weight in hot_words.items() if weight > 0)
-            self.language_model = LanguageModel(config.lm_path, alphabet, favoured.split())
+            self.language_model = LanguageModel(config.lm_path, tokenizer, favoured.split())
 
     def decode(self, log_probs: np.ndarray, n_best: int = 1) -> Transcript:
         """The transcript of `log_probs` [frames, classes], with word times from frame 0.
@@ -41,12 +41,11 @@ class Decoder:
         greedy = self._read(np.argmax(log_probs, axis=-1), log_probs)
         if n_best == 1 and not self._config.searches:
             return greedy
-        alternatives = self._search(log_probs, n_best)
-        best = greedy
-        if alternatives[0].text != greedy.text:
-            path = forced_path(log_probs, alternatives[0].text, self._alphabet)
-            best = self._read(path, log_probs)
-        return Transcript(best.text, best.words, tuple(alternatives) if n_best > 1 else ())
+        found, best = self._search(log_probs, n_best), greedy
+        if found[0].text != greedy.text:
+            best = self._read(forced_path(log_probs, found[0].labels, self._tokenizer), log_probs)
+        alternatives = tuple(Alternative(each.text, each.score) for each in found)
+        return Transcript(best.text, best.words, alternatives if n_best > 1 else ())
 
     def best_text(self, log_probs: np.ndarray) -> str:
         """The text that `decode` gives, without the work of timing its words."""
@@ -61,13 +60,13 @@ class Decoder:
         return other
 
     def _read(self, path: np.ndarray, log_probs: np.ndarray) -> Transcript:
-        return Transcript(*read_path(path, log_probs, self._alphabet, self._frame_seconds))
+        return Transcript(*read_path(path, log_probs, self._tokenizer, self._frame_seconds))
 
-    def _search(self, log_probs: np.ndarray, count: int) -> list[Alternative]:
+    def _search(self, log_probs: np.ndarray, count: int) -> list[Found]:
         config, guides = self._config, [*self._hot_word_guides]
         if self.language_model:
             guides.append(self.language_model.guide(config.lm_alpha, config.lm_beta))
         guide = guides[0] if len(guides) == 1 else AllGuides(guides)
         # Twice the count, since a text may be in the beam both with and without a last space.
         width = max(config.beam_width or DEFAULT_BEAM_WIDTH, 2 * count if count > 1 else 1)
-        return BeamSearch(self._alphabet, width, guide).best(log_probs, count)
+        return BeamSearch(self._tokenizer, width, guide).best(log_probs, count)

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.decoding.words import UNSPACED_SCRIPT
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.normalizer import normalize
+from deepspeech_tf.text.tokenizer import Tokenizer
 
 
 def spell_hot_words(
-    weights: Mapping[str, float], alphabet: Alphabet, text: TextConfig
+    weights: Mapping[str, float], tokenizer: Tokenizer, text: TextConfig
 ) -> dict[str, float]:
     """`weights` with each word as the model would write it."""
     spelt = {}
     for given, weight in weights.items():
         word = normalize(given, text)
-        if unknown := alphabet.unknown(word) if word else list(given):
+        if unknown := tokenizer.unknown(word) if word else list(given):
             raise UserError(
                 f"--hot_words has {given!r}, and the model cannot write "
                 f"{', '.join(map(repr, unknown))}: spell it as the training text would."

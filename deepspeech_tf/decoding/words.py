@@ -1,14 +1,16 @@
 """What a word is, and when a path through the frames says it."""
 
+import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from deepspeech_tf.decoding.greedy import label_runs
 from deepspeech_tf.decoding.transcript import Word
-from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.error_rates import paired_tokens
+from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
 UNSPACED_SCRIPT = re.compile(
     "["
@@ -37,36 +39,69 @@ def join_words(words: Iterable[str]) -> str:
     return "".join(pieces)
 
 
+def spelling_test(tokenizer: Tokenizer, of_characters: bool) -> Callable[[str], bool]:
+    """Tells whether a word can be written, or a character: that may be only a part of a label."""
+    if of_characters or not has_long_labels(tokenizer):
+        return {*"".join(tokenizer.symbols), " "}.issuperset
+    return lambda word: not tokenizer.unknown(word)
+
+
 def read_path(
-    path: np.ndarray, log_probs: np.ndarray, alphabet: Alphabet, frame_seconds: float
+    path: np.ndarray, log_probs: np.ndarray, tokenizer: Tokenizer, frame_seconds: float
 ) -> tuple[str, tuple[Word, ...]]:
     """The text that `path` [frames] spells, spare spaces dropped, and its words.
 
     A word lasts from its first label's first frame to its last label's last. Its confidence is
     the probability of its weakest label, each label taken at its best frame.
     """
-    labels, starts, ends = label_runs(path, alphabet.blank)
+    labels, starts, ends = label_runs(path, tokenizer.blank)
     if not len(labels):
         return "", ()
-    along_path = np.where(path == alphabet.blank, -np.inf, log_probs[np.arange(len(path)), path])
+    along_path = np.where(path == tokenizer.blank, -np.inf, log_probs[np.arange(len(path)), path])
     peaks = np.exp(np.minimum(np.maximum.reduceat(along_path, starts), 0)).tolist()
     start_times, end_times = (np.round(edge * frame_seconds, 6).tolist() for edge in (starts, ends))
-    text = alphabet.decode(labels.tolist())
-    words = tuple(
-        Word(text[first:stop], start_times[first], end_times[stop - 1], min(peaks[first:stop]))
-        for first, stop in _word_spans(text)
-    )
-    return " ".join(_BETWEEN_SPACES.findall(text)), words
+    symbols = [tokenizer.symbols[label] for label in labels.tolist()]
+    text = "".join(symbols)
+    writers = [index for index, symbol in enumerate(symbols) for _ in symbol]
+    words = []
+    for start, stop in _word_spans(text, writers):
+        first, last = writers[start], writers[stop - 1]
+        confidence = min(peaks[first : last + 1])
+        words.append(Word(text[start:stop], start_times[first], end_times[last], confidence))
+    return " ".join(_BETWEEN_SPACES.findall(text)), tuple(words)
 
 
-def _word_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each word lies. In a script without spaces, a letter and its marks are a word."""
+def _word_spans(text: str, writers: list[int]) -> Iterator[tuple[int, int]]:
+    """Where each word lies. In a script without spaces, a letter and its marks are a word.
+
+    `writers` numbers the label that wrote each character, since no label can be cut in two.
+    """
     for match in _BETWEEN_SPACES.finditer(text):
         first, stop = match.span()
         if UNSPACED_SCRIPT.search(match[0]):
             for index in range(first + 1, stop):
                 is_mark = unicodedata.category(text[index]).startswith("M")
-                if not is_mark and UNSPACED_SCRIPT.search(text, index - 1, index + 1):
+                can_cut = not is_mark and writers[index] != writers[index - 1]
+                if can_cut and UNSPACED_SCRIPT.search(text, index - 1, index + 1):
                     yield first, index
                     first = index
         yield first, stop
+
+
+def labels_as_heard(text: str, heard: Sequence[int], tokenizer: Tokenizer) -> list[int]:
+    """Labels for `text` that keep the model's own for each word that it heard right.
+
+    A model may say n and g where training spelt ng, and has then made no mistake.
+    """
+    if not has_long_labels(tokenizer):
+        return tokenizer.encode(text)
+    runs = itertools.groupby(heard, lambda label: label == tokenizer.space)
+    spellings = [list(labels) for is_space, labels in runs if not is_space]
+    heard_words, unused = [*map(tokenizer.decode, spellings)], iter(spellings)
+    found: list[int] = []
+    for word, heard_word in paired_tokens(text.split(), heard_words):
+        spelling = next(unused) if heard_word else []
+        if word:
+            found += tokenizer.encode(" ") if found else []
+            found += spelling if word == heard_word else tokenizer.encode(word)
+    return found

@@ -18,19 +18,24 @@ def import_model(name: str, language: str | None) -> tuple[ModelSpec, Weights]:
     source, depth = provenance(model, name), model.architecture.layers
     announce(source)
     symbols, kernel, bias = model.ctc_head()
-    if long := [symbol for symbol in symbols if len(symbol) != 1]:
+    # Such labels are then phonemes or subwords, which are not simply written one after another.
+    lacks_spaces = " " not in symbols or "\u2581" in "".join(symbols)
+    if lacks_spaces and (long := [symbol for symbol in symbols if len(symbol) != 1]):
         raise UserError(
-            f"{name} has labels of several characters, such as {long[0]!r}, and only models that "
-            "spell letter by letter can be imported. Train a head on it with `train --pretrained`."
+            f"{name} has labels of several characters, such as {long[0]!r}, and does not end its "
+            "words with a label of their own, so it cannot be imported. Train a head on it with "
+            "`train --pretrained`."
         )
     # A vocabulary of capitals alone says nothing about case. Text here is otherwise lower-case.
-    letters = "".join(symbols)
-    if letters.isupper() and len({*letters.lower()}) == len(letters.lower()) == len(letters):
-        letters = "".join(letter.lower() for letter in letters)
+    letters, small = "".join(symbols), [symbol.lower() for symbol in symbols]
+    if letters.isupper() and len({*small}) == len(small) and len("".join(small)) == len(letters):
+        symbols, letters = tuple(small), "".join(small)
     text = TextConfig(
         text_casing="lower" if letters == letters.lower() else "keep",
         kept_punctuation="".join(
-            mark for mark in letters if unicodedata.category(mark)[0] == "P" and mark != "'"
+            mark
+            for mark in dict.fromkeys(letters)
+            if unicodedata.category(mark)[0] == "P" and mark != "'"
         ),
     )
     encoder = PretrainedEncoderConfig(
@@ -38,4 +43,4 @@ def import_model(name: str, language: str | None) -> tuple[ModelSpec, Weights]:
     )
     head = {"head_text/kernel": kernel, "head_text/bias": bias}
     weights = collections.ChainMap(head, model.weights(depth))  # type: ignore[arg-type]
-    return ModelSpec(encoder, text, Alphabet(tuple(letters))), weights
+    return ModelSpec(encoder, text, Alphabet(tuple(symbols))), weights

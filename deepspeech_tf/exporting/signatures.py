@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.model.ctc_model import CtcModel
-from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.tokenizer import Tokenizer
 
 Outputs = dict[str, tf.Tensor]
 
@@ -56,9 +56,9 @@ def _decode_wav(file: tf.Tensor, rate: int) -> tf.Tensor:
         return tf.reduce_mean(samples, axis=1)
 
 
-def _greedy_text(log_probs: tf.Tensor, frames: tf.Tensor, alphabet: Alphabet) -> tf.Tensor:
+def _greedy_text(log_probs: tf.Tensor, frames: tf.Tensor, tokenizer: Tokenizer) -> tf.Tensor:
     best = tf.argmax(log_probs, axis=2, output_type=tf.int32)
     is_new = best != tf.pad(best, [[0, 0], [1, 0]], constant_values=-1)[:, :-1]
-    best = tf.where(is_new & tf.sequence_mask(frames), best, alphabet.blank)
-    text = tf.strings.reduce_join(tf.gather([*alphabet.symbols, ""], best), axis=1)
+    best = tf.where(is_new & tf.sequence_mask(frames), best, tokenizer.blank)
+    text = tf.strings.reduce_join(tf.gather([*tokenizer.symbols, ""], best), axis=1)
     return tf.strings.strip(tf.strings.regex_replace(text, " +", " "))

@@ -13,8 +13,8 @@ from deepspeech_tf.data.audio import AudioError
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.loading.augmentation import Augmenter, change_speed
 from deepspeech_tf.loading.clips import Clips
-from deepspeech_tf.text.alphabet import frames_needed
 from deepspeech_tf.text.lexicon import Lexicon
+from deepspeech_tf.text.tokenizer import frames_needed
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +64,11 @@ class BatchLoader:
         return ("characters",) if self.lexicon is None else ("characters", "phonemes")
 
     def label_ids(self, text: str, kind: str) -> list[int] | None:
-        alphabet = self.spec.alphabet_of(kind)
-        symbols = self.lexicon.pronounce(text) if self.lexicon and kind == "phonemes" else text
-        return None if symbols is None or alphabet.unknown(symbols) else alphabet.encode(symbols)
+        if self.lexicon and kind == "phonemes":
+            phonemes = self.lexicon.pronounce(text)
+            return None if phonemes is None else [self.spec.phonemes.ids[p] for p in phonemes]
+        tokenizer = self.spec.alphabet
+        return None if tokenizer.unknown(text) else tokenizer.encode(text)
 
     def signature(self, rows: int | None) -> Batch:
         def spec(dtype: tf.DType, *more: int | None) -> tf.TensorSpec:

@@ -7,6 +7,8 @@ from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lines import read_lines
 
+MAX_LABEL_LENGTH = 10
+
 
 def read_alphabet(path: str | Path, encoding: str | None = None) -> Alphabet:
     """The labels of the file, in its order."""
@@ -15,10 +17,10 @@ def read_alphabet(path: str | Path, encoding: str | None = None) -> Alphabet:
         if not line or line.startswith("#"):
             continue
         label = "#" if line == r"\#" else unicodedata.normalize("NFC", line)
-        if len(label) > 1:
+        if len(label) > MAX_LABEL_LENGTH or (len(label) > 1 and label.split() != [label]):
             raise UserError(
-                f"{path}:{number}: the label {label[:20]!r} is {len(label)} characters: give one "
-                "character a line, with no spaces around it and combining marks on their own lines."
+                f"{path}:{number}: {label[:20]!r} is not one label: give one a line, of at most "
+                f"{MAX_LABEL_LENGTH} characters, with no spaces in or around it."
             )
         if line_of.setdefault(label, number) != number:
             raise UserError(

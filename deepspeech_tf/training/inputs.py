@@ -22,8 +22,9 @@ from deepspeech_tf.loading.augmentation import Augmenter
 from deepspeech_tf.loading.batches import BatchLoader
 from deepspeech_tf.loading.clips import AudioClips, Clips
 from deepspeech_tf.loading.noise import NoiseFolder
-from deepspeech_tf.text.alphabet import Alphabet, frames_needed
+from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
+from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 
 log = logging.getLogger(__name__)
 
@@ -77,12 +78,13 @@ def read_inputs(
             "On so little speech a pretrained encoder usually makes less than half the errors: try "
             "--flagfile=pretrained_cpu, in a new --checkpoint_dir."
         )
-    if not earlier and not config.conv_strides and config.conv_kernels == TrainConfig.conv_kernels:
-        encoder = _at_the_corpus_frame_rate(encoder, corpus.utterances)
-
-    alphabet = corpus.alphabet
-    if saved and not config.alphabet_config_path and not saved.alphabet.unknown(alphabet.symbols):
+    alphabet: Tokenizer = corpus.alphabet
+    texts = (row.text for row in corpus.utterances)
+    if saved and not config.alphabet_config_path and not any(map(saved.alphabet.unknown, texts)):
         alphabet = saved.alphabet  # Losing the only clip with some symbol must not end a run.
+    if not earlier and not config.conv_strides and config.conv_kernels == TrainConfig.conv_kernels:
+        encoder = _at_the_corpus_frame_rate(encoder, corpus.utterances, alphabet)
+
     phonemes = Alphabet(())
     if lexicon is not None:
         phonemes = lexicon.phonemes
@@ -100,7 +102,9 @@ def read_inputs(
     )
 
 
-def _at_the_corpus_frame_rate(encoder: EncoderConfig, rows: Sequence[Utterance]) -> EncoderConfig:
+def _at_the_corpus_frame_rate(
+    encoder: EncoderConfig, rows: Sequence[Utterance], tokenizer: Tokenizer
+) -> EncoderConfig:
     """Half the frames, if that loses no row and leaves two for each label.
 
     With fewer blanks to place, CTC finds its first alignments sooner. A one-way model keeps its
@@ -111,7 +115,7 @@ def _at_the_corpus_frame_rate(encoder: EncoderConfig, rows: Sequence[Utterance])
     halved, spare = dataclasses.replace(encoder, conv_strides=HALF_RATE_STRIDES), 0
     for row in rows:
         frames = halved.output_frames(round((row.duration or 0) * halved.audio_sample_rate))
-        if (needed := frames_needed(row.text)) > frames:
+        if (needed := frames_needed(tokenizer.encode(row.text))) > frames:
             return encoder
         spare += frames - 2 * needed
     if spare < 0:

@@ -7,7 +7,7 @@ from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.config.encoder import changed_encoder_flags
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.model.ctc_model import TEXT_HEAD
-from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +28,8 @@ def transferred_weights(
             weights[name] = array.copy()
             weights[name][..., new_ids] = given[name][..., old_ids]
             loaded.append(name)
-            if name.endswith("bias") and (
-                added := old_heads[layer].unknown(new_heads[layer].symbols)
-            ):
+            added = sorted({*new_heads[layer].symbols} - {*old_heads[layer].symbols})
+            if name.endswith("bias") and added:
                 anew.append(f"{layer} outputs for {' '.join(map(repr, added[:40]))}")
         elif given[name].shape == array.shape:
             weights[name] = given[name]
@@ -63,11 +62,13 @@ def transferred_weights(
     return weights
 
 
-def _head_alphabets(spec: ModelSpec) -> dict[str, Alphabet]:
+def _head_alphabets(spec: ModelSpec) -> dict[str, Tokenizer]:
     extra = {head.name: spec.alphabet_of(head.labels) for head in spec.model.heads}
     return {f"head_{name}": labels for name, labels in {TEXT_HEAD: spec.alphabet, **extra}.items()}
 
 
-def _shared_ids(old: Alphabet, new: Alphabet) -> tuple[list[int], list[int]]:
-    shared = [symbol for symbol in new.symbols if symbol in old.ids]
-    return [*old.encode(shared), old.blank], [*new.encode(shared), new.blank]
+def _shared_ids(old: Tokenizer, new: Tokenizer) -> tuple[list[int], list[int]]:
+    """The ids that the labels of both have in each. A new ng is not the old n and g."""
+    old_ids = {symbol: index for index, symbol in enumerate(old.symbols)}
+    shared = {old_ids[each]: index for index, each in enumerate(new.symbols) if each in old_ids}
+    return [*shared, old.blank], [*shared.values(), new.blank]

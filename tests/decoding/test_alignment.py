@@ -20,14 +20,15 @@ def test_the_path_is_the_best_of_all_that_spell_the_text(symbols):
         for text, log_prob in every_path(log_probs, alphabet):
             best[text] = max(best.get(text, -np.inf), log_prob)
         for text, log_prob in best.items():
-            path = forced_path(log_probs, text, alphabet)
+            path = forced_path(log_probs, alphabet.encode(text), alphabet)
             assert log_probs[np.arange(count), path].sum() == pytest.approx(log_prob, abs=1e-4)
             assert [w.word for w in aligned(log_probs, text, alphabet).words] == text.split()
 
 
-def test_what_the_model_hears_scores_zero_and_has_the_greedy_times():
+@pytest.mark.parametrize("symbols", [" ab", (" ", "a", "b", "ab", "ba")])
+def test_what_the_model_hears_scores_zero_and_has_the_greedy_times(symbols):
     rng = np.random.default_rng(1)
-    alphabet = Alphabet(tuple(" ab"))
+    alphabet = Alphabet(tuple(symbols))
     for count in range(0, 60, 3):
         log_probs = random_frames(rng, count, alphabet)
         heard = decoder(alphabet).decode(log_probs)

@@ -7,7 +7,7 @@ from deepspeech_tf.text.alphabet import Alphabet
 from tests.decoding.cases import ENGLISH, arpa_from, decoder, every_text, frames, random_frames
 
 
-@pytest.mark.parametrize("symbols", ["a", "ab", "a b", "abc"])
+@pytest.mark.parametrize("symbols", ["a", "ab", "a b", "abc", ("a", "b", "ab"), ("a", "aa", " ")])
 def test_a_wide_beam_equals_exhaustive_search(symbols):
     rng, alphabet = np.random.default_rng(0), Alphabet(tuple(symbols))
     wide, greedy_differs = decoder(alphabet, beam_width=1000), False
@@ -76,3 +76,27 @@ def test_extreme_weights_and_frames_keep_scores_finite(tmp_path, weights, width)
     assert alternatives
     assert all(math.isfinite(each.score) for each in alternatives)
     assert under_test.decode(log_probs).text == under_test.best_text(log_probs)
+
+
+DIGRAPHS = Alphabet((" ", "a", "g", "n", "ng", "m"))
+
+
+def test_two_spellings_of_a_text_are_one_alternative_however_long_ago():
+    split = [{"n": 0.5, "ng": 0.5}, {"g": 0.5, "_": 0.5}]
+    log_probs = frames([*split, {"a": 0.99, "m": 0.01}, *" ma" * 30], DIGRAPHS, doubt=1e-9)
+    first, *others = decoder(DIGRAPHS).decode(log_probs, n_best=3).alternatives
+    assert (first.text, math.exp(first.score)) == ("nga" + " ma" * 30, pytest.approx(0.495, 1e-3))
+    assert {each.text.split()[0] for each in others} == {"na", "ngga"}
+
+
+@pytest.mark.parametrize("units", ["words", "characters"])
+def test_guides_score_a_text_alike_whichever_labels_spell_it(tmp_path, units):
+    lm_path = arpa_from(tmp_path, ["nga ma", "manga"], DIGRAPHS, lm_units=units)
+    under_test = decoder(DIGRAPHS, lm_path=lm_path, hot_words="nga:2")
+    whole, apart = (
+        under_test.decode(frames([*start, *"a ma"], DIGRAPHS, doubt=1e-9), 2).alternatives[0]
+        for start in (["ng"], ["n", "g"])
+    )
+    assert (whole.text, whole.score) == ("nga ma", pytest.approx(apart.score, abs=1e-4))
+    doubtful = frames([{"ng": 0.2, "m": 0.8}, *"a ma"], DIGRAPHS)
+    assert under_test.decode(doubtful).text == "nga ma"

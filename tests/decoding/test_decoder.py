@@ -46,8 +46,9 @@ def test_silence_gives_an_empty_transcript(flags, script):
     assert decoder(**flags).decode(frames(script)) == Transcript("")
 
 
-def test_words_are_ordered_and_spell_the_text_whatever_the_frames(tmp_path):
-    rng, alphabet = np.random.default_rng(1), Alphabet(tuple(" abc"))
+@pytest.mark.parametrize("symbols", [" abc", (*" abc", "ab", "bb", "bca")])
+def test_words_are_ordered_and_spell_the_text_whatever_the_frames(tmp_path, symbols):
+    rng, alphabet = np.random.default_rng(1), Alphabet(tuple(symbols))
     lm_path = arpa_from(tmp_path, ["ab c", "cab ab"])
     for flags in ({}, {"beam_width": 4}, {"lm_path": lm_path, "hot_words": "bb:3"}):
         under_test = decoder(alphabet, **flags)
@@ -92,3 +93,10 @@ def test_threads_can_share_a_decoder(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(under_test.decode, inputs))
     assert together == [under_test.decode(each) for each in reversed(inputs)][::-1]
+
+
+def test_a_label_of_several_characters_is_timed_as_one():
+    alphabet = Alphabet((" ", "a", "ng", "きゃ", "く"))
+    words = decoder(alphabet).decode(frames(["ng", "a", " ", "きゃ", "く"], alphabet)).words
+    found = [(word.word, word.start, word.end) for word in words]
+    assert found == [("nga", 0, 0.04), ("きゃ", 0.06, 0.08), ("く", 0.08, 0.1)]

@@ -9,7 +9,7 @@ from deepspeech_tf.loading import noise as noise_module
 from deepspeech_tf.loading.augmentation import Augmenter, change_speed
 from deepspeech_tf.loading.batches import Rows
 from deepspeech_tf.loading.noise import NoiseFolder
-from deepspeech_tf.text.alphabet import frames_needed
+from deepspeech_tf.text.tokenizer import frames_needed
 from deepspeech_tf.training.inputs import read_inputs
 from tests.support import runs, tones
 

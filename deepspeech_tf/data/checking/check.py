@@ -15,12 +15,15 @@ from deepspeech_tf.data.screening import (
 )
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.files import atomic_file, require_safe_outputs, write_json
+from deepspeech_tf.text.alphabet_file import read_alphabet
 
 
 def check(config: CheckConfig, encoder: EncoderConfig) -> Report:
     """Decode every clip, and write the files that the config names."""
     require_safe_outputs(vars(config), ["output_file", "report_file"], ["files"])
-    inspector = Inspector()
+    path = config.alphabet_config_path
+    alphabet = read_alphabet(path, config.text_encoding) if path else None
+    inspector = Inspector(alphabet)
     sample_rates: collections.Counter[int] = collections.Counter()
     channels: collections.Counter[int] = collections.Counter()
 
@@ -29,7 +32,7 @@ def check(config: CheckConfig, encoder: EncoderConfig) -> Report:
         channels[clip.channels] += 1
         inspector.inspect(corpus_number, row, clip)
 
-    corpus = screen_for_training(config.files, config, encoder, observe=observe)
+    corpus = screen_for_training(config.files, config, encoder, alphabet=alphabet, observe=observe)
     report = Report(
         corpus=corpus,
         sample_rates=sample_rates,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from deepspeech_tf.data.measuring import Clip
 from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.text.alphabet import Alphabet
 
 _SILENT_PEAK = 0.001  # 60 dB below full scale.
 _CLIPPED_SHARE = 0.01
@@ -45,7 +46,8 @@ class Finding:
 class Inspector:
     """Looks at each kept row in turn. Corpora are numbered in the order that they were given."""
 
-    def __init__(self) -> None:
+    def __init__(self, alphabet: Alphabet | None) -> None:
+        self._alphabet = alphabet or Alphabet(())
         self.symbol_counts: collections.Counter[str] = collections.Counter()
         self._findings = {kind: Finding(kind, message) for kind, message in _MEANINGS.items()}
         self._first_with_symbol: dict[str, Utterance] = {}
@@ -66,7 +68,7 @@ class Inspector:
         """What was found, gravest first. Call it once, after the last row."""
         for symbol, count in sorted(self.symbol_counts.items()):
             if count < _RARE_COUNT:
-                detail = f"{symbol!r} (U+{ord(symbol):04X}), {count} in all"
+                detail = f"{_named(symbol)}, {count} in all"
                 self._note("rare_symbols", self._first_with_symbol[symbol], detail)
         return [finding for finding in self._findings.values() if finding.count]
 
@@ -79,9 +81,10 @@ class Inspector:
             self._note("clipping", row, f"{clip.clipped_share:.1%} of the samples")
 
     def _inspect_text(self, row: Utterance, seconds: float) -> None:
-        self.symbol_counts.update(row.text)
+        symbols = self._alphabet.split(row.text)
+        self.symbol_counts.update(symbols)
         if len(self.symbol_counts) > len(self._first_with_symbol):
-            for symbol in row.text:
+            for symbol in symbols:
                 self._first_with_symbol.setdefault(symbol, row)
         if _DIGIT.search(row.text):
             self._note("digits", row, repr(row.text[:60]))
@@ -107,3 +110,7 @@ class Inspector:
         finding.count += 1
         if len(finding.rows) < _ROWS_LISTED:
             finding.rows.append((row, detail))
+
+
+def _named(symbol: str) -> str:
+    return f"{symbol!r} ({' '.join(f'U+{ord(character):04X}' for character in symbol)})"

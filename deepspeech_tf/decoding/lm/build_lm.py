@@ -4,7 +4,7 @@ import array
 import itertools
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from deepspeech_tf.data.utterance import Rejection
 from deepspeech_tf.decoding.lm.arpa import write_arpa
 from deepspeech_tf.decoding.lm.kneser_ney import END_ID, START_ID, UNKNOWN_ID, estimate
 from deepspeech_tf.decoding.lm.lm_file import END, MARKERS, SPACE, START, UNKNOWN
-from deepspeech_tf.decoding.words import is_mostly_unspaced
+from deepspeech_tf.decoding.words import is_mostly_unspaced, spelling_test
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import require_safe_outputs
-from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lines import read_lines
 from deepspeech_tf.text.normalizer import normalize
+from deepspeech_tf.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +28,8 @@ MAX_TOKENS = 500_000_000
 _SENTENCES_TO_TELL_THE_SCRIPT = 10_000
 
 
-def build_lm(config: BuildLmConfig, text: TextConfig, alphabet: Alphabet | None = None) -> None:
-    """Write `config.lm_path`. Words that `alphabet` cannot spell count as unknown."""
+def build_lm(config: BuildLmConfig, text: TextConfig, tokenizer: Tokenizer | None = None) -> None:
+    """Write `config.lm_path`. Words that `tokenizer` cannot spell count as unknown."""
     require_safe_outputs(vars(config), ["lm_path"], ["files"])
     sentences: Iterator[str] = filter(None, (normalize(raw, text) for raw in _read(config)))
     opening = list(itertools.islice(sentences, _SENTENCES_TO_TELL_THE_SCRIPT))
@@ -44,7 +44,8 @@ def build_lm(config: BuildLmConfig, text: TextConfig, alphabet: Alphabet | None 
 
     sentences = itertools.chain(opening, sentences)
     ids, tokens = _number(map(str.split, sentences) if units == "words" else sentences)
-    ids, vocabulary = _choose_vocabulary(ids, tokens, config.top_k, alphabet)
+    can_spell = spelling_test(tokenizer, units == "characters") if tokenizer else None
+    ids, vocabulary = _choose_vocabulary(ids, tokens, config.top_k, can_spell)
     if units == "characters":
         # The decoder knows a character model by this token, so it is listed even if unseen.
         vocabulary = [SPACE if token == " " else token for token in vocabulary]
@@ -96,22 +97,20 @@ def _number(sentences: Iterable[Iterable[str]]) -> tuple[np.ndarray, list[str]]:
 
 
 def _choose_vocabulary(
-    ids: np.ndarray, tokens: list[str], top_k: int, alphabet: Alphabet | None
+    ids: np.ndarray, tokens: list[str], top_k: int, can_spell: Callable[[str], bool] | None
 ) -> tuple[np.ndarray, list[str]]:
     """Number the text again, with the rare and the unspellable as <unk>."""
     counts = np.bincount(ids, minlength=len(tokens)).tolist()
     words = [index for index, token in enumerate(tokens) if token not in MARKERS]
     words.sort(key=lambda index: (-counts[index], tokens[index]))
-    if alphabet is not None:
-        letters = {*alphabet.symbols, " "}
-        if foreign := [index for index in words if not letters.issuperset(tokens[index])]:
-            share = sum(counts[index] for index in foreign) / sum(counts[index] for index in words)
-            examples = ", ".join(repr(tokens[index]) for index in foreign[:3])
-            problem = f"The model's alphabet cannot spell {share:.1%} of --files, as in {examples}"
-            if share > 0.5:
-                raise UserError(f"{problem}: give text in the language that it was trained on.")
-            log.warning("%s: these count as unknown words.", problem)
-            words = [index for index in words if letters.issuperset(tokens[index])]
+    if can_spell and (foreign := [index for index in words if not can_spell(tokens[index])]):
+        share = sum(counts[index] for index in foreign) / sum(counts[index] for index in words)
+        examples = ", ".join(repr(tokens[index]) for index in foreign[:3])
+        problem = f"The model's alphabet cannot spell {share:.1%} of --files, as in {examples}"
+        if share > 0.5:
+            raise UserError(f"{problem}: give text in the language that it was trained on.")
+        log.warning("%s: these count as unknown words.", problem)
+        words = [index for index in words if can_spell(tokens[index])]
     chosen = [UNKNOWN_ID, START_ID, END_ID, *words[:top_k]]
     renumbered = np.full(len(tokens), UNKNOWN_ID, np.int32)
     renumbered[chosen] = np.arange(len(chosen))

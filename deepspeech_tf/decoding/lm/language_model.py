@@ -3,16 +3,16 @@
 import bisect
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from deepspeech_tf.decoding.beam_search import Guide
 from deepspeech_tf.decoding.lm.lm_file import SPACE, open_kenlm
-from deepspeech_tf.decoding.words import is_mostly_unspaced
+from deepspeech_tf.decoding.words import is_mostly_unspaced, spelling_test
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.tokenizer import Tokenizer
 
 _LN_10 = math.log(10)
 _LOG_PROB_FLOOR = -25.0  # A model without <unk> gives it 1e-100, which would forbid it.
@@ -25,17 +25,17 @@ class LanguageModel:
     `extra_words` are taken as real words, as likely as <unk>, where the model lacks them.
     """
 
-    def __init__(self, path: str, alphabet: Alphabet, extra_words: Iterable[str] = ()) -> None:
+    def __init__(self, path: str, tokenizer: Tokenizer, extra_words: Iterable[str] = ()) -> None:
         self._kenlm, tokens = open_kenlm(path)
         ids = {token: index for index, token in enumerate(tokens) if index != _UNKNOWN_ID}
-        self.is_over_characters = _is_character_set(set(ids), alphabet)
+        self.is_over_characters = _is_character_set(set(ids), tokenizer)
         if self.is_over_characters:
             for space in ("|", SPACE):
-                if space in ids and space not in alphabet.ids:
+                if space in ids and space not in tokenizer.symbols:
                     ids[" "] = ids.pop(space)
         unigrams = {token: self._unigram(index) for token, index in ids.items()}
-        _require_spellable(unigrams, alphabet, path)
-        if not self.is_over_characters and " " not in alphabet.ids and is_mostly_unspaced(ids):
+        _require_spellable(unigrams, spelling_test(tokenizer, self.is_over_characters), path)
+        if not self.is_over_characters and tokenizer.space is None and is_mostly_unspaced(ids):
             raise UserError(
                 f"--lm_path={path} predicts words, and the acoustic model writes no spaces: "
                 "build it with build_lm --lm_units=characters."
@@ -46,7 +46,7 @@ class LanguageModel:
         self._words = sorted(self._ids)
         self._unigrams = np.array([unigrams.get(w, self._unknown_unigram) for w in self._words])
         # <unk> stands for all unknown words. Each gets the share that random typing gives it.
-        self._letter_log_prob = -math.log(alphabet.num_classes)
+        self._letter_log_prob = -math.log(tokenizer.num_classes)
         self.outlook = functools.lru_cache(maxsize=1 << 16)(self._outlook)
 
     def guide(self, alpha: float, beta: float) -> Guide:
@@ -142,19 +142,20 @@ def _natural(log10: float) -> float:
     return log_prob if log_prob > _LOG_PROB_FLOOR else _LOG_PROB_FLOOR
 
 
-def _is_character_set(tokens: set[str], alphabet: Alphabet) -> bool:
+def _is_character_set(tokens: set[str], tokenizer: Tokenizer) -> bool:
     """Single letters alone do not prove it: they are also the words of a spelling task."""
     if SPACE in tokens:
         return True
     return all(len(token) == 1 for token in tokens) and (
-        "|" in tokens or " " not in alphabet.ids or is_mostly_unspaced(tokens)
+        "|" in tokens or tokenizer.space is None or is_mostly_unspaced(tokens)
     )
 
 
-def _require_spellable(unigrams: dict[str, float], alphabet: Alphabet, path: str) -> None:
+def _require_spellable(
+    unigrams: dict[str, float], can_spell: Callable[[str], bool], path: str
+) -> None:
     """Words count by their probability, so a long tail of foreign names does no harm."""
-    letters = {*alphabet.symbols, " "}
-    foreign = [word for word in unigrams if not letters.issuperset(word)]
+    foreign = [word for word in unigrams if not can_spell(word)]
     foreign_mass = sum(math.exp(unigrams[word]) for word in foreign)
     if 2 * foreign_mass > sum(map(math.exp, unigrams.values())):
         examples = sorted(foreign, key=unigrams.__getitem__, reverse=True)[:3]

@@ -73,8 +73,8 @@ def _timeline(emissions: Iterable[Emissions], duration: float, spec: ModelSpec) 
         start = round(part.start / model.frame_seconds)
         target = timeline[start : start + len(part.log_probs)]
         target[:] = part.log_probs[: len(target)]
-        if start and not follows_speech and " " in spec.alphabet.ids:
+        if start and not follows_speech and spec.alphabet.space is not None:
             # A cut in a pause parts two words, though neither segment holds the space.
-            timeline[start - 1, spec.alphabet.ids[" "]] = 0
+            timeline[start - 1, spec.alphabet.space] = 0
         follows_speech = part.runs_on
     return timeline

@@ -29,7 +29,7 @@ class Endpointer:
 
     def __init__(self, spec: ModelSpec) -> None:
         self._alphabet = spec.alphabet
-        self._space = spec.alphabet.ids.get(" ", spec.alphabet.blank)
+        self._space = spec.alphabet.blank if spec.alphabet.space is None else spec.alphabet.space
         self._pause_frames = max(1, round(_CLOSING_PAUSE_SECONDS / spec.model.frame_seconds))
         self._longest = max(2, round(_LONGEST_SPAN_SECONDS / spec.model.frame_seconds))
         self._start = 0

@@ -11,14 +11,14 @@ from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.loading.batches import Batch
 from deepspeech_tf.model.ctc import CtcResult, ctc_loss
 from deepspeech_tf.model.ctc_model import TEXT_HEAD, CtcModel
-from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.tokenizer import Tokenizer
 
 
 @dataclasses.dataclass(frozen=True)
 class Head:
     name: str
     labels: str
-    alphabet: Alphabet
+    alphabet: Tokenizer
     weight: float
 
     @property

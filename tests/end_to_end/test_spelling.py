@@ -1,0 +1,38 @@
+"""A language whose letters are not one character each, from its corpus to its transcripts."""
+
+import json
+
+from deepspeech_tf import DecoderConfig, Recognizer, export, train
+from deepspeech_tf.artifacts.checkpoints import read_best
+from deepspeech_tf.config.decoding import BuildLmConfig
+from deepspeech_tf.decoding.lm.build_lm import build_lm
+from tests.support import runs, tones
+
+LETTERS = {"a": "a", "b": "ng", "c": "n", "d": "gb", "e": "ẹ\u0301", " ": " "}
+
+
+def spelt(tone_names):
+    return "".join(map(LETTERS.get, tone_names))
+
+
+def test_such_a_model_trains_exports_and_decodes(tmp_path, tone_corpus, tone_checkpoint):
+    rows = [line.split(",") for line in tone_corpus.read_text().splitlines()[1:]]
+    corpus, alphabet = tmp_path / "train.csv", tmp_path / "alphabet.txt"
+    lines = [f"{tone_corpus.parent / clip},{spelt(text)}" for clip, text in rows]
+    corpus.write_text("\n".join(["file,text", *lines]), "utf-8")
+    alphabet.write_text("\n".join(LETTERS.values()), "utf-8")
+    settings = {"alphabet_config_path": alphabet, "init_from": tone_checkpoint, "max_steps": 80}
+    train(runs.config(corpus, tmp_path / "run", **tones.NO_AUGMENTATION | settings))
+
+    spec = read_best(tmp_path / "run").spec
+    assert spec.alphabet.symbols == tuple(LETTERS.values())
+    build_lm(BuildLmConfig(files=corpus, lm_path=tmp_path / "lm.arpa"), spec.text, spec.alphabet)
+    version = export(tmp_path / "run", tmp_path / "export")
+    described = json.loads((version / "assets.extra/deepspeech_tf.json").read_text("utf-8"))
+    assert described["format_version"] == 2
+
+    recognizer = Recognizer(version, DecoderConfig(lm_path=tmp_path / "lm.arpa"))
+    transcript = recognizer.transcribe(tones.synthesize("bed cab"))
+    assert transcript.text == spelt("bed cab")
+    first, second = transcript.words
+    assert first.start < first.end <= 0.1 + 4 * tones.SYMBOL_SECONDS < second.end
