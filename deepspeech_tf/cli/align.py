@@ -1,7 +1,7 @@
 """Time the words of given transcripts, and score how well they fit."""
 
 from deepspeech_tf.cli.command import Command
-from deepspeech_tf.config.inference import AlignConfig
+from deepspeech_tf.config.inference.alignment import AlignConfig
 
 
 def _align(config: AlignConfig) -> int:

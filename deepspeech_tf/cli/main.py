@@ -14,6 +14,7 @@ COMMAND_NAMES = (
     "evaluate",
     "export",
     "transcribe",
+    "segment",
     "align",
     "build_lm",
     "tune_lm",

@@ -64,14 +64,14 @@ def read_path(
     text = "".join(symbols)
     writers = [index for index, symbol in enumerate(symbols) for _ in symbol]
     words = []
-    for start, stop in _word_spans(text, writers):
+    for start, stop in word_spans(text, writers):
         first, last = writers[start], writers[stop - 1]
         confidence = min(peaks[first : last + 1])
         words.append(Word(text[start:stop], start_times[first], end_times[last], confidence))
     return " ".join(_BETWEEN_SPACES.findall(text)), tuple(words)
 
 
-def _word_spans(text: str, writers: list[int]) -> Iterator[tuple[int, int]]:
+def word_spans(text: str, writers: Sequence[int]) -> Iterator[tuple[int, int]]:
     """Where each word lies. In a script without spaces, a letter and its marks are a word.
 
     `writers` numbers the label that wrote each character, since no label can be cut in two.

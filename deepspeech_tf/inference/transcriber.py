@@ -58,7 +58,7 @@ class Transcriber:
             on_batch(len(clips))
             return model.log_probs(clips)
 
-        self._batcher = Batcher(run_batch, config.batch_size, _BATCH_SECONDS * self.sample_rate)
+        self.batcher = Batcher(run_batch, config.batch_size, _BATCH_SECONDS * self.sample_rate)
 
     def cancel(self) -> None:
         """Make the work of every thread, now and later, raise `Cancelled` at its next step."""
@@ -78,7 +78,7 @@ class Transcriber:
                 yield error
 
     def emissions(self, recordings: Iterable[Recording]) -> Iterator[Iterator[Emissions]]:
-        return emissions_of(map(self._cancellable, recordings), self._batcher, self.spec.model)
+        return emissions_of(map(self._cancellable, recordings), self.batcher, self.spec.model)
 
     def decode(self, part: Emissions, n_best: int = 1) -> Transcript:
         self._stop_if_cancelled()
@@ -98,10 +98,10 @@ class Transcriber:
             raise Cancelled
 
     def _read(self, emissions: Iterator[Emissions], n_best: int) -> Transcript:
-        work = (self._decoding.submit(self.decode, p, n_best) for p in self._endpointed(emissions))
+        work = (self._decoding.submit(self.decode, p, n_best) for p in self.endpointed(emissions))
         return joined([decoded.result() for decoded in work], n_best)
 
-    def _endpointed(self, emissions: Iterator[Emissions]) -> Iterator[Emissions]:
+    def endpointed(self, emissions: Iterator[Emissions]) -> Iterator[Emissions]:
         """The same frames, with speech that ran on across segments cut again between words."""
         frame_seconds = self.spec.model.frame_seconds
         endpointer, run_start = None, 0.0

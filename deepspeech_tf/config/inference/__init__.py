@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.settings import Needs, Settings, setting
 from deepspeech_tf.errors import UserError
@@ -67,18 +66,6 @@ class TranscribeConfig(ExportedModelConfig, DecoderConfig):
         at_least=1,
         at_most=100,
         needs=Needs("--output_format=jsonl", lambda c: c.output_format == "jsonl"),
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class AlignConfig(ExportedModelConfig, ReadingConfig):
-    """Input and output."""
-
-    files: tuple[str, ...] = setting(
-        (), "Corpora whose transcripts to align with their audio.", required=True, is_path=True
-    )
-    output_file: str | None = setting(
-        None, "Where to write a JSON line per utterance, if not to standard output.", is_path=True
     )
 
 

@@ -50,6 +50,11 @@ class Recording(abc.ABC):
         self.is_cut_short = False
         """Whether the file was found to end before its header says that it should."""
 
+    @property
+    def stated_seconds(self) -> float:
+        """What the header says, which may be false, or 0 if it says nothing."""
+        return (self._stated_frames or 0) / self.rate
+
     @abc.abstractmethod
     def _decode(self, start: int, count: float) -> Iterator[np.ndarray]:
         """Float32 blocks [frames, channels] from frame `start`. It may stop after `count`."""

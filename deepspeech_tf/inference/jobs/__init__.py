@@ -1,1 +1,1 @@
-"""The work of the `transcribe` and `align` commands."""
+"""The work of the `transcribe`, `segment` and `align` commands."""

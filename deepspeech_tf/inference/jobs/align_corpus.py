@@ -6,7 +6,7 @@ import heapq
 import logging
 from typing import Any
 
-from deepspeech_tf.config.inference import AlignConfig
+from deepspeech_tf.config.inference.alignment import AlignConfig
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.files import atomic_file, require_safe_outputs

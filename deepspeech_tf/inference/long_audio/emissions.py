@@ -3,15 +3,14 @@
 import collections
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.inference.batcher import Batcher
 from deepspeech_tf.inference.long_audio.segmentation import SpeechSegment, cut
 
 Recording = Iterable[np.ndarray]
@@ -21,6 +20,17 @@ Recording = Iterable[np.ndarray]
 _POOL_SECONDS = 300
 _POOL_ENTRIES = 1024
 _SEAM_REACH_SECONDS = 0.1
+
+
+class Pending(Protocol):
+    def result(self) -> np.ndarray:
+        """Waits for a clip's log-probabilities."""
+
+
+class ClipRunner(Protocol):
+    """The batcher, or something that stands before it."""
+
+    def submit(self, clips: Sequence[np.ndarray]) -> Sequence[Pending]: ...
 
 
 @dataclass(frozen=True)
@@ -44,17 +54,17 @@ class _End:
 
 
 _Pool = list[SpeechSegment | _End]
-_Entry = tuple[SpeechSegment, Future[np.ndarray]] | _End
+_Entry = tuple[SpeechSegment, Pending] | _End
 
 
 def emissions_of(
-    recordings: Iterable[Recording], batcher: Batcher, model: EncoderConfig
+    recordings: Iterable[Recording], runner: ClipRunner, model: EncoderConfig
 ) -> Iterator[Iterator[Emissions]]:
     """For each recording, the emissions of its speech segments, valid until the next is taken.
 
     An error in reading a recording is raised by its own iterator, and harms no other.
     """
-    entries = _one_pool_behind(_pools(recordings, model), batcher)
+    entries = _one_pool_behind(_pools(recordings, model), runner)
     for first in entries:
         emissions = _spliced(itertools.chain([first], entries), model)
         yield emissions
@@ -86,11 +96,11 @@ def _segments_then_end(
         yield _End()
 
 
-def _one_pool_behind(pools: Iterable[_Pool], batcher: Batcher) -> Iterator[_Entry]:
+def _one_pool_behind(pools: Iterable[_Pool], runner: ClipRunner) -> Iterator[_Entry]:
     """The model works on one pool while the caller decodes the last and reads the next."""
     behind: list[_Entry] = []
     for pool in pools:
-        results = iter(batcher.submit([p.samples for p in pool if isinstance(p, SpeechSegment)]))
+        results = iter(runner.submit([p.samples for p in pool if isinstance(p, SpeechSegment)]))
         yield from behind
         behind = [(p, next(results)) if isinstance(p, SpeechSegment) else p for p in pool]
     yield from behind

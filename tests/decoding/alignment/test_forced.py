@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from deepspeech_tf.decoding.alignment import align, forced_path
+from deepspeech_tf.decoding.alignment import align, forced_path, viterbi
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.tokenizer import frames_needed
+from tests.decoding.alignment.texts import misheard, sentences
 from tests.decoding.cases import ENGLISH, FRAME_SECONDS, decoder, every_path, frames, random_frames
 
 
@@ -59,9 +61,42 @@ def test_labels_of_probability_zero_still_align():
 
 @pytest.mark.parametrize(
     ("count", "text", "message"),
-    [(3, "all", "needs 4 frames"), (9, "café", "lacks 'é'"), (40_000, "ab" * 10_000, "split")],
-    ids=["short", "unknown", "huge"],
+    [(3, "all", "needs 4 frames"), (9, "café", "lacks 'é'")],
+    ids=["short", "unknown"],
 )
 def test_what_cannot_be_aligned_is_explained(count, text, message):
     with pytest.raises(UserError, match=message):
         aligned(np.zeros((count, ENGLISH.num_classes), np.float32), text)
+
+
+@pytest.mark.parametrize("error_rate", [0.05, 0.3])
+def test_a_search_in_pieces_finds_what_the_whole_search_does(error_rate, monkeypatch):
+    rng = np.random.default_rng(2)
+    text = " ".join(sentences(rng, 15))
+    log_probs = frames("__".join(misheard(rng, text, error_rate)))
+    log_probs += rng.normal(0, 0.5, log_probs.shape)
+    monkeypatch.setattr(viterbi, "_WHOLE_CELLS", np.inf)
+    whole = aligned(log_probs, text)
+    monkeypatch.setattr(viterbi, "_WHOLE_CELLS", 0)
+    pieces = aligned(log_probs, text)
+    assert np.mean([a == b for a, b in zip(pieces.words, whole.words, strict=True)]) > 0.98
+    assert pieces.score == pytest.approx(whole.score, abs=0.02)
+
+
+def test_any_text_that_has_the_frames_is_spelt_whole_in_small_pieces(monkeypatch):
+    monkeypatch.setattr(viterbi, "_WHOLE_CELLS", 2000)
+    monkeypatch.setattr(viterbi, "_MOST_CELLS", 20_000)
+    rng = np.random.default_rng(3)
+    texts = [*sentences(rng, 7, "abc"), "a" * 150]
+    for _ in range(25):
+        text, heard = (" ".join(rng.choice(texts, rng.integers(1, 5))) for _ in range(2))
+        spare = max(frames_needed(text) - 2 * len(heard) + 1, 0)
+        log_probs = frames("_" * spare + "_".join(heard))
+        assert [word.word for word in aligned(log_probs, text).words] == text.split()
+
+
+def test_agreement_counts_wrong_missing_and_extra_letters():
+    speech = frames("_".join("turn left here"))
+    texts = ["turn left here", "turn lift here", "turn let here", "turn here"]
+    means = [np.nanmean(aligned(speech, text).agreement) for text in texts]
+    assert means == pytest.approx([1, 11 / 12, 11 / 12, 8 / 12], abs=0.01)

@@ -1,0 +1,16 @@
+"""Cut long recordings, with or without transcripts, into rows to train on."""
+
+from deepspeech_tf.cli.command import Command
+from deepspeech_tf.config.inference.alignment import SegmentConfig
+
+
+def _segment(config: SegmentConfig) -> int:
+    from deepspeech_tf.inference.jobs.segment_corpus import segment_corpus
+
+    return 1 if segment_corpus(config) else 0
+
+
+COMMAND = Command("segment", __doc__, SegmentConfig, _segment)
+
+if __name__ == "__main__":
+    COMMAND.main()

@@ -1,0 +1,55 @@
+"""Settings of the commands that place text in audio."""
+
+from dataclasses import dataclass
+
+from deepspeech_tf.config.corpus import MAX_CLIP_SECONDS, ReadingConfig
+from deepspeech_tf.config.decoding import DecoderConfig
+from deepspeech_tf.config.inference import ExportedModelConfig
+from deepspeech_tf.config.settings import setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlignConfig(ExportedModelConfig, ReadingConfig):
+    """Input and output."""
+
+    files: tuple[str, ...] = setting(
+        (), "Corpora whose transcripts to align with their audio.", required=True, is_path=True
+    )
+    output_file: str | None = setting(
+        None, "Where to write a JSON line per utterance, if not to standard output.", is_path=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentConfig(ExportedModelConfig, DecoderConfig, ReadingConfig):
+    """Segmenting."""
+
+    files: tuple[str, ...] = setting(
+        (),
+        "Corpora, audio files or folders of recordings, with transcripts or without.",
+        required=True,
+        is_path=True,
+    )
+    output_file: str = setting(
+        "",
+        "The manifest to write. The list of what was dropped, and the progress, go beside it.",
+        required=True,
+        is_path=True,
+    )
+    min_score: float = setting(
+        0.6,
+        "Drop rows that score lower. A score is the model's mean probability for the row's "
+        "letters, from 0 to 1.",
+    )
+    max_duration: float = setting(
+        20.0, "Longest row, in seconds.", at_least=1, at_most=MAX_CLIP_SECONDS
+    )
+    speech_only: bool = setting(
+        True,
+        "In audio with no transcript, drop what a voice activity detector takes for music or "
+        "noise. Turn it off to keep singing.",
+    )
+
+    @property
+    def needs_text(self) -> bool:
+        return False

@@ -1,0 +1,108 @@
+"""Matching a loose transcript with the model's own reading: which stretches of the two agree.
+
+It is an edit distance over letters with one more move, a skip of any amount of both texts for a
+fixed toll. Only letters are compared, so the costs suit a sure model and an unsure one alike.
+"""
+
+import bisect
+import collections
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from deepspeech_tf.decoding.alignment.anchors import find_anchors
+
+# A right letter gains what a wrong, missing or extra one costs, so half of them must be right.
+_LETTER = 10
+# Paid to begin a skip and again to end it. What a transcript leaves out mostly lies between pauses.
+_TOLL_IN_SPEECH, _TOLL_IN_PAUSE = 50, 18
+_FULL_PAUSE_SECONDS = 0.4
+_BITS_IN_A_LETTER = 4.5  # The tolls are for an alphabet. A Chinese character says twice as much.
+_MOST_CELLS = 4 * 10**6
+_NEVER = -(10**8)
+
+
+class Match(NamedTuple):
+    """Words of the transcript, and the letters that the model heard for them."""
+
+    words: range
+    heard: range
+
+
+def find_matches(words: Sequence[str | None], heard: str, gaps: np.ndarray) -> list[Match]:
+    """The stretches that agree, in order. All else is skipped, as is each word that is None.
+
+    `heard` has no spaces, and `gaps` has the seconds before each of its letters and after the last.
+    """
+    written = "".join(word or "\0" for word in words)
+    edges = [0, *itertools.accumulate(len(word or "\0") for word in words)]
+    tolls = np.interp(gaps, (0.1, _FULL_PAUSE_SECONDS), (_TOLL_IN_SPEECH, _TOLL_IN_PAUSE))
+    tolls = (tolls / max(1, _entropy(written) / _BITS_IN_A_LETTER)).astype(np.int32)
+    codes = np.fromiter(map(ord, heard), np.int32)
+    corners = [(0, 0), *find_anchors(written, heard, edges), (len(written), len(heard))]
+    matches: list[Match] = []
+    for (a, b), (c, d) in itertools.pairwise(corners):
+        if (c - a) * (d - b) > _MOST_CELLS:  # Minutes of both, with no anchor: they do not agree.
+            continue
+        first, stop = bisect.bisect_left(edges, a), bisect.bisect_left(edges, c)
+        found = _matches_in(words[first:stop], codes[b:d], tolls[b : d + 1])
+        for from_word, to_word, from_letter, to_letter in reversed([*found]):
+            begins = first + from_word, b + from_letter
+            if matches and begins == (matches[-1].words.stop, matches[-1].heard.stop):
+                before = matches.pop()
+                begins = before.words.start, before.heard.start
+            matches.append(
+                Match(range(begins[0], first + to_word), range(begins[1], b + to_letter))
+            )
+    return matches
+
+
+def _entropy(text: str) -> float:
+    return -sum(
+        n / len(text) * math.log2(n / len(text)) for n in collections.Counter(text).values()
+    )
+
+
+def _matches_in(
+    words: Sequence[str | None], heard: np.ndarray, tolls: np.ndarray
+) -> Iterator[tuple[int, int, int, int]]:
+    """From the last to the first, each match's first and stop word and first and stop letter.
+
+    A score carries, in its low bits, the cell where its match or its skip began. The way back then
+    leaps from skip to skip, and only the rows between words need to be kept.
+    """
+    width = len(heard) + 1
+    unit = width * (len(words) + 1)
+    columns, tolls = np.arange(width), tolls.astype(np.int64) * unit
+    ramp, letter = columns * _LETTER * unit, _LETTER * unit
+    never = np.full(width, _NEVER * unit)
+
+    def with_insertions(scores: np.ndarray) -> np.ndarray:
+        return np.maximum.accumulate(scores + ramp) - ramp
+
+    matching, skipping = -ramp, never
+    began = np.empty((2, len(words) + 1, width), np.int64)
+    for row, word in enumerate(["", *words]):
+        for character in word or "":
+            paired = matching[:-1] + np.where(heard == ord(character), letter, -letter)
+            matching = matching - letter
+            np.maximum(matching[1:], paired, out=matching[1:])
+            matching = with_insertions(matching)
+        matching = never if word is None else matching
+        cells = row * width + columns
+        began[0, row] = matching % unit
+        leaving = matching - began[0, row] - tolls + cells
+        skipping = np.maximum.accumulate(np.maximum(skipping, leaving))
+        began[1, row] = skipping % unit
+        ends_in_a_match = matching[-1] // unit >= (skipping[-1] - tolls[-1]) // unit
+        matching = np.maximum(matching, with_insertions(skipping - began[1, row] - tolls + cells))
+
+    cell, is_match = unit - 1, ends_in_a_match
+    while cell:
+        end, cell = cell, int(began[int(not is_match)].flat[cell])
+        if is_match and cell // width < end // width:
+            yield cell // width, end // width, cell % width, end % width
+        is_match = not is_match

@@ -1,0 +1,110 @@
+"""The likeliest path through the frames that says given labels.
+
+Its states are gap, label, gap, ..., gap. The search keeps a byte for each frame and state, so a
+long one is pinned at anchors and done a piece at a time.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from deepspeech_tf.decoding.alignment.anchors import find_anchors
+from deepspeech_tf.decoding.alignment.frames import Frames, blocks, greedy_path
+from deepspeech_tf.decoding.greedy import label_runs
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
+
+_WHOLE_CELLS = 10**7  # About a minute of speech is searched whole.
+_MOST_CELLS = 10**8
+
+_Pin = tuple[int, int]
+"""A frame, and the state that the path must have there."""
+
+
+def forced_path(log_probs: Frames, spelling: Sequence[int], tokenizer: Tokenizer) -> np.ndarray:
+    """The label of each frame on the best path that says `spelling`, spare spaces aside."""
+    frames, blank = len(log_probs), tokenizer.blank
+    if (needed := frames_needed(spelling)) > frames:
+        raise UserError(
+            f"the transcript needs {needed} frames and the audio gives {frames}: check that "
+            "they belong together"
+        )
+    # One more class, the pause, is the better of blank and space. It fills the gaps between
+    # words, where a further space would not change the text.
+    pause, space = tokenizer.num_classes, blank if tokenizer.space is None else tokenizer.space
+    labels = np.array(spelling, np.intp)
+    is_boundary = np.concatenate([[True], labels == space, [True]])
+    states = np.empty(2 * len(labels) + 1, np.intp)
+    states[0::2] = np.where(is_boundary[:-1] | is_boundary[1:], pause, blank)
+    states[1::2] = labels
+    path, pause_labels = np.empty(frames, np.intp), np.empty(frames, np.intp)
+
+    def emissions(start: int, stop: int) -> Iterator[np.ndarray]:
+        for block in blocks(log_probs, start, stop):
+            here = slice(start, start := start + len(block))
+            pause_labels[here] = np.where(block[:, space] > block[:, blank], space, blank)
+            yield from np.column_stack([block, np.maximum(block[:, space], block[:, blank])])
+
+    # The ends are pins too: the first gap before the first frame, and the last gap at the last.
+    pins = _pins(log_probs, labels, blank) if frames * 2 * len(labels) > _WHOLE_CELLS else []
+    ends = [(-1, 0), *pins, (frames - 1, len(states) - 1)]
+    for (before, low), (last, high) in itertools.pairwise(ends):
+        piece = states[low : high + 1]
+        found = _viterbi(emissions(before + 1, last + 1), last - before, piece, low % 2, high % 2)
+        path[before + 1 : last + 1] = piece[found]
+    return np.where(path == pause, pause_labels, path)
+
+
+def _pins(log_probs: Frames, labels: np.ndarray, blank: int) -> list[_Pin]:
+    """Pins at anchors, each of which leaves enough frames for the labels on both sides."""
+    heard, starts, _ = label_runs(greedy_path(log_probs), blank)
+    texts = ("".join(map(chr, each.tolist())) for each in (labels, heard))
+    anchors = find_anchors(next(texts), next(texts), range(0, len(labels), 4))
+    earliest = np.arange(len(labels)) + np.cumsum(np.diff(labels, prepend=-1) == 0)
+    # A label's slack is how many frames it comes after its earliest. No path can lower it.
+    most_slack = len(log_probs) - 1 - int(earliest[-1])
+    slacks = [(-1, 0)]
+    for label, heard_label in anchors:
+        if slacks[-1][1] <= (slack := int(starts[heard_label] - earliest[label])) <= most_slack:
+            slacks.append((label, slack))
+    pins: list[_Pin] = []
+    for (a, low), (b, high) in itertools.pairwise([*slacks, (len(labels), most_slack)]):
+        # Where a long text fits the audio nowhere, it is spread evenly.
+        cells = 2 * (b - a) * (high - low + 2 * (b - a))
+        parts = min(math.isqrt(cells // _WHOLE_CELLS), b - a) if cells > _MOST_CELLS else 1
+        for part in range(1, parts + (b < len(labels))):
+            label = a + (b - a) * part // parts
+            pins.append((int(earliest[label]) + low + (high - low) * part // parts, 2 * label + 1))
+    return pins
+
+
+def _viterbi(
+    emissions: Iterator[np.ndarray],
+    frames: int,
+    states: np.ndarray,
+    begins_on_label: int,
+    ends_on_label: int,
+) -> np.ndarray:
+    """The index into `states` at each frame, for a path that was in the first state just before."""
+    first = 3 - begins_on_label
+    skip_cost = np.full(len(states), -np.inf)
+    skip_cost[first::2] = np.where(states[first::2] != states[first - 2 : -2 : 2], 0, -np.inf)
+    padded = np.full(len(states) + 2, -np.inf)
+    stay, step, skip = padded[2:], padded[1:-1], padded[:-2]
+    stay[0] = 0
+    moves = np.zeros((frames, len(states)), np.uint8)
+    for frame_moves, frame_emissions in zip(moves, emissions, strict=True):
+        near, far = np.maximum(stay, step), skip + skip_cost
+        np.greater(step, stay, out=frame_moves)
+        frame_moves[far > near] = 2
+        np.add(np.maximum(near, far), frame_emissions[states], out=stay)
+
+    # A last gap may be empty.
+    state = len(states) - 1 - int(not ends_on_label and padded[-2] > padded[-1])
+    visited = np.empty(frames, np.intp)
+    for frame in range(frames - 1, -1, -1):
+        visited[frame] = state
+        state -= moves.item(frame, state)
+    return visited
