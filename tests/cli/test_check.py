@@ -42,6 +42,7 @@ def test_the_report_accounts_for_every_row(tmp_path, check, capsys):
         "audio_filepath": f"{tmp_path}/clips/u000.mp3",
         "duration": 0.5,
         "text": "aa",
+        "speaker": "someone",
     }
     assert (report["read"], report["kept"], report["can_train"]) == (3, 2, False)
     [rejected] = report["rejected"]
