@@ -144,6 +144,11 @@ def write_json(path: str | Path, value: Any) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=2, allow_nan=False) + "\n")
 
 
+def write_json_lines(path: str | Path, values: Iterable[Any]) -> None:
+    with atomic_file(path) as file:
+        file.writelines(json.dumps(value, ensure_ascii=False) + "\n" for value in values)
+
+
 # A spreadsheet that splits at semicolons or tabs starts cells inside ours, quoted or not.
 _BEFORE_FORMULA = re.compile(r'^(?=[\t\r]|\s*[=+@-])|(?<=[;\t\r\n])(?=[ "]*[=+@-])')
 

@@ -42,6 +42,8 @@ def run_config(**given: Any) -> TrainConfig:
     stored = _model_settings(given["init_from"])
     if "extra_heads" in stored and not given.get("lexicon_path"):
         stored["extra_heads"] = [h for h in stored["extra_heads"] if not h.startswith("phonemes")]
+    if given.get("alphabet_config_path"):  # The new alphabet says how its language is spelt.
+        stored |= {"text_casing": None, "kept_punctuation": ""}
     if given.get("pretrained", stored.get("pretrained")) != stored.get("pretrained"):
         stored.pop("pretrained_layers", None)  # Another encoder has other layers.
     try:
@@ -65,7 +67,8 @@ def _inheriting(stored: dict[str, Any], given: dict[str, Any], source: str) -> T
 
 def _model_settings(folder: str | Path) -> dict[str, Any]:
     spec = checkpoints.read_spec(folder)
-    return spec.as_flags() if spec else {}
+    # The model holds its replacements, so their file may since have changed or gone.
+    return spec.as_flags() | {"replacements_path": None} if spec else {}
 
 
 def read_config(folder: Path) -> dict[str, Any]:

@@ -34,11 +34,15 @@ class ModelSpec:
 
     @property
     def fits_format_1(self) -> bool:
-        """Whether the first release, which passes over what it does not know, reads this right."""
-        return "encoder" not in self.model.to_json() and not has_long_labels(self.alphabet)
+        """Whether the first release, which passes over what it does not know, reads this right.
+
+        The rule for tags does not count: it cleans transcripts, and changes no word's spelling.
+        """
+        respells = self.text.cased_letters or self.text.replacements
+        return not (respells or has_long_labels(self.alphabet) or "encoder" in self.model.to_json())
 
     def as_flags(self) -> dict[str, Any]:
-        return self.model.as_flags() | vars(self.text)
+        return self.model.as_flags() | self.text.as_flags()
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -57,7 +61,7 @@ class ModelSpec:
         known_fields(saved, cls)
         return cls(
             _ENCODERS[encoder].from_json(saved["model"]),
-            TextConfig(**known_fields(saved["text"], TextConfig)),
+            TextConfig.from_json(saved["text"]),
             Alphabet(tuple(saved["alphabet"])),
             Alphabet(tuple(saved["phonemes"])),
         )

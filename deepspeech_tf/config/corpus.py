@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass
 
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.config.model import SpellingConfig
 from deepspeech_tf.config.pretrained import PretrainedConfig
 from deepspeech_tf.config.settings import Settings, setting
 from deepspeech_tf.errors import UserError
@@ -57,7 +57,7 @@ class ScreeningConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CorpusConfig(TextConfig, ScreeningConfig, ReadingConfig):
+class CorpusConfig(SpellingConfig, ScreeningConfig, ReadingConfig):
     """All that decides which rows are trained on, beside the encoder."""
 
 

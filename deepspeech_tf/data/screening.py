@@ -21,16 +21,16 @@ from deepspeech_tf.files import write_csv
 from deepspeech_tf.progress import Progress
 from deepspeech_tf.startup import collector_paused
 from deepspeech_tf.text.alphabet import Alphabet
-from deepspeech_tf.text.alphabet_file import read_alphabet
 from deepspeech_tf.text.normalizer import normalize
+from deepspeech_tf.text.spelling import Spelling, choose_spelling
 from deepspeech_tf.text.tokenizer import frames_needed
 
 log = logging.getLogger(__name__)
 
 _ROWS_LOGGED = 10
 
-Observer = Callable[[int, Utterance, Clip], None]
-"""Told of each kept row that was decoded, after the index of its corpus among the paths."""
+Observer = Callable[[int, Utterance, Clip, str], None]
+"""Told of each kept row that was decoded: its corpus's index, it, its clip and its written text."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,19 +53,21 @@ def screen_for_training(
     config: CorpusConfig,
     encoder: EncoderConfig,
     cache_dir: str | Path | None = None,
-    alphabet: Alphabet | None = None,
+    spelling: Spelling | None = None,
     *,
     write_cache: bool = True,
     observe: Observer | None = None,
 ) -> Corpus:
     """Keep the rows that a model can learn from.
 
-    The alphabet is the one given, or else that of the config's file, or else that of the kept rows.
+    The spelling is the config's unless given. If it has no alphabet, the kept rows give one.
     """
-    if alphabet is None and config.alphabet_config_path:
-        alphabet = read_alphabet(config.alphabet_config_path, config.text_encoding)
+    spelling = spelling or choose_spelling(config)
+    alphabet = spelling.alphabet
     screen = _Screen(
-        config, lambda row: _require_trainable(row, config.max_duration, encoder, alphabet), observe
+        spelling.text,
+        lambda row: _require_trainable(row, config.max_duration, encoder, alphabet),
+        observe,
     )
     return screen.run(paths, config, cache_dir, write_cache, alphabet)
 
@@ -73,13 +75,17 @@ def screen_for_training(
 def screen_for_scoring(
     paths: Sequence[str | Path],
     reading: ReadingConfig,
-    text: TextConfig,
+    text: TextConfig | None,
     cache_dir: str | Path | None = None,
     *,
     write_cache: bool = True,
+    observe: Observer | None = None,
 ) -> Corpus:
-    """Keep every row whose audio is readable: leaving out the hard ones would flatter a model."""
-    return _Screen(text, lambda _: None, None).run(paths, reading, cache_dir, write_cache, None)
+    """Keep every row whose audio is readable: leaving out the hard ones would flatter a model.
+
+    With no `text` settings, transcripts stay as they are written.
+    """
+    return _Screen(text, lambda _: None, observe).run(paths, reading, cache_dir, write_cache, None)
 
 
 def _require_trainable(
@@ -92,8 +98,8 @@ def _require_trainable(
     if not row.text:
         raise RowFault("the transcript has no words", "add them, or remove the row", "empty_text")
     if alphabet is not None and (unknown := alphabet.unknown(row.text)):
-        cure = "add them to the alphabet, or correct the transcript"
-        if any(symbol.swapcase() in alphabet.ids for symbol in unknown):
+        cure = "add them to the alphabet or to --replacements_path, or correct the transcript"
+        if any(each != each.swapcase() in alphabet.ids for each in unknown):
             cure = "the alphabet has the other case, so change it or --text_casing"
         reason = f"the alphabet lacks {', '.join(map(repr, unknown[:10]))}"
         raise RowFault(reason, cure, "unknown_symbols")
@@ -112,7 +118,10 @@ class _Screen:
     """Settles each row in its place in the list, so that a corpus is never held twice."""
 
     def __init__(
-        self, text: TextConfig, require: Callable[[Utterance], None], observe: Observer | None
+        self,
+        text: TextConfig | None,
+        require: Callable[[Utterance], None],
+        observe: Observer | None,
     ) -> None:
         self._text, self._require, self._observe = text, require, observe
         self._too_long_seconds = 0.0
@@ -158,11 +167,12 @@ class _Screen:
                 if isinstance(outcome, AudioError):
                     rows[index] = self._reject_audio(rows[index], outcome)
                 else:
+                    written = rows[index].text
                     rows[index] = self._settle(rows[index], outcome.seconds)
                     if cache and key:
                         cache.put(key, outcome.seconds)
                     if self._observe and isinstance(rows[index], Utterance):
-                        self._observe(number, rows[index], outcome)
+                        self._observe(number, rows[index], outcome, written)
                 progress.advance()
         finally:
             outcomes.close()
@@ -170,7 +180,8 @@ class _Screen:
                 cache.save()
 
     def _settle(self, row: Utterance, seconds: float) -> Row:
-        row = dataclasses.replace(row, text=normalize(row.text, self._text), duration=seconds)
+        text = normalize(row.text, self._text) if self._text else row.text
+        row = dataclasses.replace(row, text=text, duration=seconds)
         try:
             self._require(row)
         except RowFault as fault:

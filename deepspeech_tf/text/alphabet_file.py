@@ -3,9 +3,11 @@
 import unicodedata
 from pathlib import Path
 
+from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lines import read_lines
+from deepspeech_tf.text.normalizer import tag_pattern
 
 MAX_LABEL_LENGTH = 10
 
@@ -21,6 +23,10 @@ def read_alphabet(path: str | Path, encoding: str | None = None) -> Alphabet:
             raise UserError(
                 f"{path}:{number}: {label[:20]!r} is not one label: give one a line, of at most "
                 f"{MAX_LABEL_LENGTH} characters, with no spaces in or around it."
+            )
+        if tag_pattern(TextConfig()).fullmatch(label):
+            raise UserError(
+                f"{path}:{number}: {label!r} is a tag, and only letters are labels: remove it."
             )
         if line_of.setdefault(label, number) != number:
             raise UserError(

@@ -24,6 +24,7 @@ from deepspeech_tf.loading.clips import AudioClips, Clips
 from deepspeech_tf.loading.noise import NoiseFolder
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
+from deepspeech_tf.text.spelling import choose_spelling
 from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 
 log = logging.getLogger(__name__)
@@ -56,17 +57,20 @@ def read_inputs(
     """`saved` is the model being resumed, and `source` that of --init_from, if any."""
     folder = Path(config.checkpoint_dir)
     cache = folder / run_folder.CACHE_FOLDER
-    lexicon = None
+    spelling = choose_spelling(
+        config, saved.text if saved else None, source.text if source else None
+    )
+    text, lexicon = spelling.text, None
     if config.has_phoneme_head and config.lexicon_path:
-        lexicon = read_lexicon(config.lexicon_path, config, config.text_encoding)
+        lexicon = read_lexicon(config.lexicon_path, text, config.text_encoding)
     earlier = saved or source
     encoder, noise = choose_encoder(config, earlier.model if earlier else None), None
     if config.noise_dir and not encoder.is_cached:
         lengths = DurationCache(cache, f"{config.noise_dir}/noise", writes=is_chief)
         noise = NoiseFolder(config.noise_dir, encoder.audio_sample_rate, lengths)
-    dev = _read_dev(config, cache, is_chief)
+    dev = _read_dev(config, text, cache, is_chief)
     corpus = screening.screen_for_training(
-        config.train_files, config, encoder, cache, write_cache=is_chief
+        config.train_files, config, encoder, cache, spelling, write_cache=is_chief
     )
     rejected_file = folder / run_folder.REJECTED_FILE if is_chief else None
     screening.report_skipped_rows(corpus, config, rejected_file)
@@ -89,7 +93,7 @@ def read_inputs(
     if lexicon is not None:
         phonemes = lexicon.phonemes
         _report_missing_words(corpus.utterances, lexicon)
-    spec = ModelSpec(encoder, part(TextConfig, config), alphabet, phonemes)
+    spec = ModelSpec(encoder, text, alphabet, phonemes)
     changes = part(AugmentationConfig, config)
     if encoder.is_cached:
         changes = dataclasses.replace(changes, gain_db=0)
@@ -126,12 +130,12 @@ def _at_the_corpus_frame_rate(
     return halved
 
 
-def _read_dev(config: TrainConfig, cache: Path, is_chief: bool) -> screening.Corpus | None:
+def _read_dev(
+    config: TrainConfig, text: TextConfig, cache: Path, is_chief: bool
+) -> screening.Corpus | None:
     if not config.dev_files:
         return None
-    dev = screening.screen_for_scoring(
-        config.dev_files, config, config, cache, write_cache=is_chief
-    )
+    dev = screening.screen_for_scoring(config.dev_files, config, text, cache, write_cache=is_chief)
     for row in dev.rejected[:_ROWS_NAMED]:
         log.warning("%s", row)
     if dev.rejected:

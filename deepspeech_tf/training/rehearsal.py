@@ -12,7 +12,6 @@ from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cluster.devices import mirrored_strategy
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.config.settings import part
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.loading.batches import Batch, Labels
 from deepspeech_tf.text.alphabet import Alphabet
@@ -53,7 +52,7 @@ class Rehearsal:
         rows = len(batches[0].weights)
         self._config = config = dataclasses.replace(config, batch_size=rows * len(devices))
         strategy = mirrored_strategy(*devices)
-        spec = ModelSpec(choose_encoder(config), part(TextConfig, config), ALPHABET)
+        spec = ModelSpec(choose_encoder(config), TextConfig(), ALPHABET)
         self.assembly = Assembly(strategy, spec, config, on_gpu="GPU" in devices[0])
 
         # Time and label width are left open, as they are in a real run.

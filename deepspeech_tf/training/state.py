@@ -104,7 +104,9 @@ def resumed_state(checkpoint: Checkpoint, fresh: RunState, is_best_lost: bool) -
 
 def require_same_model(saved: ModelSpec, wanted: ModelSpec, folder: object) -> None:
     differences = changed_encoder_flags(saved.model, wanted.model)
-    differences += changed_flags(vars(saved.text), vars(wanted.text))
+    differences += changed_flags(saved.text.as_flags(), wanted.text.as_flags())
+    if dict(saved.text.replacements) != dict(wanted.text.replacements):
+        differences.append("--replacements_path has other replacements")
     for name in ("alphabet", "phonemes"):
         before, after = getattr(saved, name).symbols, getattr(wanted, name).symbols
         if before != after:

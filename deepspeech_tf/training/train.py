@@ -176,6 +176,7 @@ def _shared_facts(
         "the training corpus": state.plan.corpus,
         "the dev corpus": state.yardstick,
         "the alphabet": "|".join(inputs.spec.alphabet.symbols),
+        "the replacements": repr(inputs.spec.text.replacements),
         "the phoneme set": " ".join(inputs.spec.phonemes.symbols),
         "the list of devices": " ".join(workers.devices),
         "the checkpoint to start from": start and f"step {start.step}",

@@ -10,7 +10,9 @@ import tensorflow as tf
 
 from deepspeech_tf import Recognizer, TrainConfig, export, train
 from deepspeech_tf.artifacts.checkpoints import read_best
+from deepspeech_tf.artifacts.run_config import run_config
 from deepspeech_tf.model.ctc_model import CtcModel
+from deepspeech_tf.training.inputs import read_inputs
 from tests.support import runs, tones
 
 RELEASED = Path(__file__).with_name("released")
@@ -61,6 +63,20 @@ def test_its_run_resumes_from_its_config(release, tone_corpus, caplog):
     train(TrainConfig(**saved | places | {"max_steps": last + 1, "log_steps": 1}))
     assert not caplog.text.count("WARNING")
     assert runs.steps(release / "run")[-1] == last + 1 and runs.series(release / "run")[-1] < 1
+
+
+def test_its_run_keeps_its_text_rules_whatever_the_alphabet_file_now_implies(release, tmp_path):
+    corpus = tones.write_corpus(tmp_path / "corpus", ["ab e"])
+    corpus.write_text(corpus.read_text().replace("ab e", "[ab] e-"))
+    alphabet = tmp_path / "alphabet.txt"
+    alphabet.write_text("\n".join(" -abcde"))
+    places = {"train_files": corpus, "dev_files": corpus, "alphabet_config_path": alphabet}
+    saved = read_best(release / "run").spec
+    inputs = read_inputs(
+        run_config(checkpoint_dir=release / "run", **places), saved, is_chief=False
+    )
+    assert inputs.spec.text == saved.text
+    assert [inputs.train.utterances[0].text, inputs.dev_utterances[0].text] == ["ab e"] * 2
 
 
 def test_each_kind_of_checkpoint_and_export_gives_its_pinned_output(variant):

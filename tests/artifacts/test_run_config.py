@@ -1,11 +1,12 @@
 import copy
 import dataclasses
+import json
 import pickle
 
 import pytest
 
 from deepspeech_tf import TrainConfig, UserError
-from deepspeech_tf.artifacts import checkpoints
+from deepspeech_tf.artifacts import checkpoints, export_folder
 from deepspeech_tf.artifacts.run_config import run_config, write_config
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cli.train import COMMAND
@@ -34,7 +35,8 @@ STORED = {
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     config, folder = TrainConfig(**STORED), tmp_path / "run"
-    spec = ModelSpec(part(DeepSpeech2Config, config), part(TextConfig, config), Alphabet(("a",)))
+    text = TextConfig(text_casing="turkish")
+    spec = ModelSpec(part(DeepSpeech2Config, config), text, Alphabet(("a",)))
     write_config(folder, config, spec)
     checkpoints.write(folder, checkpoints.Checkpoint(1, None, spec, {}, {}), 1)
     monkeypatch.chdir(folder)
@@ -44,7 +46,11 @@ def run(tmp_path, monkeypatch):
 def test_a_run_resumes_with_its_own_settings_from_any_folder_and_typed_flags_win(run):
     config, _ = COMMAND.parse([f"--checkpoint_dir={run}"])
     moved = {"train_files": run.parent / "corpus/train.csv", "checkpoint_dir": run}
-    moved |= {"lexicon_path": run.parent / "words.dic", "num_gpus": None}
+    moved |= {
+        "lexicon_path": run.parent / "words.dic",
+        "num_gpus": None,
+        "transcript_tags": "remove",
+    }
     assert config == TrainConfig(**STORED | moved)
     assert config == run_config(**given_settings(TrainConfig(checkpoint_dir=run)))
 
@@ -70,6 +76,7 @@ def test_a_source_gives_its_model_and_text_settings_and_no_others(run, caplog):
     config, _ = COMMAND.parse([*new, "--frozen_layers=6", "--n_hidden=9"])
     assert (config.rnn_layers, config.text_casing, config.n_hidden) == (5, "turkish", 9)
     assert (config.extra_heads, config.optimizer) == (("characters@2",), "adamw")
+    assert COMMAND.parse([*new, "--alphabet_config_path=new.txt"])[0].text_casing is None
     assert COMMAND.parse([*new, "--bidirectional"])[0].lookahead_frames == 0
     assert "clash with those given" in caplog.text
 
@@ -111,3 +118,22 @@ def test_a_stored_run_with_an_unknown_setting_is_refused(run):
     (run / "config.json").write_text('{"format_version": 1, "from_the_future": 1}')
     with pytest.raises(UserError, match="'from_the_future': upgrade"):
         run_config(checkpoint_dir=run)
+
+
+@pytest.mark.parametrize(
+    ("text", "symbols", "version"),
+    [
+        ({"text_casing": "turkish", "kept_punctuation": "'"}, "ab", 1),
+        ({"replacements": (("c", "a"),)}, "ab", 2),
+        ({"cased_letters": "aB"}, "aB", 2),
+        ({}, ("a", "ng"), 2),
+    ],
+)
+def test_an_export_is_version_2_if_the_first_release_would_misspell(
+    tmp_path, text, symbols, version
+):
+    spec = ModelSpec(DeepSpeech2Config(), TextConfig(**text), Alphabet(tuple(symbols)))
+    export_folder.write_spec(tmp_path, spec, 1)
+    assert export_folder.read_spec(tmp_path) == spec
+    stored = json.loads((tmp_path / "assets.extra/deepspeech_tf.json").read_text())
+    assert stored["format_version"] == version

@@ -99,6 +99,62 @@ def test_audio_and_speakers_in_two_corpora_are_found_under_other_names(tmp_path,
     assert warned_lines(check(train, test)[2]) == {"shared_audio": [3], "shared_speakers": [2]}
 
 
+def corpus_of(folder, *texts):
+    return mozilla(folder, [(noise(2, seed), text) for seed, text in enumerate(texts)])
+
+
+def test_what_the_normaliser_removed_is_counted_with_the_flag_that_keeps_it(
+    tmp_path, check, capsys
+):
+    path = corpus_of(tmp_path, "[noise] Col·legi!", "cel·la <unk> [NOISE]")
+    _, rows, report = check(path)
+    assert [row["text"] for row in rows] == ["col legi", "cel la"]
+    assert report["removed"] == {
+        "tags": {"[noise]": 2, "<unk>": 1},
+        "punctuation": {"·": 2, "!": 1},
+    }
+    assert "--kept_punctuation.\n  '·' 2" in capsys.readouterr().out
+    report = check(path, flags=["--kept_punctuation=·", "--transcript_tags=read"])[2]
+    assert report["removed"] == {"tags": {}, "punctuation": {"[": 2, "]": 2, "!": 1}}
+
+
+def test_labels_of_several_characters_are_counted_whole(tmp_path, check):
+    alphabet = write(tmp_path / "alphabet.txt", "a\nn\nng\n")
+    report = check(corpus_of(tmp_path, "nangang"), flags=[f"--alphabet_config_path={alphabet}"])[2]
+    assert report["alphabet"] == {"a": 2, "n": 1, "ng": 2}
+
+
+def test_turkish_capitals_foreign_digits_and_unseen_symbols_are_pointed_out(tmp_path, check):
+    train, test = (
+        corpus_of(tmp_path / "a", "ışık ፲፱", "IŞIK"),
+        corpus_of(tmp_path / "b", "kış", "kız"),
+    )
+    found = warned_lines(check(train, test)[2])
+    assert (found["turkish_casing"], found["digits"], found["unseen_symbols"]) == ([3], [2], [3])
+    assert "turkish_casing" not in warned_lines(check(train, flags=["--text_casing=turkish"])[2])
+    english = corpus_of(tmp_path / "c", "I think it is in Diyarbakır", "it is " * 9)
+    assert "turkish_casing" not in warned_lines(check(english)[2])
+
+
+@pytest.mark.parametrize(("speakers", "is_suspect"), [("abc", True), ("abb", False)])
+def test_a_speaker_for_each_clip_is_suspect(tmp_path, check, speakers, is_suspect):
+    write_clip(tmp_path / "a.wav")
+    path = write(
+        tmp_path / "m.csv", "file,text,speaker" + "".join(f"\na.wav,a,{s}" for s in speakers)
+    )
+    assert ("speaker_per_clip" in warned_lines(check(path)[2])) == is_suspect
+
+
+def test_many_rejections_are_counted_by_kind_and_all_reported(tmp_path, check, capsys):
+    write_clip(tmp_path / "a.wav")
+    path = write(tmp_path / "m.csv", "file,text\na.wav,?\n" + "gone.wav,a\n" * 500)
+    assert len(check(path)[2]["rejected"]) == 501
+    printed = capsys.readouterr().out.splitlines()
+    headings = [line for line in printed if line.startswith("Rejected")]
+    assert headings == ["Rejected (500): missing_audio", "Rejected (1): empty_text"]
+    assert len(printed) < 20
+
+
 def test_a_training_flagfile_decides_what_is_rejected(tmp_path, check):
     path = mozilla(tmp_path, [(noise(0.7), WORDS)])
     flagfile = write(tmp_path / "flags", "--conv_strides=2,2\n--learning_rate=0.01\n")

@@ -16,6 +16,7 @@ from deepspeech_tf.data.screening import (
 )
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.spelling import Spelling
 from tests.data.corpora import HEADER, RATE, mozilla, noise, write, write_clip, write_lines
 
 CONFIG = CheckConfig(files="unused")
@@ -79,14 +80,23 @@ def test_one_frame_too_few_is_named(tmp_path):
 def test_unknown_symbols_reject_their_row_and_a_given_alphabet_wins(tmp_path):
     path = mozilla(tmp_path, [(noise(), "AB"), (noise(), "ABC")])
     capitals = write(tmp_path / "alphabet.txt", "B\nA\n")
-    corpus = screen(path, alphabet_config_path=capitals)
+    corpus = screen(path, alphabet_config_path=capitals, text_casing="lower")
     assert faults(corpus) == [(2, "unknown_symbols"), (3, "unknown_symbols")]
     assert "--text_casing" in corpus.rejected[0].cure
-    config = CheckConfig(files=path, alphabet_config_path=capitals, text_casing="keep")
+    config = CheckConfig(files=path, alphabet_config_path=capitals)
     corpus = screen_for_training([path], config, config)
     assert corpus.alphabet.symbols == ("B", "A")
     assert [row.reason for row in corpus.rejected] == ["the alphabet lacks 'C'"]
-    assert not screen_for_training([path], config, config, None, Alphabet(tuple("ABC"))).rejected
+    given = Spelling(TextConfig(), Alphabet(tuple("abc")))
+    assert not screen_for_training([path], config, config, None, given).rejected
+
+
+def test_frames_are_counted_for_labels_and_not_for_characters(tmp_path):
+    path = mozilla(
+        tmp_path, [(noise(4 * CONFIG.frame_samples / RATE), t) for t in ("nga" * 2, "ng" * 3, "ga")]
+    )
+    corpus = screen(path, alphabet_config_path=write(tmp_path / "alphabet.txt", "a\nng\n"))
+    assert faults(corpus) == [(3, "unalignable"), (4, "unknown_symbols")]
 
 
 def test_a_generated_alphabet_encodes_its_own_corpus(tmp_path):
@@ -149,7 +159,7 @@ def test_a_restart_decodes_only_what_changed_or_failed(troubled, tmp_path, decod
 def test_an_interrupted_check_keeps_what_it_measured(tmp_path, decoded):
     path = mozilla(tmp_path, [(noise(0.1), "a")] * 3)
 
-    def interrupt(_, row, clip):
+    def interrupt(_, row, *rest):
         if row.line == 3:
             raise KeyboardInterrupt
 

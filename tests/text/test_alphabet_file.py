@@ -18,6 +18,7 @@ def test_labels_keep_their_order_however_the_file_is_saved(tmp_path, encoding, e
     [
         ("a\nb \n", ":2: 'b ' is not one label"),
         ("abcdefghijklm\n", ":1: 'abcdefghijklm' is not one label"),
+        ("a\n<unk>\n", ":2: '<unk>' is a tag"),
         ("a\nb\na\n", ":3: the label 'a' is also on line 1"),
         ("# Nothing.\n", " lists no labels"),
     ],

@@ -276,6 +276,8 @@ CLAIMS = {
     "feature_normalization": ("causal", first_loss, {}),
     "text_casing": ("keep", symbols(" Abc"), ODD),
     "kept_punctuation": ("-", symbols("-abc"), ODD),
+    "transcript_tags": ("read", symbols(" ab"), {"train_files": "$/tagged.csv"}),
+    "replacements_path": ("$/variants.txt", symbols(" ac"), ODD),
     "alphabet_config_path": ("$/alphabet.txt", symbols("edcba"), {}),
     "max_duration": (0.4, says("--max_duration=0.4 drops"), {}),
     "max_rejected_share": (
@@ -300,6 +302,8 @@ def run(tmp_path_factory):
     (files / "odd.csv").write_text("wav_filename,transcript,other\ntrain-003.wav,Ab-c,ed\n")
     (files / "legacy.csv").write_text("wav_filename,transcript\ntrain-000.wav,é\n", "cp1252")
     (files / "alphabet.txt").write_text("e\nd\nc\nb\na\n")
+    (files / "tagged.csv").write_text("wav_filename,transcript\ntrain-003.wav,[a] b\n")
+    (files / "variants.txt").write_text("b -> a\n")
     (files / "one.dic").write_text("AB X\n")
     (files / "two.dic").write_text("AB X Y\n")
     logger = logging.getLogger("deepspeech_tf")

@@ -1,13 +1,15 @@
 """The result of a check, for people and as JSON."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from deepspeech_tf.data.checking.findings import Finding
 from deepspeech_tf.data.screening import Corpus
+from deepspeech_tf.data.utterance import Rejection
 
 FORMAT_VERSION = 1
 
@@ -15,6 +17,12 @@ _DURATION_EDGES = (0, 1, 2, 3, 5, 7, 10, 15, 20, 30, 60, 300, 3600)
 _BAR_WIDTH = 40
 _LINE_WIDTH = 100
 _EXAMPLES_SHOWN = 5
+_REMOVALS_SHOWN = 60
+_REMOVAL_HEADINGS = {
+    "punctuation": "Punctuation that was removed. If your language spells with one, keep it with "
+    "--kept_punctuation.",
+    "tags": "Tags that were removed. If they are speech, keep them with --transcript_tags=read.",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +33,7 @@ class Report:
     sample_rates: Mapping[int, int]
     channels: Mapping[int, int]
     symbol_counts: Mapping[str, int]
+    removed: Mapping[str, Counter[str]]
     findings: list[Finding]
     dropped_hours: str | None
     refusal: str | None
@@ -43,6 +52,7 @@ class Report:
             "sample_rates": dict(sorted(self.sample_rates.items())),
             "channels": dict(sorted(self.channels.items())),
             "alphabet": self._alphabet(),
+            "removed": {kind: dict(each.most_common()) for kind, each in self.removed.items()},
             "warnings": [_finding_as_json(finding) for finding in self.findings],
             "rejected": [dataclasses.asdict(row) for row in corpus.rejected],
         }
@@ -59,10 +69,7 @@ class Report:
             if finding.count > _EXAMPLES_SHOWN:
                 yield f"  and {finding.count - _EXAMPLES_SHOWN:,} more"
             yield ""
-        if corpus.rejected:
-            yield "Rejected rows"
-            yield from (f"  {row}" for row in corpus.rejected)
-            yield ""
+        yield from rejections_by_kind(corpus.rejected, "--report_file")
         kept, rejected = len(corpus.utterances), len(corpus.rejected)
         yield f"Rows: {corpus.rows_read:,} read = {kept:,} kept + {rejected:,} rejected."
         if self.dropped_hours:
@@ -86,11 +93,15 @@ class Report:
             yield f"  {f'{low}-{high} s':>10} {clips:>9,}  {bar}".rstrip()
         yield ""
         yield f"Alphabet of {len(self.corpus.alphabet.symbols):,} symbols"
-        cells = [f"{symbol!r} {count:,}" for symbol, count in self._alphabet().items()]
-        width = max(map(len, cells)) + 3
-        for start in range(0, len(cells), per_line := _LINE_WIDTH // width):
-            yield "  " + "".join(c.ljust(width) for c in cells[start : start + per_line]).rstrip()
+        yield from _counts_table(self._alphabet())
         yield ""
+        for kind, heading in _REMOVAL_HEADINGS.items():
+            if counts := self.removed[kind]:
+                yield heading
+                yield from _counts_table(dict(counts.most_common(_REMOVALS_SHOWN)))
+                if len(counts) > _REMOVALS_SHOWN:
+                    yield f"  and {len(counts) - _REMOVALS_SHOWN:,} more"
+                yield ""
 
     def _seconds(self) -> float:
         return sum(row.duration or 0.0 for row in self.corpus.utterances)
@@ -106,6 +117,26 @@ class Report:
         seconds = np.fromiter((row.duration for row in self.corpus.utterances), float)
         counts = np.trim_zeros(np.histogram(seconds, _DURATION_EDGES)[0], "b").tolist()
         return list(zip(_DURATION_EDGES, _DURATION_EDGES[1:], counts, strict=False))
+
+
+def rejections_by_kind(rejected: Sequence[Rejection], full_list: str) -> Iterator[str]:
+    """A count and a few examples of each kind, the commonest first."""
+    kinds = defaultdict(list)
+    for row in rejected:
+        kinds[row.kind].append(row)
+    for rows in sorted(kinds.values(), key=len, reverse=True):
+        yield f"Rejected ({len(rows):,}): {rows[0].kind}"
+        yield from (f"  {row}" for row in rows[:_EXAMPLES_SHOWN])
+        if len(rows) > _EXAMPLES_SHOWN:
+            yield f"  and {len(rows) - _EXAMPLES_SHOWN:,} more, which {full_list} lists"
+        yield ""
+
+
+def _counts_table(counts: Mapping[str, int]) -> Iterator[str]:
+    cells = [f"{symbol!r} {count:,}" for symbol, count in counts.items()]
+    width = max(map(len, cells)) + 3
+    for start in range(0, len(cells), per_line := max(_LINE_WIDTH // width, 1)):
+        yield "  " + "".join(c.ljust(width) for c in cells[start : start + per_line]).rstrip()
 
 
 def _clips_by(counts: Mapping[int, int], unit: str) -> str:

@@ -1,0 +1,88 @@
+import string
+
+import pytest
+
+from deepspeech_tf.config.corpus import CorpusConfig
+from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.normalizer import normalize
+from deepspeech_tf.text.spelling import choose_spelling
+
+LATIN, TURKISH = " " + string.ascii_lowercase, " abcçdefgğhıijklmnoöprsştuüvyz"
+
+
+@pytest.fixture
+def choose(tmp_path):
+    def run(alphabet=None, replacements=None, saved=None, source=None, **flags):
+        if alphabet:
+            flags["alphabet_config_path"] = tmp_path / "alphabet.txt"
+            flags["alphabet_config_path"].write_text("\n".join(alphabet), "utf-8")
+        if replacements is not None:
+            flags["replacements_path"] = tmp_path / "variants.txt"
+            flags["replacements_path"].write_text(replacements, "utf-8")
+        return choose_spelling(CorpusConfig(**flags), saved, source).text
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("alphabet", "written", "expected"),
+    [
+        (LATIN + "'^:-", "'Orip, ma-fana' tira:", "'orip ma-fana' tira:"),
+        ([*LATIN, "l·l"], "Col·legi!", "col·legi"),
+        (TURKISH, "İyi IŞIK", "iyi ışık"),
+        (TURKISH + "qwxàçéèñßøåæþ".replace("ç", ""), "It", "it"),
+        (LATIN.upper(), "Straße, it", "STRASSE IT"),
+        (" IİKŞY", "iyi ışık", "İYİ IŞIK"),
+        (LATIN + "N", "SiNa", "siNa"),
+        (LATIN + LATIN.upper().strip(), "Yes, Sir", "Yes Sir"),
+    ],
+)
+def test_an_alphabet_file_alone_is_enough_and_the_run_resumes(choose, alphabet, written, expected):
+    text = choose(alphabet)
+    assert normalize(written, text) == expected
+    assert choose(alphabet, saved=text) == choose(alphabet, saved=text, **text.as_flags()) == text
+
+
+def test_a_casing_that_is_given_wins(choose):
+    assert normalize("IŞIK", choose(TURKISH, text_casing="lower")) == "işik"
+    assert normalize("Na", choose(LATIN + "N", text_casing="lower")) == "na"
+
+
+def test_a_stored_model_takes_no_rule_that_it_was_not_trained_with(choose):
+    older = TextConfig.from_json({"text_casing": "lower", "kept_punctuation": ""})
+    assert choose(TURKISH + "'A", saved=older) == older
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ሠ → ሰ\nPH → f\n- →",
+        "# Variants\r\n\r\nሠ\tሰ\t\r\nph\tf\t\r\n-\t\t\r\n",
+        "\ufeffሠ,ሰ\nph,f\n-,\n",
+        " ሠ  ሰ \nph->f\nph = f\n- => ",
+    ],
+)
+def test_replacements_are_read_however_they_are_typed(choose, content):
+    assert choose(replacements=content).replacements == (("ሠ", "ሰ"), ("ph", "f"), ("-", ""))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a b\nሠ", ":2: 'ሠ' is not a replacement"),
+        ("a b c", ":1: 'a b c' is not a replacement"),
+        ("a b\nA c", ":2: line 1 replaces 'a' too"),
+        ("a b\nb c", ":1: the result 'b' would be replaced in its turn"),
+        ("n ng", ":1: .* with the line ng -> ng"),
+    ],
+)
+def test_a_faulty_replacement_is_named(choose, content, message):
+    with pytest.raises(UserError, match=f"variants.txt{message}"):
+        choose(replacements=content)
+
+
+def test_a_source_hands_its_replacements_on_unless_others_are_given(choose):
+    source = choose(replacements="n ng\nng ng")
+    assert normalize("na nga", choose(source=source)) == "nga nga"
+    assert choose(replacements="", source=source).replacements == ()
