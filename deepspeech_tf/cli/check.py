@@ -1,8 +1,6 @@
 """Say what a corpus holds and which of its rows training would reject."""
 
-import sys
-
-from deepspeech_tf.cli.command import Command
+from deepspeech_tf.cli.command import Command, print_lines
 from deepspeech_tf.config.corpus import CheckConfig
 from deepspeech_tf.config.settings import warn_of_idle_settings
 from deepspeech_tf.config.training import TrainConfig
@@ -14,10 +12,7 @@ def _check(config: CheckConfig) -> int:
 
     warn_of_idle_settings(config)
     report = check(config, choose_encoder(config))
-    encoding = sys.stdout.encoding or "utf-8"
-    for line in report.lines():
-        # A corpus may be in a script that the terminal's encoding lacks.
-        print(line.encode(encoding, "backslashreplace").decode(encoding))
+    print_lines(report.lines())
     return 1 if report.corpus.rejected else 0
 
 

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from absl import app, flags
@@ -65,6 +65,13 @@ class Command:
             signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
         # absl's global flags, which TensorFlow adds to, stay out of the command's own.
         app.run(lambda _: self.run(arguments), flags_parser=lambda given: flags.FLAGS(given[:1]))
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """A corpus may be in a script that the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    for line in lines:
+        print(line.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def exit_status(action: Callable[[], int | None]) -> int:

@@ -10,6 +10,7 @@ from deepspeech_tf.cli.command import Command, exit_status
 COMMAND_NAMES = (
     "demo",
     "check",
+    "split",
     "train",
     "evaluate",
     "export",

@@ -1,0 +1,1 @@
+"""The `split` command: train, dev and test sets from one corpus."""
