@@ -11,6 +11,7 @@ from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.normalizer import is_tag
 
 
 def import_model(name: str, language: str | None) -> tuple[ModelSpec, Weights]:
@@ -18,14 +19,7 @@ def import_model(name: str, language: str | None) -> tuple[ModelSpec, Weights]:
     source, depth = provenance(model, name), model.architecture.layers
     announce(source)
     symbols, kernel, bias = model.ctc_head()
-    # Such labels are then phonemes or subwords, which are not simply written one after another.
-    lacks_spaces = " " not in symbols or "\u2581" in "".join(symbols)
-    if lacks_spaces and (long := [symbol for symbol in symbols if len(symbol) != 1]):
-        raise UserError(
-            f"{name} has labels of several characters, such as {long[0]!r}, and does not end its "
-            "words with a label of their own, so it cannot be imported. Train a head on it with "
-            "`train --pretrained`."
-        )
+    _require_letters(name, symbols)
     # A vocabulary of capitals alone says nothing about case. Text here is otherwise lower-case.
     letters, small = "".join(symbols), [symbol.lower() for symbol in symbols]
     if letters.isupper() and len({*small}) == len(small) and len("".join(small)) == len(letters):
@@ -44,3 +38,17 @@ def import_model(name: str, language: str | None) -> tuple[ModelSpec, Weights]:
     head = {"head_text/kernel": kernel, "head_text/bias": bias}
     weights = collections.ChainMap(head, model.weights(depth))  # type: ignore[arg-type]
     return ModelSpec(encoder, text, Alphabet(tuple(symbols))), weights
+
+
+def _require_letters(name: str, symbols: tuple[str, ...]) -> None:
+    """Digraphs are letters. Phonemes and subwords, which come without a space, and tags are not."""
+    has_words = " " in symbols and "\u2581" not in "".join(symbols)
+    for symbol in symbols:
+        if len(symbol) != 1 and not (
+            has_words and symbol.split() == [symbol] and not is_tag(symbol)
+        ):
+            raise UserError(
+                f"{name} has labels that are not letters, such as {symbol!r}, and only models that "
+                "spell letter by letter can be imported. Train a head on it with "
+                "`train --pretrained`."
+            )

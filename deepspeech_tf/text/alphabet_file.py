@@ -3,11 +3,10 @@
 import unicodedata
 from pathlib import Path
 
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lines import read_lines
-from deepspeech_tf.text.normalizer import tag_pattern
+from deepspeech_tf.text.normalizer import is_tag
 
 MAX_LABEL_LENGTH = 10
 
@@ -24,7 +23,7 @@ def read_alphabet(path: str | Path, encoding: str | None = None) -> Alphabet:
                 f"{path}:{number}: {label[:20]!r} is not one label: give one a line, of at most "
                 f"{MAX_LABEL_LENGTH} characters, with no spaces in or around it."
             )
-        if tag_pattern(TextConfig()).fullmatch(label):
+        if is_tag(label):
             raise UserError(
                 f"{path}:{number}: {label!r} is a tag, and only letters are labels: remove it."
             )

@@ -29,7 +29,7 @@ _MAX_PASSES = 20
 
 def normalize(text: str, config: TextConfig) -> str:
     """`text` as a model spells it. Normalising twice changes nothing more."""
-    tags, given = tag_pattern(config), text
+    tags, given = _tag_pattern(config.transcript_tags, config.kept_punctuation), text
     for _ in range(_MAX_PASSES):
         before, text = text, _respelt(text, config)
         text = _as_words(tags.sub(" ", text), config.kept_punctuation)
@@ -46,7 +46,8 @@ def normalize(text: str, config: TextConfig) -> str:
 
 def removed_from(text: str, config: TextConfig) -> tuple[list[str], list[str]]:
     """The tags and the punctuation marks that `normalize` takes out of `text`."""
-    tags, text = tag_pattern(config), _respelt(text, config)
+    tags = _tag_pattern(config.transcript_tags, config.kept_punctuation)
+    text = _respelt(text, config)
     found, text = tags.findall(text), tags.sub(" ", text)
     table = _punctuation_table(config.kept_punctuation)
     marks = [each for each in text if table[ord(each)] == " " != each]
@@ -77,8 +78,8 @@ def replacer(replacements: tuple[tuple[str, str], ...]) -> Callable[[str], str]:
     return functools.partial(pattern.sub, lambda match: new_of[match[0]])
 
 
-def tag_pattern(config: TextConfig) -> re.Pattern[str]:
-    return _tag_pattern(config.transcript_tags, config.kept_punctuation)
+def is_tag(text: str) -> bool:
+    return bool(_tag_pattern("remove", "").fullmatch(text))
 
 
 @functools.cache

@@ -12,7 +12,9 @@ MAX_REPLACEMENTS = 10_000
 MAX_SPELLING_LENGTH = 100
 
 # The first of these that a line has parts it, so that the later ones can be replaced.
-_SEPARATORS = [re.compile(each) for each in (r"\s*(?:→|->|=>)\s*", r" *\t *", " = ", " +", "[,;=]")]
+_SEPARATORS = [*map(re.compile, ("→|->|=>", "\t", " = ", r"(?<=\S)[,;] +", " +", "[,;=]"))]
+_COMMENT = re.compile(r"^#(?!\s*(→|->|=>|\t)).*|\s#\s.*")
+_HEADERS = (["from", "to"], ["old", "new"], ["source", "target"], ["variant", "replacement"])
 
 
 def read_replacements(
@@ -21,13 +23,15 @@ def read_replacements(
     """Each pair, cased as `config` cases the text that it will apply to."""
     found: dict[str, tuple[str, int]] = {}
     for number, line in read_lines(path, encoding):
-        if not line.strip() or re.match(r"#(?!\s*(→|->|=>|\t))", line):
+        sides = _sides(_COMMENT.sub("", line).strip(" "))
+        if not any(sides) or (not found and [side.lower() for side in sides] in _HEADERS):
             continue
-        sides = [cased(side, config) for side in _sides(line.strip(" "))]
-        if len(sides) != 2 or not sides[0] or max(map(len, sides)) > MAX_SPELLING_LENGTH:
+        sides = [cased(side, config) for side in sides]
+        is_list = ", " in sides[0]
+        if len(sides) != 2 or not sides[0] or is_list or max(map(len, sides)) > MAX_SPELLING_LENGTH:
             raise UserError(
-                f"{path}:{number}: {line[:40]!r} is not a replacement: write OLD -> NEW, each of "
-                f"at most {MAX_SPELLING_LENGTH} characters."
+                f"{path}:{number}: {line[:40]!r} is not a replacement: write one OLD -> NEW, each "
+                f"of at most {MAX_SPELLING_LENGTH} characters."
             )
         old, new = sides
         earlier, earlier_line = found.setdefault(old, (new, number))
@@ -54,4 +58,4 @@ def _sides(line: str) -> list[str]:
     # A spreadsheet pads its rows with empty cells.
     while len(sides) > 2 and not sides[-1]:
         sides.pop()
-    return sides
+    return [re.sub(r'^"(.*)"$', r"\1", side) for side in sides]

@@ -60,6 +60,7 @@ def test_a_stored_model_takes_no_rule_that_it_was_not_trained_with(choose):
         "ሠ → ሰ\nPH → f\n- →",
         "# Variants\r\n\r\nሠ\tሰ\t\r\nph\tf\t\r\n-\t\t\r\n",
         "\ufeffሠ,ሰ\nph,f\n-,\n",
+        'From;To\n"ሠ","ሰ"\nph, f  # Greek\n"-";""\n,\n',
         " ሠ  ሰ \nph->f\nph = f\n- => ",
     ],
 )
@@ -71,6 +72,7 @@ def test_replacements_are_read_however_they_are_typed(choose, content):
     ("content", "message"),
     [
         ("a b\nሠ", ":2: 'ሠ' is not a replacement"),
+        ("a, b -> c", ":1: 'a, b -> c' is not a replacement"),
         ("a b c", ":1: 'a b c' is not a replacement"),
         ("a b\nA c", ":2: line 1 replaces 'a' too"),
         ("a b\nb c", ":1: the result 'b' would be replaced in its turn"),
@@ -80,6 +82,10 @@ def test_replacements_are_read_however_they_are_typed(choose, content):
 def test_a_faulty_replacement_is_named(choose, content, message):
     with pytest.raises(UserError, match=f"variants.txt{message}"):
         choose(replacements=content)
+
+
+def test_a_quoted_side_keeps_its_spaces(choose):
+    assert normalize("R&B", choose(replacements='& -> " and "')) == "r and b"
 
 
 def test_a_source_hands_its_replacements_on_unless_others_are_given(choose):
