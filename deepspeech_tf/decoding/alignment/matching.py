@@ -76,7 +76,7 @@ def _matches_in(
     """
     width = len(heard) + 1
     unit = width * (len(words) + 1)
-    columns, tolls = np.arange(width), tolls.astype(np.int64) * unit
+    columns, usual_tolls = np.arange(width), tolls.astype(np.int64) * unit
     ramp, letter = columns * _LETTER * unit, _LETTER * unit
     never = np.full(width, _NEVER * unit)
 
@@ -92,7 +92,9 @@ def _matches_in(
             np.maximum(matching[1:], paired, out=matching[1:])
             matching = with_insertions(matching)
         matching = never if word is None else matching
-        cells = row * width + columns
+        # A word that cannot be spelt is skipped in any case, and takes along the sound that was it.
+        is_forced = None in words[max(row - 1, 0) : row + 1]
+        cells, tolls = row * width + columns, 0 * usual_tolls if is_forced else usual_tolls
         began[0, row] = matching % unit
         leaving = matching - began[0, row] - tolls + cells
         skipping = np.maximum.accumulate(np.maximum(skipping, leaving))

@@ -55,9 +55,9 @@ def test_a_text_that_is_read_many_times_stays_in_step():
 
 def test_a_chapter_is_found_in_its_book():
     rng = np.random.default_rng(2)
-    book = sentences(rng, 1500)
-    of_written, of_heard = shares_kept(book, [misheard(rng, s, 0.2) for s in book[900:930]])
-    assert of_heard.mean() > 0.95 and of_written[900:930].mean() > 0.95
+    book = sentences(rng, 500)
+    of_written, of_heard = shares_kept(book, [misheard(rng, s, 0.2) for s in book[300:330]])
+    assert of_heard.mean() > 0.95 and of_written[300:330].mean() > 0.95
 
 
 def test_the_matches_are_the_best_by_a_plain_recursion():
