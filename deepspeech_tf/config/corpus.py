@@ -25,6 +25,22 @@ class ReadingConfig(Settings):
     text_encoding: str | None = setting(
         None, "Encoding of manifests and transcripts that are not Unicode, such as cp1252."
     )
+    tier: tuple[str, ...] = setting(
+        (), "The ELAN or TextGrid tiers that hold the speech, by name or by a pattern such as tx@*."
+    )
+    transcript_suffix: str | None = setting(
+        None, "Which transcripts of a folder to read, such as .srt, where a recording has several."
+    )
+    time_unit: str | None = setting(
+        None,
+        "Unit of start and end times, where neither their column's name nor their form tells.",
+        choices=("seconds", "milliseconds", "samples"),
+    )
+
+    @property
+    def needs_text(self) -> bool:
+        """If not, a recording with no transcript is a row with no words, and not a rejection."""
+        return True
 
     def _check(self) -> None:
         try:

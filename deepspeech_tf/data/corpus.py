@@ -1,14 +1,19 @@
 """Reading any list of corpora, each in the layout that its content shows."""
 
+import itertools
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.layouts.annotations.reading import TIERED_SUFFIXES
 from deepspeech_tf.data.layouts.folders import read_folder
 from deepspeech_tf.data.layouts.manifests import read_manifest
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
+
+log = logging.getLogger(__name__)
 
 
 def read_corpus(
@@ -24,5 +29,10 @@ def read_corpus(
         rows = (read_folder if os.path.isdir(path) else read_manifest)(path, config)
         if (first := next(rows, None)) is None:
             raise UserError(f"{path} lists no recordings: add some, or leave it out.")
-        yield first
-        yield from rows
+        has_tiers = not config.tier
+        for row in itertools.chain([first], rows):
+            has_tiers = has_tiers or row.file.lower().endswith(TIERED_SUFFIXES)
+            yield row
+        if not has_tiers:
+            # Not an error, because the flag may be meant for another of the corpora.
+            log.warning("%s has no ELAN or TextGrid file, so --tier does not apply to it.", path)

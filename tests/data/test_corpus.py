@@ -120,7 +120,7 @@ def test_an4_in_its_sphinx_layout_equals_its_csv_files(an4, part, manifests, cou
     [
         ("m.csv", b"", "lists no recordings"),
         ("m.csv", b"wav_filename,transcript\n", "lists no recordings"),
-        ("m.csv", b"a.wav,yes\n", "give it the header"),
+        ("m.csv", b"one,yes\n", "give it the header"),
         ("m.xlsx", b"PK\x03\x04\0\0", "save it as CSV"),
         ("m.csv.gz", b"\x1f\x8b\x08\0", "unpack it"),
         ("a.wav", b"RIFF", "is audio, not a corpus"),

@@ -8,14 +8,11 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.paths import FileFinder, names_a_split
-from deepspeech_tf.data.layouts.row_parsing import (
-    Row,
-    RowFault,
-    find_audio,
-    parse_seconds,
-    read_transcript,
-)
+from deepspeech_tf.data.layouts.channels import parse_channel
+from deepspeech_tf.data.layouts.paths import FileFinder, folders_around, names_a_split
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio
+from deepspeech_tf.data.layouts.time_columns import TimeColumns
+from deepspeech_tf.data.layouts.transcript_files import read_transcript, text_or_its_file
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 
@@ -28,13 +25,17 @@ _AUDIO_NAMES = (
     ("audio", "audio_path", "audio_file", "file", "filename", "file_path", "filepath", "wav"),
 )
 _TEXT_NAMES = ("transcript", "text", "sentence", "transcription")
-_TEXT_FILE_NAME = "transcript_path"
-_SPEAKER_NAMES = ("client_id", "speaker", "speaker_id")
+_TEXT_FILE_NAMES = ("transcript_path", "transcript_file", "text_path", "text_file", "text_filepath")
+_SPEECHBRAIN_TEXT_NAMES = ("wrd", "words")
+_SPEAKER_NAMES = ("client_id", "speaker", "speaker_id", "spk_id")
+_CHANNEL_NAMES = ("channel", "channel_selector")
+# SpeechBrain's stand-in for the corpus's folder.
+_PLACEHOLDER = re.compile(r"(?:\$?\{\w+\}|\$\w+)[\\/]+")
 # Layouts that fix both names, so that further text columns beside them are not ambiguous.
 _FIXED_TEXT_NAMES = {
     "wav_filename": "transcript",
     "audio_filepath": "text",
-    "wav_path": _TEXT_FILE_NAME,
+    "wav_path": "transcript_path",
 }
 
 
@@ -54,7 +55,11 @@ def audio_columns(names: Sequence[str], config: ReadingConfig) -> list[str]:
 def text_columns(names: Sequence[str], config: ReadingConfig) -> list[str]:
     """Those of `names` that could hold the transcript."""
     fixed = [_FIXED_TEXT_NAMES.get(audio) for audio in audio_columns(names, config)]
-    for group in ([column_name(config.text_column or "")], fixed, _TEXT_NAMES, [_TEXT_FILE_NAME]):
+    asked, last = (
+        [column_name(config.text_column or "")],
+        _SPEECHBRAIN_TEXT_NAMES * ("wav" in names),
+    )
+    for group in (asked, fixed, _TEXT_NAMES, _TEXT_FILE_NAMES[:1], _TEXT_FILE_NAMES, last):
         if found := [name for name in names if name and name in group]:
             return found
     return []
@@ -64,6 +69,8 @@ def _the_column(role: str, names: Sequence[str], place: str, config: ReadingConf
     found = (text_columns if role == "text" else audio_columns)(names, config)
     what, usual = ("transcript", "transcript") if role == "text" else ("audio", "wav_filename")
     flag = f"--{role}_column"
+    if not found and role == "text" and not (config.needs_text or config.text_column):
+        return ""
     if not found:
         raise UserError(
             f"{place} has no {what} column among {', '.join(names)[:300]}: name one {usual}, or "
@@ -89,7 +96,7 @@ class RowBuilder:
     def __init__(
         self, file: str, line: int, names: Sequence[str], config: ReadingConfig, root: str = ""
     ) -> None:
-        self._file, self._encoding = file, config.text_encoding
+        self._file, self._config = file, config
         self.audio_column = _the_column("audio", names, f"{file}:{line}", config)
         self._text_column = _the_column("text", names, f"{file}:{line}", config)
         folder = os.path.dirname(file)
@@ -103,40 +110,56 @@ class RowBuilder:
         elif self.audio_column == "audio_filepath":
             folders.append(os.curdir)
         self._audio_finder, self._text_finder = FileFinder(folders, suffixes), FileFinder(folders)
+        self._rooted_finder = FileFinder(folders_around(folder))
+        self._times = TimeColumns(f"{file}:{line}", names, self.audio_column, config.time_unit)
+        self._channel_column = next((name for name in _CHANNEL_NAMES if name in names), "")
         self._first_split = ""
-        self._warned_of_splits = False
+        self._warned_of_splits = self._warned_of_channel = False
 
     def build(self, line: int, fields: Mapping[str, str]) -> Row:
         audio = fields.get(self.audio_column, "").strip()
         self._watch_splits(line, fields, audio)
         try:
-            audio = find_audio(self._audio_finder, audio)
+            audio = self._find(audio)
             speaker = next((fields[name] for name in _SPEAKER_NAMES if name in fields), "")
-            offset, duration = self._span(fields)
-            text = self._text(fields)
+            offset, duration = self._times.span(fields, audio)
+            text = self._text(fields, audio)
         except RowFault as fault:
             return fault.at(self._file, line, audio)
         speaker = sys.intern(speaker.strip())
-        return Utterance(audio, text, self._file, line, offset, duration, speaker)
+        channel = self._channel(line, fields) if self._channel_column else None
+        return Utterance(audio, text, self._file, line, offset, duration, speaker, channel)
 
-    def _text(self, fields: Mapping[str, str]) -> str:
-        name = self._text_column
+    def finds(self, name: str) -> bool:
+        return os.path.isfile(self._audio_finder.find(name))
+
+    def _find(self, name: str) -> str:
+        if (root := _PLACEHOLDER.match(name)) and not self.finds(name):
+            return self._rooted_finder.find(name[root.end() :])
+        return find_audio(self._audio_finder, name)
+
+    def _text(self, fields: Mapping[str, str], audio: str) -> str:
+        name, encoding = self._text_column, self._config.text_encoding
+        if not (self._config.needs_text or (name and fields.get(name))):
+            return ""
         if name not in fields:
             raise RowFault(f"the row has no {name}", "add it, or remove the row", "missing_text")
-        if name == _TEXT_FILE_NAME:
-            return read_transcript(self._text_finder.find(fields[name].strip()), self._encoding)
-        return fields[name]
+        if name in _TEXT_FILE_NAMES:
+            return read_transcript(self._text_finder.find(fields[name].strip()), encoding)
+        return text_or_its_file(fields[name], audio, self._text_finder, encoding)
 
-    def _span(self, fields: Mapping[str, str]) -> tuple[float | None, float | None]:
-        # Outside NeMo's layout, a duration with no offset only describes the file, often rounded.
-        if "offset" not in fields and self.audio_column != "audio_filepath":
-            return None, None
-        offset, duration = fields.get("offset", "").strip(), fields.get("duration", "").strip()
-        return (
-            parse_seconds(offset, "offset") if offset else None,
-            # NeMo reads a duration of 0 as "to the end".
-            (parse_seconds(duration, "duration") or None) if duration else None,
-        )
+    def _channel(self, line: int, fields: Mapping[str, str]) -> int | None:
+        name = fields.get(self._channel_column, "").strip()
+        channel = parse_channel(name)
+        # Not a fault, because the column may name a broadcaster or a kind of microphone.
+        if channel is None and name not in ("", "-1", "average") and not self._warned_of_channel:
+            self._warned_of_channel = True
+            log.warning(
+                "%s:%d: the channel %r is not a number from 0, A or B, or left or right, so all "
+                "the audio's channels are mixed.",
+                *(self._file, line, name[:40]),
+            )
+        return channel
 
     def _watch_splits(self, line: int, fields: Mapping[str, str], audio: str) -> None:
         """One manifest may mix train and test, by a column or by Hugging Face's folders."""

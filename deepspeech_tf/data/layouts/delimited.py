@@ -4,7 +4,7 @@ import collections
 import csv
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import RowFault, is_remark
@@ -16,18 +16,28 @@ _MAX_LINES_IN_CELL = 50
 
 
 def split_rows(
-    lines: Iterator[tuple[int, str]], separator: str, width: int, *, is_quoted: bool
+    lines: Iterator[tuple[int, str]],
+    separator: str,
+    width: int,
+    names_audio: Callable[[list[str]], bool],
+    *,
+    is_quoted: bool,
 ) -> Iterator[tuple[int, list[str], RowFault | None]]:
-    """Each filled row's first line, cells and fault, such as filling more than `width` cells."""
+    """Each filled row's first line, cells and fault, such as filling more than `width` cells.
+
+    A line that starts as a comment does is a row only if `names_audio` holds for its cells.
+    """
     ahead: collections.deque[tuple[int, str]] = collections.deque()
     while entry := (ahead.popleft() if ahead else next(lines, None)):
         number, line = entry
-        if is_remark(line) and separator not in line.rstrip(separator):
+        if is_remark(line) and not names_audio(line.split(separator)):
             continue
-        cells = split_quoted(line, separator) if is_quoted else line.split(separator)
+        cells = split_quoted(line, separator)
         if cells is None:
             ahead.extend(itertools.islice(lines, _MAX_LINES_IN_CELL - len(ahead)))
-            cells = _join_broken_cell(line, ahead, separator)
+            cells = _join_broken_cell(line, ahead, separator, is_quoted)
+        elif not is_quoted and '"' in line:
+            cells = line.split(separator)
         fault = None
         # Files with tabs or bars are often written with no quoting at all.
         if cells is None and separator in ",;":
@@ -54,14 +64,23 @@ def split_quoted(text: str, separator: str, *, strict: bool = False) -> list[str
     return cells if reader.line_num == 1 else None
 
 
+def filled_cells(cells: Sequence[str]) -> int:
+    """How many cells there are, but for empty ones at the end."""
+    return max((count for count, cell in enumerate(cells, 1) if cell.strip()), default=0)
+
+
 def _join_broken_cell(
-    text: str, ahead: collections.deque[tuple[int, str]], separator: str
+    text: str, ahead: collections.deque[tuple[int, str]], separator: str, is_quoted: bool
 ) -> list[str] | None:
     """Take the lines that finish a quoted cell, unless that would swallow another row."""
     for count, (_, line) in enumerate(ahead, 1):
         if len(text) + len(line) > csv.field_size_limit():
             break
-        if AUDIO_NAME.search(line.partition('"')[0]):
+        inside = line.partition('"')[0]
+        # Where quotation marks are ordinary, a line with cells of its own is the next row.
+        if AUDIO_NAME.search(inside) or (not is_quoted and separator in inside):
+            break
+        if not is_quoted and AUDIO_NAME.search(line) and AUDIO_NAME.search(text):
             break
         text += "\n" + line
         if '"' in line and (cells := split_quoted(text, separator, strict=True)):

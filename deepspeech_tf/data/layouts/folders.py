@@ -1,17 +1,17 @@
 """A corpus that is named by a folder: finding the one corpus in it, and never merging splits."""
 
-import itertools
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PurePath
 from typing import NoReturn
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts import kaldi, librispeech, sidecars
-from deepspeech_tf.data.layouts.manifests import is_manifest, read_manifest
+from deepspeech_tf.data.layouts import kaldi, sidecars
+from deepspeech_tf.data.layouts.manifests import is_manifest, may_be_manifest, read_manifest
 from deepspeech_tf.data.layouts.paths import names_a_split, walk_folders
 from deepspeech_tf.data.layouts.row_parsing import Row
+from deepspeech_tf.data.layouts.trees import Folder, asked_suffixes, read_tree
 from deepspeech_tf.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -21,32 +21,46 @@ _SPLITS_LISTED = 30
 
 def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
     """One manifest or Kaldi folder, or else a tree of transcripts that lie beside their audio."""
+    asked = asked_suffixes(config)
+    walk = walk_folders(root, _refuse_unlisted) if asked else ()
+    has_asked = any(name.lower().endswith(asked) for *_, names in walk for name in names)
+    if config.transcript_suffix and not has_asked:
+        # Not an error, because the flag may be meant for another of the corpora.
+        log.warning("%s has no file that ends in %s (--transcript_suffix).", root, asked[0])
+    only_suffix = asked[0] if config.transcript_suffix and has_asked else ""
     listed: list[str] = []
-    trees: dict[str, list[Iterator[Row]]] = {}
-    transcribed: set[str] = set()
-    for folder, subfolders, names in walk_folders(root, _refuse_unlisted):
-        pairs = sidecars.pair_files(names)
-        if manifests := _manifests_in(folder, names, pairs, config):
+    trees: dict[str, list[Folder]] = {}
+    for path, subfolders, names in walk_folders(root, _refuse_unlisted):
+        folder = Folder.listing(path, names, only_suffix)
+        if not has_asked and (manifests := _manifests_in(path, names, folder.pairs, config)):
             listed += manifests
             subfolders.clear()
-            continue
-        readers = trees.setdefault(_split_of(folder, root), [])
-        chapters = [os.path.join(folder, n) for n in names if n.endswith(librispeech.SUFFIX)]
-        readers += [librispeech.read_chapter(chapter, config) for chapter in chapters]
-        if not chapters:
-            readers.append(sidecars.read_pairs(folder, pairs, config))
-        if chapters or any(map(all, pairs)):
-            transcribed.add(_split_of(folder, root))
-    splits = sorted([*listed, *transcribed])
+        else:
+            trees.setdefault(_split_of(path, root), []).append(folder)
+
+    def holding(test: Callable[[Folder], object]) -> list[str]:
+        return [split for split, folders in trees.items() if any(map(test, folders))]
+
+    # What is surely a corpus comes first, so that what other tools left near it is not a second.
+    splits = listed + holding(lambda f: f.has_txt or (has_asked and f.has_transcripts))
+    splits = splits or holding(lambda folder: folder.has_transcripts)
+    splits = splits or _less_certain_lists(root, config)
+    splits = splits or holding(lambda folder: folder.pairs and not config.needs_text)
     if len(splits) != 1:
-        _refuse(root, splits)
-    if splits[0] != root:
-        log.info("Reading %s.", splits[0])
-    if listed:
-        path = listed[0]
-        yield from (kaldi.read_kaldi if os.path.isdir(path) else read_manifest)(path, config)
+        _refuse(root, sorted(splits))
+    [path] = splits
+    if path != root:
+        log.info("Reading %s.", path)
+    if path in trees and not listed:
+        yield from read_tree(path, trees[path], config)
     else:
-        yield from itertools.chain.from_iterable(trees[splits[0]])
+        yield from (kaldi.read_kaldi if os.path.isdir(path) else read_manifest)(path, config)
+
+
+def _less_certain_lists(root: str, config: ReadingConfig) -> list[str]:
+    walk = walk_folders(root, _refuse_unlisted)
+    files = (os.path.join(folder, name) for folder, _, names in walk for name in names)
+    return [file for file in files if may_be_manifest(file, config)]
 
 
 def _manifests_in(
@@ -59,7 +73,7 @@ def _manifests_in(
     paths = [os.path.join(folder, n) for n in names if os.path.splitext(n)[0] not in recordings]
     manifests = [path for path in paths if is_manifest(path, config)]
     if len(manifests) == 1 and recordings:
-        log.warning("%s is read in place of the .txt transcripts beside it.", manifests[0])
+        log.warning("%s is read in place of the transcripts beside it.", manifests[0])
     return manifests
 
 
@@ -78,7 +92,7 @@ def _refuse(root: str, splits: list[str]) -> NoReturn:
     if not splits:
         raise UserError(
             f"{root} holds no corpus: give a manifest, a Kaldi or LibriSpeech folder, or a folder "
-            "in which each recording has a .txt of the same name."
+            "in which each recording has a transcript of the same name, such as a .txt or an .eaf."
         )
     lines = [
         f"{split} (its own files; move them into a folder)" if split == root else split

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from deepspeech_tf.data.layouts.compressed import read_unpacked
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_pieces
+from deepspeech_tf.text.lines import MAX_LINE_LENGTH
 
 MAX_NESTING = 100
 
@@ -44,7 +45,7 @@ class JsonStream:
     """Walks the outer lists and objects of a document, so that only one entry is in memory."""
 
     def __init__(self, file: str, encoding: str | None) -> None:
-        self._file, self._pieces = file, read_pieces(file, encoding, MAX_LINE_LENGTH)
+        self._file, self._pieces = file, read_unpacked(file, encoding, MAX_LINE_LENGTH)
         self._text, self._at, self._line = "", 0, 1
 
     def entries(self, *, in_lists: bool) -> Iterator[tuple[int, Any]]:
@@ -62,6 +63,17 @@ class JsonStream:
                 value = self._value()
                 if key == wanted:
                     yield line, value
+        self._expect_end()
+
+    def members(self) -> Iterator[tuple[int, Any]]:
+        """The line and value of each key in the file's one object."""
+        for line in self._items("{}"):
+            self._value()
+            self._expect(":")
+            yield line, self._value()
+        self._expect_end()
+
+    def _expect_end(self) -> None:
         if self._peek():
             raise self._error("more follows the manifest's object")
 

@@ -1,4 +1,4 @@
-"""A Kaldi data folder: wav.scp and text, with segments and utt2spk if they are there."""
+"""A Kaldi data folder: wav.scp and text, with segments, speakers and channels if they are there."""
 
 import os
 import re
@@ -6,55 +6,65 @@ import sys
 from collections.abc import Iterator
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.paths import FileFinder
+from deepspeech_tf.data.layouts.channels import nist_channel, parse_channel
+from deepspeech_tf.data.layouts.paths import FileFinder, folders_around
 from deepspeech_tf.data.layouts.row_parsing import (
     Row,
     RowFault,
+    cited_line,
     find_audio,
+    length_between,
     parse_seconds,
     read_id_lines,
 )
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 
-FILE_NAMES = ("wav.scp", "text", "segments", "utt2spk")
+FILE_NAMES = ("wav.scp", "text", "segments", "utt2spk", "reco2file_and_channel")
 
 _IN_ARCHIVE = re.compile(r"\.ark:\d+$")
 
 
 def read_kaldi(folder: str, config: ReadingConfig) -> Iterator[Row]:
     """A row for each line of `text`, then a rejection for each utterance that it leaves out."""
-    scp_file, text_file, segments_file, speakers_file = (
-        os.path.join(folder, n) for n in FILE_NAMES
-    )
+    scp_file, text_file, *optional_files = (os.path.join(folder, n) for n in FILE_NAMES)
     encoding = config.text_encoding
     recordings = _Table(scp_file, encoding)
-    segments = _Table(segments_file, encoding) if os.path.exists(segments_file) else None
-    speakers = _Table(speakers_file, encoding) if os.path.exists(speakers_file) else None
-    # Recipes write paths from their own folder, which holds data/train.
-    above = [os.path.join(folder, *[os.pardir] * levels) for levels in range(4)]
-    finder = FileFinder([folder, os.curdir, *above[1:]])
+    segments, speakers, sides = (
+        _Table(file, encoding) if os.path.exists(file) else None for file in optional_files
+    )
+    side_of = {k: e.split()[-1] for k, (_, e) in sides.entries.items() if e} if sides else {}
+    counts_from_0 = "0" in side_of.values()
+    finder = FileFinder(folders_around(folder))
     utterances = segments or recordings
-    for number, name, text in read_id_lines(text_file, encoding):
+
+    def row(name: str, text: str, text_at: tuple[str, int]) -> Row:
         # A fault is reported on the line that has it, in whichever file that is.
-        file, line, audio = text_file, number, name
+        (file, line), audio = text_at, name
         try:
             line, entry = utterances.look_up(name)
             del utterances.entries[name]
-            file, offset, duration = utterances.file, None, None
+            file, recording, offset, duration, channel = utterances.file, name, None, None, None
             if segments:
-                recording, offset, duration = _parse_segment(entry)
+                recording, offset, duration, channel = _parse_segment(entry)
                 line, entry = recordings.look_up(recording)
             file, audio = scp_file, entry
             audio = _find_recording(finder, entry)
         except RowFault as fault:
-            yield fault.at(file, line, audio)
-            continue
+            return fault.at(file, line, audio)
+        if channel is None and recording in side_of:
+            channel = nist_channel(side_of[recording], audio, counts_from_0)
         speaker = sys.intern(speakers.entries.pop(name, (0, ""))[1]) if speakers else ""
-        yield Utterance(audio, text, text_file, number, offset, duration, speaker)
+        place = cited_line(audio, text_at, (scp_file, line))
+        return Utterance(audio, text, *place, offset, duration, speaker, channel)
+
+    if config.needs_text or os.path.exists(text_file):
+        for number, name, text in read_id_lines(text_file, encoding):
+            yield row(name, text, (text_file, number))
     untranscribed = RowFault(f"{text_file} has no line for this id", "add one", "missing_text")
-    for name, (line, _) in utterances.entries.items():
-        yield untranscribed.at(utterances.file, line, name)
+    for name, (line, _) in list(utterances.entries.items()):
+        place = utterances.file, line
+        yield untranscribed.at(*place, name) if config.needs_text else row(name, "", place)
 
 
 class _Table:
@@ -78,18 +88,17 @@ class _Table:
         return self.entries[name]
 
 
-def _parse_segment(entry: str) -> tuple[str, float, float | None]:
-    if len(fields := entry.split()) != 3:
-        cure = "write an id, a recording, a start and an end, and keep channels in separate files"
+def _parse_segment(entry: str) -> tuple[str, float, float | None, int | None]:
+    if len(fields := entry.split()) not in (3, 4):
+        cure = "write an id, a recording, a start, an end and optionally a channel"
         raise RowFault(f"the segment has {len(fields) + 1} fields", cure)
-    recording, start, end = fields
-    offset = parse_seconds(start, "start")
+    recording, start, end, *rest = fields
+    offset, channel = parse_seconds(start, "start"), parse_channel("".join(rest))
+    if rest and channel is None and rest != ["-1"]:
+        raise RowFault(f"{rest[0][:40]!r} is not a channel", "give a number from 0", "bad_channel")
     if re.fullmatch(r"-1(\.0*)?", end):
-        return recording, offset, None
-    duration = parse_seconds(end, "end") - offset
-    if duration <= 0:
-        raise RowFault("the segment ends before it starts", "correct the times", "bad_span")
-    return recording, offset, duration
+        return recording, offset, None, channel
+    return recording, offset, length_between(offset, parse_seconds(end, "end")), channel
 
 
 def _find_recording(finder: FileFinder, entry: str) -> str:

@@ -1,17 +1,32 @@
 """From the name that a corpus gives a file to where that file is."""
 
+import functools
+import logging
 import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import PurePath
 
-AUDIO_SUFFIXES = (
+from deepspeech_tf.text.printable import printable
+
+log = logging.getLogger(__name__)
+
+COMMON_SUFFIXES = (
     *(".wav", ".flac", ".mp3", ".sph", ".ogg", ".opus", ".m4a", ".webm", ".mp4", ".aac", ".aif"),
     *(".aiff", ".amr", ".au", ".avi", ".caf", ".mka", ".mkv", ".mov", ".oga", ".wma", ".3gp"),
+)
+AUDIO_SUFFIXES = (
+    *COMMON_SUFFIXES,
+    *(".wave", ".bwf", ".rf64", ".w64", ".aifc", ".nist", ".snd", ".voc", ".wv", ".ape", ".shn"),
+    *(".m4b", ".m4r", ".mp2", ".mpga", ".spx", ".weba", ".ac3", ".eac3", ".awb", ".3ga", ".adts"),
+    *(".m4v", ".mts", ".m2ts", ".m2t", ".ts", ".mpg", ".mpeg", ".vob", ".ogv", ".wmv", ".asf"),
+    *(".flv", ".f4v", ".3g2", ".3gpp", ".qt"),
 )
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _LONGEST_PATH = 4096
+_MOVES_LOGGED = 5
 _SYSTEM_FOLDERS = (".", "__MACOSX", "lost+found")
 _SPLIT_NAME = re.compile(
     r"(?<![a-z])(train(?:ing)?|dev|val(?:id|idation)?|test(?:ing)?|eval(?:uation)?)(?:set)?(?![a-z])"
@@ -37,6 +52,12 @@ def walk_folders(
         yield folder, subfolders, sorted(name for name in names if not name.startswith("."))
 
 
+def folders_around(folder: str) -> list[str]:
+    """Where a recipe's relative paths may start: it runs in a folder that holds its lists."""
+    above = [os.path.join(folder, *[os.pardir] * levels) for levels in range(1, 4)]
+    return [folder, os.curdir, *above]
+
+
 class FileFinder:
     """Finds the files of one corpus, whose relative paths start at one of `folders`.
 
@@ -46,38 +67,81 @@ class FileFinder:
     def __init__(self, folders: Sequence[str], suffixes: Sequence[str] = ()) -> None:
         self._folders = [os.path.abspath(folder) for folder in folders]
         self._suffixes = ("", *suffixes)
-        self._windows_roots: list[str] = []
+        self._moved = _MovedFiles(self._folders, self._file_in)
 
     def find(self, name: str) -> str:
         """The absolute path of `name`; where it was expected, if it is missing."""
         if len(name) > _LONGEST_PATH or "\0" in name:
             return os.path.join(self._folders[0], name[:_LONGEST_PATH])
         if _WINDOWS_ROOT.match(name):
-            return self._find_copied_from_windows(name.replace("\\", "/")) or name
+            return self._moved.find(name.replace("\\", "/")) or name
         name = os.path.expanduser(name) if name.startswith("~/") else name
-        return self._search(name) or _joined(self._folders[0], name.replace("\\", "/"))
-
-    def _search(self, name: str) -> str | None:
         for folder in self._folders:
-            for spelling in _spellings(name):
-                path = _joined(folder, spelling)
-                for suffix in self._suffixes:
-                    if os.path.isfile(path + suffix):
-                        if not os.path.isabs(spelling):
-                            self._folders = [folder]
-                        return path + suffix
+            if path := self._file_in(folder, name):
+                self._folders = self._folders if os.path.isabs(name) else [folder]
+                return path
+        path = _joined(self._folders[0], name.replace("\\", "/"))
+        is_foreign = os.path.isabs(name) and not os.path.isdir(os.path.dirname(path))
+        return (is_foreign and self._moved.find(path)) or path
+
+    def _file_in(self, folder: str, name: str) -> str | None:
+        for spelling in _spellings(name):
+            path = _joined(folder, spelling)
+            for suffix in self._suffixes:
+                if os.path.isfile(path + suffix):
+                    return path + suffix
         return None
 
-    def _find_copied_from_windows(self, name: str) -> str | None:
-        """Drop the drive and as few folders as it takes; the same ones for every row."""
-        for root in self._windows_roots:
-            if name.startswith(root):
-                return self._search(name.removeprefix(root))
-        for slash in re.finditer("/+", name):
-            if path := self._search(name[slash.end() :]):
-                self._windows_roots.append(name[: slash.end()])
+
+class _MovedFiles:
+    """Finds another machine's paths under a corpus, by dropping as few folders as it takes."""
+
+    def __init__(self, folders: list[str], file_in: Callable[[str, str], str | None]) -> None:
+        self._folders, self._file_in = folders, file_in
+        self._places = functools.lru_cache(maxsize=64)(self._possible_places)
+        self._roots: dict[str, str] = {}
+        self._root_of_file: dict[str, str] = {}
+
+    def find(self, name: str) -> str | None:
+        roots = (name[: slash.end()] for slash in re.finditer("/", name))
+        known = next(([(root, self._roots[root])] for root in roots if root in self._roots), None)
+        for root, place in known or self._places(name.rpartition("/")[0]):
+            path = self._file_in(place, name.removeprefix(root).lstrip("/"))
+            # Files of one name from two folders are not the same file.
+            if path and self._root_of_file.setdefault(path, root) == root:
+                if not known and len(self._roots) < _MOVES_LOGGED:
+                    log.info("Paths under %s are read from %s.", printable(root), place)
+                self._roots[root] = place
                 return path
         return None
+
+    def _possible_places(self, folder: str) -> list[tuple[str, str]]:
+        """Each start of `folder` to drop, with the folder here that takes its place."""
+        parts = folder.split("/")
+        above = {place.name: str(place) for place in reversed(PurePath(self._folders[0]).parents)}
+        for count in range(1, len(parts) + 1):
+            # Lists are often kept in a folder of their own, beside the audio's.
+            namesake = [above[parts[count - 1]]] if parts[count - 1] in above.keys() - {""} else []
+            places = [
+                ("/".join(parts[:count]) + "/", place)
+                for place in [*self._folders, *(namesake if count < len(parts) else [])]
+                if any(
+                    os.path.isdir(f"{place}/{rest}") for rest in _spellings("/".join(parts[count:]))
+                )
+                and not _are_other_splits(parts[:count], PurePath(place).parts)
+            ]
+            if places:
+                return places
+        return []
+
+
+def _are_other_splits(theirs: Sequence[str], ours: Sequence[str]) -> bool:
+    """Whether two paths part ways at folders such as train and test."""
+    pairs = zip(map(str.lower, reversed(theirs)), map(str.lower, reversed(ours)), strict=False)
+    names = next((pair for pair in pairs if pair[0] != pair[1]), ())
+    # A long name that holds such a word is a description.
+    splits = [_SPLIT_NAME.search(name) for name in names if len(name) <= 20]
+    return len({split[1][:3].replace("val", "dev") for split in splits if split}) > 1
 
 
 def _spellings(name: str) -> Iterator[str]:

@@ -1,12 +1,13 @@
-"""What all layouts share: faults of a single row, times, and transcripts in files of their own."""
+"""What all layouts share: faults of a single row, and the cells that most of them have."""
 
 import math
+import os
 import sys
 from collections.abc import Iterator
 
 from deepspeech_tf.data.layouts.paths import URL, FileFinder
 from deepspeech_tf.data.utterance import Rejection, Utterance
-from deepspeech_tf.text.lines import MAX_LINE_LENGTH, TextFileError, read_lines
+from deepspeech_tf.text.lines import read_lines
 
 Row = Utterance | Rejection
 
@@ -37,6 +38,11 @@ def find_audio(finder: FileFinder, name: str) -> str:
     return finder.find(name)
 
 
+def cited_line(audio: str, text_at: tuple[str, int], path_at: tuple[str, int]) -> tuple[str, int]:
+    """Where to look if a row in two files is rejected: at its path if that leads nowhere."""
+    return text_at if os.path.exists(audio) else path_at
+
+
 def parse_seconds(text: str, what: str) -> float:
     try:
         # Times are never written with thousands separators, so a comma is a decimal one.
@@ -49,24 +55,14 @@ def parse_seconds(text: str, what: str) -> float:
     return seconds
 
 
+def length_between(start: float, end: float) -> float:
+    if end <= start:
+        raise RowFault("the segment does not end after it starts", "correct the times", "bad_span")
+    return end - start
+
+
 def read_id_lines(file: str, encoding: str | None) -> Iterator[tuple[int, str, str]]:
     """The number, first word and rest of each line that is not empty."""
     for number, line in read_lines(file, encoding):
         if words := line.split(maxsplit=1):
             yield number, words[0], "".join(words[1:]).strip()
-
-
-def read_transcript(path: str, encoding: str | None) -> str:
-    """The text of a file that holds one transcript."""
-    lines, length = [], 0
-    try:
-        for _, line in read_lines(path, encoding):
-            lines.append(line)
-            length += len(line) + 1
-            if length > MAX_LINE_LENGTH:
-                reason = f"has over {MAX_LINE_LENGTH:,} characters"
-                raise TextFileError(path, reason, "cut the recording into clips")
-    except TextFileError as error:
-        reason = f"the transcript {path} {error.reason}"
-        raise RowFault(reason, error.cure, "missing_text") from None
-    return " ".join(lines).strip()

@@ -1,18 +1,24 @@
-"""A plain folder: each audio file beside a .txt of the same name."""
+"""A plain folder: each audio file beside a text file of the same name."""
 
 import os
-import unicodedata
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
-from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, read_transcript
+from deepspeech_tf.data.layouts.annotations.reading import SUFFIXES, label_rows
+from deepspeech_tf.data.layouts.annotations.recordings import is_recording, name_key
+from deepspeech_tf.data.layouts.paths import COMMON_SUFFIXES
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
+from deepspeech_tf.data.layouts.transcript_files import transcript_lines, untimed_text
 from deepspeech_tf.data.utterance import Utterance
 
+# In order of preference. LibriTTS has each text as spoken and as printed.
+_SUFFIXES = (".txt", ".normalized.txt", ".original.txt", ".lab", ".labels.txt", "_labels.txt")
 # What other tools leave beside a recording. Any other file with a transcript is taken for audio.
-_NOT_AUDIO = (".txt", ".json", ".jsonl", ".csv", ".tsv", ".srt", ".vtt", ".lab", ".textgrid", ".md")
+_NOT_AUDIO = (".txt", ".json", ".jsonl", ".csv", ".tsv", ".lab", ".md", ".pfsx", *SUFFIXES)
 _NOT_TRANSCRIPTS = ("readme", "license", "licence", "copying", "alphabet", "notes")
+_LIBRITTS_NAME = re.compile(r"(\d+)_\d+_\d+_\d+\.(normalized|original)\.txt")
 
 
 class Pair(NamedTuple):
@@ -22,15 +28,26 @@ class Pair(NamedTuple):
     transcript: str
 
 
-def pair_files(names: Sequence[str]) -> list[Pair]:
-    transcripts = {_stem(name): name for name in names if name.lower().endswith(".txt")}
-    known = [name for name in names if name.lower().endswith(AUDIO_SUFFIXES)]
-    pairs = [
-        Pair(n, transcripts.get(_stem(n)) or transcripts.get(_stem(f"{n}.txt"), "")) for n in known
+def pair_files(names: Sequence[str], only_suffix: str = "") -> list[Pair]:
+    suffixes = (only_suffix,) if only_suffix else _SUFFIXES
+    kinds = [
+        {name_key(name[: -len(suffix)]): name for name in names if name.lower().endswith(suffix)}
+        for suffix in suffixes
+        if not suffix.endswith(SUFFIXES)
     ]
-    taken = {pair.transcript for pair in pairs}
-    left = {stem: name for stem, name in transcripts.items() if name not in taken}
-    left = {stem: name for stem, name in left.items() if stem.lower() not in _NOT_TRANSCRIPTS}
+    kinds = [kind for kind in kinds if kind]
+    recordings = [name for name in names if is_recording(name)]
+    common = {_stem(name) for name in recordings if name.lower().endswith(COMMON_SUFFIXES)}
+    pairs, taken = [], set()
+    for name in recordings:
+        keys = _stem(name), name_key(name)
+        found = [kind[key] for kind in kinds for key in keys if key in kind]
+        # A camera's file is usually the source of the sound file beside it.
+        if name.lower().endswith(COMMON_SUFFIXES) or keys[0] not in common:
+            pairs.append(Pair(name, found[0] if found else ""))
+            taken.update(found)
+    left = {_stem(n): n for n in names if n.lower().endswith(".txt") and n not in taken}
+    left = {s: n for s, n in left.items() if s.lower() not in _NOT_TRANSCRIPTS and not only_suffix}
     for name in names:
         if _stem(name) in left and not name.lower().endswith(_NOT_AUDIO):
             pairs.append(Pair(name, left.pop(_stem(name))))
@@ -39,21 +56,26 @@ def pair_files(names: Sequence[str]) -> list[Pair]:
     return sorted(pairs, key=lambda pair: pair.audio or pair.transcript)
 
 
-def read_pairs(folder: str, pairs: Sequence[Pair], config: ReadingConfig) -> Iterator[Row]:
-    for pair in pairs:
-        file = os.path.join(folder, pair.transcript or os.path.splitext(pair.audio)[0] + ".txt")
-        audio = os.path.abspath(os.path.join(folder, pair.audio)) if pair.audio else ""
-        try:
-            if not audio:
-                reason = "no audio file has this transcript's name"
-                raise RowFault(reason, "add it, or remove the transcript", "missing_audio")
-            if not pair.transcript:
-                reason = "the audio has no transcript"
-                raise RowFault(reason, "write one in this file", "missing_text")
-            yield Utterance(audio, read_transcript(file, config.text_encoding), file, 1)
-        except RowFault as fault:
-            yield fault.at(file, 1, audio)
+def read_pair(folder: str, pair: Pair, config: ReadingConfig) -> list[Row]:
+    """One row, or one for each line of a transcript that has times."""
+    file = os.path.join(folder, pair.transcript or os.path.splitext(pair.audio)[0] + ".txt")
+    audio = os.path.abspath(os.path.join(folder, pair.audio)) if pair.audio else ""
+    try:
+        if not audio:
+            reason = "no audio file has this transcript's name"
+            raise RowFault(reason, "add it, or remove the transcript", "missing_audio")
+        if not pair.transcript and not config.needs_text:
+            return [Utterance(audio, "", os.path.join(folder, pair.audio), 1)]
+        if not pair.transcript:
+            raise RowFault("the audio has no transcript", "write one in this file", "missing_text")
+        lines = transcript_lines(file, config.text_encoding)
+    except RowFault as fault:
+        return [fault.at(file, 1, audio)]
+    if (text := untimed_text(file, lines)) is None:
+        return label_rows(file, lines, audio, config)
+    reader = _LIBRITTS_NAME.fullmatch(pair.transcript)
+    return [Utterance(audio, text, file, 1, speaker=reader[1] if reader else "")]
 
 
 def _stem(name: str) -> str:
-    return unicodedata.normalize("NFC", os.path.splitext(name)[0])
+    return name_key(os.path.splitext(name)[0])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, FileFinder
-from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, cited_line, find_audio
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.lines import read_lines
 
@@ -44,7 +44,9 @@ def read_sphinx(file: str, config: ReadingConfig) -> Iterator[Row]:
             text_line, text = transcripts[_last_part(name)].pop(0)
             text = _NOT_SPOKEN.sub("", text).strip()
             speaker = sys.intern(os.path.basename(os.path.dirname(name.replace("\\", "/"))))
-            yield Utterance(find_audio(finder, name), text, text_file, text_line, speaker=speaker)
+            audio = find_audio(finder, name)
+            place = cited_line(audio, (text_file, text_line), (ids_file, number))
+            yield Utterance(audio, text, *place, speaker=speaker)
         except RowFault as fault:
             yield fault.at(ids_file, number, name)
     unlisted = RowFault(f"the line ends with no id of {ids_file}", "add it", "missing_audio")

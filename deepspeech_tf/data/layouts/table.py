@@ -32,7 +32,8 @@ def find_header(first_lines: Sequence[str], config: ReadingConfig) -> Header | N
     for (number, line), separator in itertools.product(enumerate(first_lines, 1), SEPARATORS):
         names = [column_name(cell) for cell in split_quoted(line, separator) or ()]
         score = bool(audio_columns(names, config)) + bool(text_columns(names, config))
-        if len(names) > 1 and score > best_score and not AUDIO_NAME.search(line):
+        is_row = len(names) > 1 or (number == 1 and not config.needs_text and separator == "\t")
+        if is_row and score > best_score and not AUDIO_NAME.search(line):
             best, best_score = Header(number, separator, names, '"' in line, score == 2), score
     return best
 
@@ -44,7 +45,13 @@ def read_table(file: str, header: Header, config: ReadingConfig) -> Iterator[Row
     is_plain = header.separator == "\t" and audio_column == "path" and not header.has_quotes
     lines = itertools.islice(read_lines(file, config.text_encoding), header.line, None)
     audio_index, width = header.names.index(audio_column), len(header.names)
-    rows = split_rows(lines, header.separator, width, is_quoted=not is_plain)
+
+    def names_audio(cells: list[str]) -> bool:
+        name = "".join(cells[audio_index : audio_index + 1]).strip(' "')
+        is_path = len(name.split()) == 1 or bool(AUDIO_NAME.search(name))
+        return builder.finds(name) or (audio_index > 0 and is_path)
+
+    rows = split_rows(lines, header.separator, width, names_audio, is_quoted=not is_plain)
     for number, cells, fault in rows:
         audio = cells[audio_index] if audio_index < len(cells) else ""
         if fault:

@@ -67,9 +67,27 @@ def test_a_transcript_is_not_taken_for_a_heading_or_a_comment(manifest):
     assert outline(manifest("text,path\n# 1,a\n")) == [("a", "# 1")]
 
 
-def test_a_speaker_is_not_taken_for_ljspeech_text(manifest):
-    with pytest.raises(UserError, match="third column"):
-        read(manifest("".join(f"a|sentence {index}|voice{index % 2}\n" for index in range(12))))
+@pytest.mark.parametrize(
+    ("rows", "texts", "speakers", "warns"),
+    [
+        ("a|Yes.|1.00\nb|Go.|0,7", ["Yes.", "Go."], ["", ""], True),
+        ("a|Yes.|3\nb|Go.|14", ["Yes.", "Go."], ["3", "14"], True),
+        ("a|Yes.|ann\nb|Go.|ann", ["Yes.", "Go."], ["ann", "ann"], True),
+        ("a|Yes please|ann\nb|Go|ben", ["Yes please", "Go"], ["ann", "ben"], True),
+        ("a|你好|spk1\nb|再见|spk2", ["你好", "再见"], ["spk1", "spk2"], True),
+        ("a|In 1984|In nineteen 84\nb|Go|Go", ["In nineteen 84", "Go"], ["", ""], False),
+        ("a|1|one\nb|2|two", ["one", "two"], ["", ""], False),
+        ("a|ann|yes\nb|ann|go", ["yes", "go"], ["", ""], False),
+        ("a|漢字|かんじ\nb|本|ほん", ["かんじ", "ほん"], ["", ""], True),
+    ],
+)
+def test_a_third_column_is_read_as_what_it_holds(manifest, caplog, rows, texts, speakers, warns):
+    found = read(manifest(rows))
+    assert ([row.text for row in found], [row.speaker for row in found]) == (texts, speakers)
+    assert ("--text_column=" in caplog.text) == warns
+    for number in (2, 3):
+        cells = [line.split("|")[number - 1] for line in rows.splitlines()]
+        assert [row.text for row in read(manifest(rows), text_column=str(number))] == cells
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Files that say what is spoken when in a long recording, one module for each format."""

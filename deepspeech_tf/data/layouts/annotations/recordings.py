@@ -1,0 +1,90 @@
+"""Which recording an annotation file is about. Its link is often stale, and most have none."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from deepspeech_tf.data.layouts.annotations.document import Link
+from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
+
+_MEDIA_FOLDERS = ("audio", "wav", "wavs", "sph", "flac", "mp3", "media", "recordings", "video")
+# What follows the recording's name in talk.en.srt, talk.wav.eaf or talk_labels.txt.
+_ADDITION = re.compile(r"(\.[A-Za-z][\w-]*|[-_ ]labels?)$")
+
+
+def name_key(name: str) -> str:
+    """Alike for names that differ only in how their accents are stored."""
+    return unicodedata.normalize("NFC", name)
+
+
+def recording_names(file: str) -> list[str]:
+    """The names, with or without a suffix, that the recording beside `file` may have."""
+    stem = name_key(os.path.splitext(os.path.basename(file))[0])
+    return list(dict.fromkeys([stem, _ADDITION.sub("", stem)]))
+
+
+class Recordings:
+    """Lists each folder once, however many annotations look in it."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, dict[str, str]] = {}
+
+    def of(self, file: str, links: Sequence[Link] = ()) -> tuple[str, float]:
+        """The recording's path, or where it was expected, and its time at the annotation's 0."""
+        folder = os.path.dirname(os.path.abspath(file))
+        for link in links:
+            if path := self.linked(file, link):
+                return path, link.origin
+        names = [(name_key(os.path.basename(p)), link) for link in links for p in link.paths]
+        first = links[0] if links else Link([])
+        names += [(name, first) for name in recording_names(file)]
+        # The link's own name is the surer sign, but a recording may have been converted since.
+        names += [(os.path.splitext(name)[0], link) for name, link in names if link.paths]
+        for place in _places(folder):
+            for name, link in names:
+                if path := self._listing(place).get(name):
+                    return path, link.origin
+        name = names[0][0]
+        return os.path.join(folder, name if first.paths else f"{name}.wav"), first.origin
+
+    def linked(self, file: str, link: Link) -> str | None:
+        paths = (os.path.join(os.path.dirname(os.path.abspath(file)), p) for p in link.paths)
+        return next(map(os.path.normpath, filter(os.path.isfile, paths)), None)
+
+    def named(self, file: str, name: str) -> str:
+        """The recording that a line of `file` names, or where it was expected."""
+        folder = os.path.dirname(os.path.abspath(file))
+        found = (self._listing(place).get(name_key(name)) for place in _places(folder))
+        return next(filter(None, found), None) or os.path.join(folder, name)
+
+    def _listing(self, folder: str) -> dict[str, str]:
+        """The recordings by name, and by stem. Of several with one stem, the best format wins."""
+        if folder not in self._listings:
+            is_listable = os.path.isdir(folder) and os.access(folder, os.R_OK)
+            names = [n for n in os.listdir(folder) if is_recording(n)] if is_listable else []
+            names.sort(key=lambda name: (_rank(name), name), reverse=True)
+            self._listings[folder] = {
+                name_key(key): os.path.join(folder, name)
+                for name in names
+                for key in (name, os.path.splitext(name)[0])
+            }
+        return self._listings[folder]
+
+
+def is_recording(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in AUDIO_SUFFIXES
+
+
+def _rank(name: str) -> int:
+    return AUDIO_SUFFIXES.index(os.path.splitext(name)[1].lower())
+
+
+def _places(folder: str) -> Iterator[str]:
+    """The folder; then audio/ in it or beside it; then audio/day1 for annotations/day1."""
+    parent, name = os.path.split(folder)
+    yield folder
+    for above, below in ((folder, ""), (os.path.dirname(parent), name), (parent, "")):
+        for media in _MEDIA_FOLDERS:
+            for spelling in (media, media.title()):
+                yield os.path.normpath(os.path.join(above, spelling, below))

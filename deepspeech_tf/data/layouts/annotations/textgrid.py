@@ -1,0 +1,77 @@
+"""Praat's TextGrid. Its long and short forms are the same values, with and without comments."""
+
+import re
+from collections.abc import Iterator
+
+from deepspeech_tf.data.layouts.annotations.document import Document, Segment, Tier
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_pieces
+
+# A value is quoted text or a number that stands alone. All else is a comment.
+_TOKEN = re.compile(
+    r'"(?P<text>[^"]*+(?:""[^"]*+)*+)"|!.*|\[[^][\n]*+\]'
+    r"|(?P<number>[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]{1,2})?)s?(?![^\s!])"
+    r"|[^\s=]++"
+)
+
+
+def read_textgrid(file: str, encoding: str | None) -> Document:
+    values = _Values(file, "".join(read_pieces(file, encoding, MAX_LINE_LENGTH)))
+    if not values.text().startswith("ooTextFile") or values.text() != "TextGrid":
+        raise values.error("is not a TextGrid in Praat's long or short text format")
+    values.number(), values.number()
+    tiers = [_tier(values) for _ in range(0 if values.has_ended else values.count())]
+    if not values.has_ended:
+        raise values.error("holds more than its sizes say")
+    return Document(tiers)
+
+
+def _tier(values: "_Values") -> Tier:
+    kind, name = values.text(), values.text()
+    if kind not in ("IntervalTier", "TextTier"):
+        raise values.error("has no tier where one should start")
+    values.number(), values.number()
+    segments = []
+    for _ in range(values.count()):
+        start = values.number()
+        end = values.number() if kind == "IntervalTier" else None
+        if (text := values.text().strip()) and end is not None:
+            segments.append(Segment(values.line, start, end, text))
+    return Tier(name, segments, has_points=kind == "TextTier")
+
+
+class _Values:
+    def __init__(self, file: str, content: str) -> None:
+        self._file, self._content = file, content
+        self._tokens: Iterator[re.Match[str]] = (t for t in _TOKEN.finditer(content) if t.lastgroup)
+        self._next = next(self._tokens, None)
+        self.line, self._at = 1, 0
+
+    @property
+    def has_ended(self) -> bool:
+        return self._next is None
+
+    def text(self) -> str:
+        return self._take("text").replace('""', '"')
+
+    def number(self) -> float:
+        return float(self._take("number"))
+
+    def count(self) -> int:
+        # A size that is too large meets the end of the file.
+        return int(min(max(self.number(), 0), len(self._content)))
+
+    def error(self, what: str) -> UserError:
+        return UserError(
+            f"{self._file}:{self.line} {what}: correct it, or save it from Praat as a text file."
+        )
+
+    def _take(self, kind: str) -> str:
+        token, self._next = self._next, next(self._tokens, None)
+        if token is None:
+            raise self.error("is cut short")
+        self.line += self._content.count("\n", self._at, token.start())
+        self._at = token.start()
+        if token.lastgroup != kind:
+            raise self.error(f"lacks a {kind} here, or has a wrong size or quotation mark above")
+        return token[kind]

@@ -1,0 +1,81 @@
+"""Which tiers of ELAN and TextGrid files hold the speech, and whose it is."""
+
+import fnmatch
+import logging
+import re
+from collections.abc import Sequence
+
+from deepspeech_tf.data.layouts.annotations.document import Segment, Tier
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.printable import printable
+
+log = logging.getLogger(__name__)
+
+_TIERS_LISTED = 40
+# Names that say what a tier holds, and not who speaks.
+_CONTENT = (
+    "default|utterances?|words?|phones?|phrases?|sentences?|segments?|speech|text|tx|ortho?"
+    "|orthography|transcript(?:ion)?s?|annotations?|tier ?[0-9]*"
+)
+_SPEAKER_IN_NAME = re.compile(
+    rf"(?:{_CONTENT})|.*@(.+)|(.+?)(?: - |[-_ ])(?:{_CONTENT}|phrase-.*)|(.*)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def speaker_of(tier: Tier) -> str:
+    """The participant, or else the person in a name such as Ann, tx@Ann or "Ann - words"."""
+    found = _SPEAKER_IN_NAME.fullmatch(tier.name.strip()[:200])
+    return tier.participant.strip() or (found[found.lastindex] if found and found.lastindex else "")
+
+
+class TierChoice:
+    """Chooses in each file of a corpus, and then says whether the choice was clear in all."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns, self._unused = patterns, set(patterns)
+        self._samples: dict[str, str] = {}
+        self._unclear_file = ""
+
+    def choose(self, file: str, tiers: Sequence[Tier]) -> list[Tier]:
+        filled = [tier for tier in tiers if tier.segments]
+        for tier in tiers:
+            if not self._samples.get(tier.name, "").startswith("'"):
+                self._samples[tier.name] = _sample(tier)
+        if not self._patterns:
+            self._unclear_file = self._unclear_file or (file if len(filled) > 1 else "")
+            return filled if len(filled) == 1 else []
+        chosen = set()
+        for pattern in self._patterns:
+            # A tier's own name may hold brackets.
+            names = {tier.name for tier in tiers if tier.name.strip() == pattern}
+            names = names or {t.name for t in tiers if fnmatch.fnmatchcase(t.name, pattern)}
+            if any(tier.name in names and not tier.has_points for tier in tiers):
+                self._unused.discard(pattern)
+            chosen |= names
+        return [tier for tier in filled if tier.name in chosen]
+
+    def require_clear(self, corpus: str) -> None:
+        unused = ",".join(pattern for pattern in self._patterns if pattern in self._unused)
+        if self._unclear_file:
+            raise self._error(f"{self._unclear_file} has several tiers")
+        if self._samples and self._patterns and self._unused == set(self._patterns):
+            raise self._error(f"No tier of intervals in {corpus} matches --tier={unused}")
+        if self._samples and unused:
+            log.warning("No tier of intervals in %s matches --tier=%s.", corpus, unused)
+
+    def _error(self, what: str) -> UserError:
+        lines = [printable(f"{name[:80]}: {sample}") for name, sample in self._samples.items()]
+        if len(lines) > _TIERS_LISTED:
+            lines[_TIERS_LISTED:] = [f"and {len(lines) - _TIERS_LISTED:,} more"]
+        return UserError(
+            f"{what}. Name those that hold the speech, as in --tier=NAME,NAME or --tier='tx@*':\n  "
+            + "\n  ".join(lines)
+        )
+
+
+def _sample(tier: Tier) -> str:
+    texts = [segment.text for segment in tier.segments[:3] if isinstance(segment, Segment)]
+    if texts:
+        return " ".join(f"'{text[:40]}'" for text in texts)
+    return "(points, which have no length)" if tier.has_points else "(no text with times)"

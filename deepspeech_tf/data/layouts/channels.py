@@ -1,0 +1,26 @@
+"""The ways in which a corpus names a channel of a recording."""
+
+import re
+
+from deepspeech_tf.data.layouts.probing import rate_and_channels
+
+_SIDES = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
+
+
+def parse_channel(name: str) -> int | None:
+    """A number from 0, or a side. None if it is neither."""
+    # pandas writes 1.0 in a column that has empty cells.
+    number = re.fullmatch(r"([0-9]{1,3})([.,]0*)?", name)
+    return int(number[1]) if number else _SIDES.get(name.lower())
+
+
+def nist_channel(name: str, audio: str, counts_from_0: bool) -> int | None:
+    """As NIST's scoring files name it: A or 1 is the first.
+
+    They name the channel of the original, which has often been saved as a file of its own.
+    """
+    channel = parse_channel(name)
+    if channel and name[0].isdigit() and not counts_from_0:
+        channel -= 1
+    facts = rate_and_channels(audio) if channel is not None else None
+    return channel if facts and facts[1] > 1 else None

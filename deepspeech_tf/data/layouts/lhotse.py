@@ -1,0 +1,130 @@
+"""Lhotse's cuts, or its supervisions with the recordings beside them. A supervision is a row."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.layouts.json_values import JsonStream
+from deepspeech_tf.data.layouts.paths import FileFinder, folders_around
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio, parse_seconds
+from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.errors import UserError
+
+_CUT = re.compile(r'"supervisions"\s*:\s*\[')
+_SUPERVISION = re.compile(r'[\s\[]*\{\s*"id"\s*:\s*"[^"]*"\s*,\s*"recording_id"\s*:[^{}]*"channel"')
+_NAMES_AUDIO = re.compile(r'"(audio_filepath|wav_filename|file_name|audio|path|wav)"\s*:\s*"')
+# The others change the times, or add sounds that the file does not hold.
+_HARMLESS_TRANSFORMS = ("Resample", "Volume")
+
+
+def is_lhotse(head: str) -> bool:
+    """A manifest that was made from Lhotse's may keep its keys, beside a path of its own."""
+    is_json = head.lstrip().startswith(("{", "["))
+    found = is_json and (_CUT.search(head) or _SUPERVISION.match(head))
+    return bool(found and not _NAMES_AUDIO.search(head.partition('"custom"')[0]))
+
+
+def read_lhotse(file: str, head: str, config: ReadingConfig) -> Iterator[Row]:
+    reader = _Reader(file, config)
+    recordings = None if _CUT.search(head) else _recordings_beside(file, head, config)
+    for line, entry in _entries(file, head, config):
+        try:
+            if recordings is not None:
+                recording = recordings.get(entry["recording_id"])
+                entry = {"supervisions": [entry], "recording": recording}
+            yield from reader.rows(line, entry)
+        except RowFault as fault:
+            yield fault.at(file, line)
+        except (KeyError, IndexError, TypeError, AttributeError, ValueError):
+            reason = "the entry is not as Lhotse writes it"
+            yield RowFault(reason, "write the manifest again").at(file, line)
+
+
+def _entries(file: str, head: str, config: ReadingConfig) -> Iterator[tuple[int, Any]]:
+    return JsonStream(file, config.text_encoding).entries(in_lists=head.lstrip()[0] == "[")
+
+
+def _recordings_beside(file: str, head: str, config: ReadingConfig) -> dict[str, Any]:
+    folder, name = os.path.split(file)
+    other = os.path.join(folder, name.replace("supervisions", "recordings"))
+    if other == file or not os.path.isfile(other):
+        raise UserError(
+            f"{file} holds Lhotse's supervisions, and names no audio. Give its cuts, or keep the "
+            "recordings beside it, under the same name with recordings in place of supervisions."
+        )
+    entries = (entry for _, entry in _entries(other, head, config) if isinstance(entry, dict))
+    return {str(entry.get("id")): entry for entry in entries}
+
+
+class _Reader:
+    def __init__(self, file: str, config: ReadingConfig) -> None:
+        self._file, self._needs_text = file, config.needs_text
+        self._finder = FileFinder(folders_around(os.path.dirname(file)))
+        self._overhanging: set[tuple[str, str]] = set()
+
+    def rows(self, line: int, cut: Any) -> Iterator[Row]:
+        if "tracks" in cut:
+            heard = [t["cut"] for t in cut["tracks"] if "supervisions" in t["cut"]]
+            if len(heard) != 1:
+                raise RowFault("the cut mixes several others", "give the cuts from before mixing")
+            [cut] = heard
+        if not cut.get("recording"):
+            raise RowFault("the entry has no recording", "keep it in the manifest", "missing_audio")
+        if any(
+            t["name"] not in _HARMLESS_TRANSFORMS for t in cut["recording"].get("transforms") or ()
+        ):
+            reason = "the cut is a perturbed copy of its recording"
+            raise RowFault(reason, "give the cuts from before augmentation")
+        whole = {"start": "0", "duration": cut.get("duration"), "channel": cut.get("channel")}
+        for supervision in cut["supervisions"] or [whole]:
+            try:
+                if row := self._row(line, cut, supervision):
+                    yield row
+            except RowFault as fault:
+                yield fault.at(self._file, line, str(supervision.get("id", "")))
+
+    def _row(self, line: int, cut: Any, supervision: Any) -> Utterance | None:
+        text = supervision.get("text")
+        if not isinstance(text, str) and self._needs_text:
+            raise RowFault("the entry has no text", "add it, or remove the entry", "missing_text")
+        start, duration = (
+            float(supervision["start"]),
+            parse_seconds(supervision["duration"], "duration"),
+        )
+        # Windows that share a supervision each list it, and its text is that of its whole length.
+        if start < 0 or start + duration > float(cut.get("duration", "inf")) + 1e-3:
+            if (key := (supervision["recording_id"], supervision["id"])) in self._overhanging:
+                return None
+            self._overhanging.add(key)
+        offset = parse_seconds(str(round(float(cut.get("start", 0)) + start, 8)), "start")
+        named = supervision.get("channel") or cut.get("channel") or "0"
+        audio, channel = self._source(
+            cut["recording"], named if isinstance(named, list) else [named]
+        )
+        speaker = sys.intern(supervision.get("speaker") or "")
+        return Utterance(
+            audio,
+            text if isinstance(text, str) else "",
+            self._file,
+            line,
+            offset,
+            duration,
+            speaker,
+            channel,
+        )
+
+    def _source(self, recording: Any, channels: list[str]) -> tuple[str, int | None]:
+        """The file that holds the first of the channels, and which of its own that is."""
+        source = next((s for s in recording["sources"] if channels[0] in s["channels"]), None)
+        if source is None:
+            reason = f"the recording has no channel {str(channels[0])[:20]}"
+            raise RowFault(reason, "correct the channel", "bad_channel")
+        if source["type"] != "file":
+            reason = f"the audio is of the type {str(source['type'])[:20]!r}, and not a file"
+            raise RowFault(reason, "save the audio with Lhotse's save_audios", "not_a_file")
+        is_all = set(channels) >= set(source["channels"])
+        channel = None if is_all else source["channels"].index(channels[0])
+        return find_audio(self._finder, source["source"]), channel

@@ -1,0 +1,106 @@
+"""Which part of its recording a manifest's row is: the columns that say so, and their units."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from deepspeech_tf.data.layouts.probing import lasts
+from deepspeech_tf.data.layouts.row_parsing import length_between, parse_seconds
+from deepspeech_tf.data.layouts.times import lacks_unit, parse_time, unknown_unit
+
+log = logging.getLogger(__name__)
+
+Span = tuple[float | None, float | None]
+
+# Names are matched without their punctuation, as in "Begin Time - ss.msec" or "end (ms)".
+_NAME = re.compile(
+    "(?:t|time|seg|segment|utt|utterance|audio|clip)?"
+    "(?:(?P<start>start|begin|onset|[xt]min)|(?P<end>end|stop|[xt]max)|(?P<offset>offset)"
+    "|(?P<duration>duration|dur))(?:time|timestamp)?(?:in)?"
+    "(?:(?P<seconds>s|secs?|seconds?|ssmsec|hhmmssms)|(?P<milliseconds>ms|msecs?|milliseconds?)"
+    "|(?P<samples>samples?))?"
+)
+_SPEECHBRAIN_NAMES = {"id", "duration", "wav", "start", "stop"}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
+_SECONDS_OF_ROUNDING = 0.1
+
+
+class _Column(NamedTuple):
+    name: str
+    unit: str | None
+
+
+class TimeColumns:
+    """Reads the spans of one manifest's rows, in seconds."""
+
+    def __init__(
+        self, place: str, names: Sequence[str], audio_column: str, unit: str | None
+    ) -> None:
+        self._place, self._is_nemo = place, audio_column == "audio_filepath"
+        self._counts_samples = set(names) >= _SPEECHBRAIN_NAMES
+        self._are_cut: bool | None = None
+        roles: dict[str, _Column] = {}
+        for name in names:
+            if found := _NAME.fullmatch(re.sub(r"[\W_]", "", name)):
+                role, *named = (key for key, value in found.groupdict().items() if value)
+                roles.setdefault(role, _Column(name, named[0] if named else unit))
+        self._start, self._end = roles.get("start"), roles.get("end")
+        self._duration = roles.get("duration")
+        if offset := roles.get("offset"):
+            if self._start and "onset" in self._start.name:
+                self._end = self._end or offset
+            elif offset.name == "offset" and not unit:
+                self._start = self._end = None
+            else:
+                self._start = self._start or offset
+        if bool(self._start) != bool(self._end or (self._start and self._duration)):
+            name = (self._start or self._end or _Column("", None)).name
+            log.warning(
+                "%s: the column %s is not read, for a segment needs two times.", place, name
+            )
+            self._start = None
+
+    def span(self, fields: Mapping[str, str], audio: str) -> Span:
+        """The offset and the duration. Each is None if the row leaves it to the recording."""
+        if not self._start:
+            return self._offset_and_duration(fields)
+        last = self._end or self._duration or self._start
+        start, end = (fields.get(column.name, "").strip() for column in (self._start, last))
+        if not (start or end) or _DATE.match(start):
+            return None, None
+        units = self._start.unit, last.unit
+        if not all(units) and lacks_unit(start if self._end else "0", end):
+            if not self._counts_samples:
+                raise unknown_unit()
+            units = "samples", "samples"
+        offset = parse_time(start, "start", units[0], audio)
+        # SpeechBrain reads to the end of the file if the two are equal.
+        if not end or end == "-1" or (end == start and "stop" in last.name):
+            return offset, None
+        duration = parse_time(end, "end" if self._end else "duration", units[1], audio)
+        duration = length_between(offset if self._end else 0, duration)
+        return (None, None) if self._is_cut(audio, offset, duration) else (offset, duration)
+
+    def _is_cut(self, audio: str, offset: float, duration: float) -> bool:
+        """Published clips often keep the times at which they lay in the original recording."""
+        if self._are_cut is None and offset > 2 * _SECONDS_OF_ROUNDING:
+            self._are_cut = lasts(audio, duration, _SECONDS_OF_ROUNDING)
+            if self._are_cut:
+                log.warning(
+                    "%s: %s is only as long as its segment, so the clips are taken to be cut "
+                    "already, and are read whole.",
+                    *(self._place, audio),
+                )
+        return bool(self._are_cut)
+
+    def _offset_and_duration(self, fields: Mapping[str, str]) -> Span:
+        # Outside NeMo's layout, a duration with no offset only describes the file, often rounded.
+        if "offset" not in fields and not self._is_nemo:
+            return None, None
+        offset, duration = fields.get("offset", "").strip(), fields.get("duration", "").strip()
+        return (
+            parse_seconds(offset, "offset") if offset else None,
+            # NeMo reads a duration of 0 as "to the end".
+            (parse_seconds(duration, "duration") or None) if duration else None,
+        )

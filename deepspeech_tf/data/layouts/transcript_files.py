@@ -1,0 +1,89 @@
+"""A transcript in a text file of its own, with or without times at the start of its lines."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from deepspeech_tf.data.layouts.paths import FileFinder
+from deepspeech_tf.data.layouts.row_parsing import RowFault
+from deepspeech_tf.text.lines import MAX_LINE_LENGTH, TextFileError, read_lines
+
+Lines = Sequence[tuple[int, str]]
+
+TIMED_LINE = re.compile(r"\s*([0-9][0-9.,:]*+)([ \t]++)([0-9][0-9.,:]*+)(?:[ \t]|$)(.*)")
+
+# TIMIT's first and last sample. A quarter of a second is more than anyone would say after "0".
+_WHOLE_CLIP = re.compile(r"0[ \t]+(?:[4-9][0-9]{3}|[0-9]{5,12})[ \t]+(.*)")
+_HTK_SILENCES = ("sil", "sp", "pau")
+_PLAIN_SUFFIXES = (".txt", ".lab")
+_TIMED_SUFFIXES = (".eaf", ".textgrid", ".srt", ".vtt", ".stm")
+
+
+def read_transcript(path: str, encoding: str | None) -> str:
+    """The text of a file that a manifest names as the transcript of one clip."""
+    lines = transcript_lines(path, encoding)
+    if path.lower().endswith(_TIMED_SUFFIXES) or (text := untimed_text(path, lines)) is None:
+        cure = "give that file, or its folder, as the corpus"
+        raise RowFault(f"the transcript {path} has times of its own", cure, "missing_text")
+    return text
+
+
+def text_or_its_file(cell: str, audio: str, finder: FileFinder, encoding: str | None) -> str:
+    """A manifest's transcript, which is sometimes the path of the file that holds the words."""
+    name = cell.strip()
+    if not name[-9:].lower().endswith(_PLAIN_SUFFIXES + _TIMED_SUFFIXES):
+        return cell
+    path = finder.find(name)
+    stems = [os.path.basename(file).partition(".")[0] for file in (path, audio)]
+    is_path = (
+        os.path.isfile(path) or stems[0] == stems[1] or re.fullmatch(r"[^ /\\]*[/\\]\S*", name)
+    )
+    return read_transcript(path, encoding) if is_path else cell
+
+
+def transcript_lines(path: str, encoding: str | None) -> Lines:
+    lines, length = [], 0
+    try:
+        for number, line in read_lines(path, encoding):
+            lines.append((number, line))
+            length += len(line) + 1
+            if length > MAX_LINE_LENGTH:
+                reason = f"has over {MAX_LINE_LENGTH:,} characters"
+                raise TextFileError(path, reason, "cut the recording into clips")
+    except TextFileError as error:
+        reason = f"the transcript {path} {error.reason}"
+        raise RowFault(reason, error.cure, "missing_text") from None
+    return lines
+
+
+def untimed_text(path: str, lines: Lines) -> str | None:
+    """The words of the whole recording. None if the lines are segments with times."""
+    text = " ".join(line for _, line in lines).strip()
+    if not text[:1].isdigit():
+        return text
+    filled = [line.strip() for _, line in lines if line.strip()]
+    if len(filled) == 1 and (whole := _WHOLE_CLIP.fullmatch(text)):
+        return whole[1]
+    timed = [found for found in map(TIMED_LINE.match, filled) if found]
+    if 2 * len(timed) < len(filled) or not _are_times(timed):
+        return text
+    if path.lower().endswith(".lab") and all(found[3].isdigit() for found in timed):
+        # HTK times each word or phone of a clip, and may add scores after it.
+        labels = [label for found in timed for label in found[4].split()[:1]]
+        return " ".join(label for label in labels if label not in _HTK_SILENCES)
+    return None
+
+
+def _are_times(lines: Sequence[re.Match[str]]) -> bool:
+    """A transcript may start with two numbers as well, such as 19 84 or 1.5 2.5."""
+    if "\t" in lines[0][2] or re.search(r"\.[0-9]{3}|:.*[:.]", lines[0][1]):
+        return True
+    starts_and_ends = (time.replace(",", ".") for line in lines[:3] for time in line.group(1, 3))
+    try:
+        times = list(map(float, starts_and_ends))
+    except ValueError:
+        return False
+    if len(lines) == 1:
+        return lines[0][3].isdigit() and times[1] - times[0] >= 4000 and times[0] < 10000
+    is_counting = all(time.is_integer() for time in times) and times[-1] - times[0] < 100
+    return times == sorted(times) and not is_counting

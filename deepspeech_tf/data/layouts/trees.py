@@ -1,0 +1,162 @@
+"""Recordings beside their transcripts and annotations, such that each is read from one file."""
+
+import collections
+import itertools
+import logging
+import math
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.layouts import librispeech, sidecars
+from deepspeech_tf.data.layouts.annotations.reading import (
+    SUFFIXES,
+    TIERED_SUFFIXES,
+    AnnotationReader,
+)
+from deepspeech_tf.data.layouts.annotations.recordings import (
+    is_recording,
+    name_key,
+    recording_names,
+)
+from deepspeech_tf.data.layouts.paths import COMMON_SUFFIXES
+from deepspeech_tf.data.layouts.row_parsing import Row
+from deepspeech_tf.data.utterance import Rejection, Utterance
+from deepspeech_tf.errors import UserError
+
+log = logging.getLogger(__name__)
+
+
+class Folder(NamedTuple):
+    path: str
+    pairs: list[sidecars.Pair]
+    chapters: list[str]
+    annotations: list[str]
+
+    @classmethod
+    def listing(cls, path: str, names: Sequence[str], only_suffix: str) -> "Folder":
+        kept = [name for name in names if name.lower().endswith(only_suffix)]
+        chapters = [os.path.join(path, n) for n in kept if n.endswith(librispeech.SUFFIX)]
+        annotations = [os.path.join(path, n) for n in kept if n.lower().endswith(SUFFIXES)]
+        pairs = [] if chapters else sidecars.pair_files(names, only_suffix)
+        return cls(path, pairs, chapters, annotations)
+
+    @property
+    def has_txt(self) -> bool:
+        names = (pair.transcript.lower() for pair in self.pairs if pair.audio)
+        return bool(self.chapters) or any(name.endswith(".txt") for name in names)
+
+    @property
+    def has_transcripts(self) -> bool:
+        return bool(self.chapters or self.annotations) or any(map(all, self.pairs))
+
+
+def asked_suffixes(config: ReadingConfig) -> tuple[str, ...]:
+    """The kinds of transcript that the flags name."""
+    if suffix := (config.transcript_suffix or "").lower().lstrip("*"):
+        return (suffix if suffix.startswith((".", "_", "-")) else f".{suffix}",)
+    return TIERED_SUFFIXES if config.tier else ()
+
+
+def read_recording(file: str, config: ReadingConfig) -> Iterator[Row]:
+    """A recording that is named by itself, with whatever transcript lies beside it."""
+    path, name = os.path.split(file)
+    stems = {name_key(name), name_key(os.path.splitext(name)[0])}
+    others = [n for n in sorted(os.listdir(path or os.curdir)) if stems & {*recording_names(n)}]
+    suffix = asked_suffixes(config)[0] if config.transcript_suffix else ""
+    folder = Folder.listing(path, [name, *(n for n in others if not is_recording(n))], suffix)
+    pairs = [pair for pair in folder.pairs if pair.audio]
+    return read_tree(file, [folder._replace(pairs=pairs)], config)
+
+
+def read_tree(root: str, folders: Sequence[Folder], config: ReadingConfig) -> Iterator[Row]:
+    """A recording takes the kind that the flags ask for, or else plain text, or else any other."""
+    reader, files = AnnotationReader(config), [f for folder in folders for f in folder.annotations]
+    asked = {f: reader.read(f) for f in files if f.lower().endswith(asked_suffixes(config))}
+    written = _with_plain_text(folders) if len(asked) < len(files) else set()
+    taken, others, left = written | _recordings(asked), {}, []
+    recordings = {_key(f.path, pair.audio) for f in folders for pair in f.pairs} if files else set()
+    for file in (file for file in files if file not in asked):
+        place = name_key(os.path.dirname(os.path.abspath(file)))
+        keys = {os.path.join(place, name) for name in recording_names(file)}
+        # Beside plain transcripts, a folder of annotations alone is an aligner's output.
+        if keys & taken or (written and not keys & recordings):
+            left.append(file)
+        else:
+            others[file] = reader.read(file)
+    reader.tiers.require_clear(root)
+    annotated = dict(sorted((asked | others).items()))
+    _refuse_doubles(annotated)
+    if left:
+        log.warning(
+            "%s%s is not read, for the recordings have other transcripts. --transcript_suffix=%s "
+            "reads that kind instead.",
+            left[0],
+            f" (and {len(left) - 1:,} more)" if left[1:] else "",
+            os.path.splitext(left[0])[1],
+        )
+    covered = _recordings(annotated) | {_key(path) for path in reader.linked}
+    plain_rows = 0
+    for folder in folders:
+        for chapter in folder.chapters:
+            yield from librispeech.read_chapter(chapter, config)
+        for pair in folder.pairs:
+            if not (covered and _key(folder.path, pair.audio) in covered) and _counts(pair, config):
+                plain_rows += all(pair)
+                yield from sidecars.read_pair(folder.path, pair, config)
+    if plain_rows and annotated:
+        log.warning(
+            "%s has %d plain transcripts and %d annotation files, and all are read. If the clips "
+            "were cut from those recordings, choose one kind with --transcript_suffix.",
+            *(root, plain_rows, len(annotated)),
+        )
+    # A file with none of the tiers is no loss if another has them for the same recording.
+    heard = {row.audio for rows in annotated.values() for row in rows if isinstance(row, Utterance)}
+    for rows in annotated.values():
+        is_empty = isinstance(rows[0], Rejection) and rows[0].kind == "missing_text"
+        if not (is_empty and rows[0].audio in heard):
+            yield from rows
+
+
+def _counts(pair: sidecars.Pair, config: ReadingConfig) -> bool:
+    """A file such as x.ts with no transcript is as likely something else as a recording."""
+    is_known = pair.transcript or pair.audio.lower().endswith(COMMON_SUFFIXES)
+    return bool(is_known or not config.needs_text)
+
+
+def _key(*path: str) -> str:
+    """Alike for a.wav and a.mp4, which hold one recording."""
+    return name_key(os.path.splitext(os.path.abspath(os.path.join(*path)))[0])
+
+
+def _with_plain_text(folders: Sequence[Folder]) -> set[str]:
+    pairs = {_key(f.path, pair.audio) for f in folders for pair in f.pairs if all(pair)}
+    return pairs | {chapter for folder in folders for chapter in folder.chapters}
+
+
+def _recordings(annotated: dict[str, list[Row]]) -> set[str]:
+    return set(map(_key, {row.audio for rows in annotated.values() for row in rows}))
+
+
+def _refuse_doubles(annotated: dict[str, list[Row]]) -> None:
+    """Two files may share a recording only if they cover different stretches of it."""
+    stretches: dict[str, list[tuple[float, float, str]]] = collections.defaultdict(list)
+    for file, rows in annotated.items():
+        spans: dict[str, tuple[float, float]] = {}
+        for row in rows:
+            if isinstance(row, Utterance) and row.offset is not None:
+                start, end = spans.get(row.audio, (math.inf, 0))
+                spans[row.audio] = (
+                    min(start, row.offset),
+                    max(end, row.offset + (row.duration or 0)),
+                )
+        for audio, span in spans.items():
+            stretches[_key(audio)].append((*span, file))
+    for found in stretches.values():
+        for (_, end, first), (start, _, second) in itertools.pairwise(sorted(found)):
+            if start < end - 1e-6:
+                raise UserError(
+                    f"{first} and {second} both transcribe the same recording. Choose one kind "
+                    "with --transcript_suffix or --tier, or name the files that you want."
+                )
