@@ -53,11 +53,10 @@ def _as_json(row: AlignedRow) -> dict[str, Any]:
     source = row.source
     if not isinstance(source, Utterance):
         source = Utterance(source.audio, "", source.file, source.line)
-    heard = dataclasses.replace(
-        source, text=row.text, duration=row.duration, offset=source.offset or None
-    )
+    heard = dataclasses.replace(source, duration=row.duration, offset=source.offset or None)
     return {
         **heard.to_json(),
+        "text": row.text,
         "score": None if row.score is None else round(row.score, 4),
         "words": word_rows(row.words),
         "file": source.file,

@@ -16,7 +16,7 @@ _VIEW_STEPS = 3200
 _DETECTOR_RATE, _DETECTOR_WINDOW = 16000, 512
 _GAIN_REACH_WINDOWS, _MOST_GAIN = 50, 1000
 _SURELY_SPEECH, _STILL_SPEECH = 0.6, 0.3
-_SHORTEST_SPEECH_WINDOWS = 6  # The first note of a tune can pass for a voice, but not for long.
+_SHORTEST_SPEECH_WINDOWS = 8  # The first note of a tune can pass for a voice, but not for long.
 
 Span = tuple[float, float]
 
