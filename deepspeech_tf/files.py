@@ -135,6 +135,12 @@ def explain_write_errors(path: str | Path) -> Iterator[None]:
         ) from error
 
 
+def cache_folder(name: str) -> Path:
+    return Path(
+        os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "deepspeech-tf", name
+    )
+
+
 def write_text(path: str | Path, text: str) -> None:
     with atomic_file(path) as file:
         file.write(text)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from deepspeech_tf.data.audio.sources import source_of
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import atomic_file
@@ -16,7 +17,7 @@ from deepspeech_tf.files import atomic_file
 log = logging.getLogger(__name__)
 
 # Part of the file's name. Raise it when decoding changes what a clip measures or whether it passes.
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _SECONDS_BETWEEN_SAVES = 60.0
 
 
@@ -37,10 +38,9 @@ class DurationCache:
     def key(row: Utterance) -> int | None:
         """Stands for the span and for the file's path, size and time. None if there is no file."""
         try:
-            status = os.stat(row.audio)
-        except (OSError, ValueError):
+            return _hash(*source_of(row.audio).stamp(), *row.part)
+        except OSError:
             return None
-        return _hash(row.audio, status.st_size, status.st_mtime_ns, row.offset, row.duration)
 
     def get(self, key: int) -> float | None:
         if key in self._unused:

@@ -35,7 +35,7 @@ class Clip:
 def measure(row: Utterance) -> Clip:
     """Decode all of a row's audio, in bounded memory. Raises AudioError."""
     frames, clipped, peak, digest = 0, 0, 0.0, hashlib.sha256()
-    with open_audio(row.audio) as recording:
+    with open_audio(row.audio, row.offset) as recording:
         for block in recording.blocks(row.offset, row.duration, MAX_CLIP_SECONDS, row.channel):
             levels = np.abs(block)
             frames += len(block)

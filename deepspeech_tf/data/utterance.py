@@ -22,6 +22,12 @@ class Utterance:
     speaker: str = ""
     channel: int | None = None
 
+    @property
+    def part(self) -> tuple[float | None, ...]:
+        """Which part of its audio the row is, to key it by."""
+        span = self.offset, self.duration
+        return span if self.channel is None else (*span, self.channel)
+
     def to_json(self) -> dict[str, Any]:
         """One line of the manifests that we write, in NeMo's layout."""
         entry = {"audio_filepath": self.audio, "duration": self.duration, "text": self.text}

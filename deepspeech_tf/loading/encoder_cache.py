@@ -6,11 +6,11 @@ may use it. Each is one layer of one clip, in float16, and appears whole with a 
 
 import hashlib
 import logging
-import os
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,14 +18,14 @@ from deepspeech_tf.artifacts.frozen_weights import Weights, joint_digest
 from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
 from deepspeech_tf.data.audio import AudioError
+from deepspeech_tf.data.audio.sources import source_of
 from deepspeech_tf.data.plan import scoring_plan
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import atomic_file
+from deepspeech_tf.files import atomic_file, cache_folder
 from deepspeech_tf.loading.clips import AudioClips
 from deepspeech_tf.loading.frozen_pass import FrozenPass
 from deepspeech_tf.progress import Progress
-from deepspeech_tf.text.lines import open_regular_file
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +41,7 @@ class EncoderCache:
         self, folder: str | None, model: EncoderConfig, digests: Mapping[str, str]
     ) -> None:
         assert isinstance(model, PretrainedEncoderConfig)
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        self._root = Path(folder or f"{home}/deepspeech-tf/encoder")
+        self._root = Path(folder or cache_folder("encoder"))
         self._model: PretrainedEncoderConfig = model
         self.empty = np.zeros((0, model.state_size), np.float16)
         self.samples_per_item = model.architecture.frame_samples
@@ -99,11 +98,12 @@ class EncoderCache:
     def _paths(self, row: Utterance) -> list[Path]:
         if row.audio not in self._audio_digests:
             try:
-                with open_regular_file(row.audio) as file:
-                    self._audio_digests[row.audio] = hashlib.file_digest(file, "sha256").hexdigest()
-            except OSError:
+                with source_of(row.audio).open() as file:
+                    digest = hashlib.file_digest(cast(Any, file), "sha256")
+                self._audio_digests[row.audio] = digest.hexdigest()
+            except (OSError, AudioError):
                 self._audio_digests[row.audio] = None
-        name = joint_digest(self._audio_digests[row.audio], row.offset, row.duration)
+        name = joint_digest(self._audio_digests[row.audio], *row.part)
         return [folder / name[:2] / f"{name}.npz" for folder in self._folders]
 
     def _require_room(self, clips: int, seconds: float) -> None:

@@ -3,11 +3,11 @@
 from deepspeech_tf.data.audio.loading import (
     load_audio,
     load_row,
-    open_audio,
     resample,
     stream_audio,
     stream_row,
 )
+from deepspeech_tf.data.audio.opening import open_audio
 from deepspeech_tf.data.audio.recording import AudioError, AudioTooLong
 from deepspeech_tf.data.audio.resampler import Resampler
 

@@ -16,6 +16,7 @@ _CONTAINERS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,"
     "ogg,shn,w64,wav,wv"
 )
+_WITHOUT_INDEX = ("aac", "ac3", "amr", "eac3", "flv", "mp3", "shn")
 # With no codec allowed while it probes, FFmpeg decodes no picture, however large.
 _OPTIONS = {
     "format_whitelist": _CONTAINERS,
@@ -32,8 +33,12 @@ class MediaRecording(Recording):
     ) -> None:
         super().__init__(name, first.sample_rate, first.layout.nb_channels, None)
         self._container, self._first, self._rest = container, first, rest
+        # A WebM file from a browser has no length, and no index either.
+        self.seeks_cheaply = container.format.name not in _WITHOUT_INDEX and bool(
+            container.duration
+        )
 
-    def _decode(self, start: int, count: float) -> Iterator[np.ndarray]:
+    def decode(self, start: int, count: float) -> Iterator[np.ndarray]:
         try:
             position, frames = self._seek(start)
             for block in self._as_floats(frames):

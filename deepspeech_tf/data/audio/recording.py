@@ -14,8 +14,11 @@ MAX_SAMPLE_RATE = 384_000
 MAX_CHANNELS = 64
 # Floats may pass 1, even up to the 16-bit scale; far larger ones overflow the features.
 _MAX_AMPLITUDE = 1e5
+_OPPOSED_CORRELATION = -0.8
 # A lossy decoder needs some audio before a span to settle.
 LEAD_IN_SECONDS = 1.0
+# A span that starts later than this is worth preparing its recording for.
+FAR_SECONDS = 30.0
 
 
 class AudioError(UserError):
@@ -38,6 +41,9 @@ class AudioTooLong(AudioError):
 class Recording(abc.ABC):
     """Audio at its own rate, to be read once. A frame is one sample of every channel."""
 
+    seeks_cheaply = True
+    """Whether a span costs the same wherever it starts."""
+
     def __init__(self, name: str, rate: int, channels: int, stated_frames: int | None) -> None:
         if not MIN_SAMPLE_RATE <= rate <= MAX_SAMPLE_RATE:
             limits = f"{MIN_SAMPLE_RATE:,} to {MAX_SAMPLE_RATE:,} Hz"
@@ -51,7 +57,7 @@ class Recording(abc.ABC):
         """Whether the file was found to end before its header says that it should."""
 
     @abc.abstractmethod
-    def _decode(self, start: int, count: float) -> Iterator[np.ndarray]:
+    def decode(self, start: int, count: float) -> Iterator[np.ndarray]:
         """Float32 blocks [frames, channels] from frame `start`. It may stop after `count`."""
 
     def blocks(
@@ -72,13 +78,14 @@ class Recording(abc.ABC):
         wanted = math.inf if duration is None else round(duration * self.rate)
         if self._stated_frames is not None:
             self._require_within(min(wanted, self._stated_frames - start), max_seconds)
-        done = 0
-        for block in self._decode(start, wanted):
+        done, mixer = 0, _Mixer()
+        for block in self.decode(start, wanted):
             block = block[: int(min(len(block), wanted - done))]
             done += len(block)
             self._require_within(done, max_seconds)
             if len(block):
-                yield self._downmix(block if channel is None else block[:, channel, None])
+                self._require_in_range(block)
+                yield mixer.mix(block) if channel is None else block[:, channel]
             if done == wanted:
                 return
         if start and not done:
@@ -89,11 +96,26 @@ class Recording(abc.ABC):
         if frames / self.rate > max_seconds:
             raise AudioTooLong(self.name, frames / self.rate, max_seconds)
 
-    def _downmix(self, block: np.ndarray) -> np.ndarray:
+    def _require_in_range(self, block: np.ndarray) -> None:
         if not -_MAX_AMPLITUDE <= block.min() <= block.max() <= _MAX_AMPLITUDE:
             reason = "holds samples that are NaN, infinite or far out of range"
             raise AudioError(self.name, reason, "export it again")
+
+
+class _Mixer:
+    """Averages channels. One that has so far been the first upside down is turned back."""
+
+    def __init__(self) -> None:
+        self._products = np.zeros((2, 1))
+
+    def mix(self, block: np.ndarray) -> np.ndarray:
         if block.shape[1] == 1:
             return block[:, 0]
-        # Several times as fast as a mean over the short axis.
-        return functools.reduce(np.add, block.T) / np.float32(block.shape[1])
+        # Row by row is several times as fast as a mean over the short axis.
+        rows = np.ascontiguousarray(block.T)
+        news = np.einsum("cf,f->c", rows, rows[0]), np.einsum("cf,cf->c", rows, rows)
+        self._products = self._products + np.array(news, np.float64)
+        with_first, energies = self._products
+        opposed = with_first < _OPPOSED_CORRELATION * np.sqrt(energies * energies[0])
+        signed = (-row if flip else row for row, flip in zip(rows, opposed, strict=True))
+        return functools.reduce(np.add, signed) / np.float32(len(rows))

@@ -9,8 +9,11 @@ from typing import IO, Any
 import numpy as np
 import soundfile
 
-from deepspeech_tf.data.audio.headers import diagnose
-from deepspeech_tf.data.audio.recording import LEAD_IN_SECONDS, AudioError, Recording
+from deepspeech_tf.data.audio import mp3
+from deepspeech_tf.data.audio.cache import Stamp, remembered
+from deepspeech_tf.data.audio.recording import FAR_SECONDS, LEAD_IN_SECONDS, AudioError, Recording
+from deepspeech_tf.data.audio.views import FileView
+from deepspeech_tf.data.audio.wav import diagnose_wav
 
 _BLOCK_SAMPLES = 1 << 19
 _UNKNOWN_LENGTH = 1 << 62
@@ -28,8 +31,10 @@ class SndfileRecording(Recording):
         frames = sound.frames if states_length and sound.frames < _UNKNOWN_LENGTH else None
         super().__init__(name, sound.samplerate, sound.channels, frames)
         self._sound = sound
+        # Telephone codecs such as GSM cannot seek, and MP3 is slow to without an index.
+        self.seeks_cheaply = soundfile.SoundFile.seekable(sound) and sound.format != "MP3"
 
-    def _decode(self, start: int, count: float) -> Iterator[np.ndarray]:
+    def decode(self, start: int, count: float) -> Iterator[np.ndarray]:
         end = min(start + count, self._sound.frames)
         try:
             position = self._seek(start) if 0 < start < end else start
@@ -49,18 +54,51 @@ class SndfileRecording(Recording):
 
     def _seek(self, start: int) -> int:
         """Go to frame `start` or to one before it, and return which."""
-        if not soundfile.SoundFile.seekable(self._sound):  # Telephone codecs such as GSM.
+        if not soundfile.SoundFile.seekable(self._sound):
             return 0
         if self._sound.format == "MP3":
             start = max(0, start - round(LEAD_IN_SECONDS * self.rate))
         return int(self._sound.seek(start))
 
 
+class _Mp3Recording(SndfileRecording):
+    """Seeks far by opening the file again from a frame that its index gives."""
+
+    def __init__(
+        self,
+        name: str,
+        sound: soundfile.SoundFile,
+        opening: mp3.Opening,
+        file: IO[bytes],
+        stamp: Stamp | None,
+        cleanup: contextlib.ExitStack,
+    ) -> None:
+        super().__init__(name, sound, opening.states_length)
+        self._opening, self._file, self._stamp, self._cleanup = opening, file, stamp, cleanup
+        self.seeks_cheaply = True
+
+    def _seek(self, start: int) -> int:
+        if start < FAR_SECONDS * self.rate:
+            return super()._seek(start)
+        file, opening = self._file, self._opening
+        index = remembered(self._stamp, "mp3 frames", lambda: mp3.seek_index(file, opening))
+        stride = mp3.FRAMES_PER_INDEX_ENTRY * opening.frame.samples
+        entry = min(int(start - LEAD_IN_SECONDS * self.rate) // stride, len(index) - 1)
+        # With the same header, the decoder drops the same delay from the start.
+        view = FileView(file, int(index[entry]), file.seek(0, io.SEEK_END), opening.header)
+        self._sound = self._cleanup.enter_context(_ForwardFile(view))
+        skipped = entry * stride
+        return skipped + (super()._seek(start - skipped) if entry == len(index) - 1 else 0)
+
+
 def open_sndfile(
-    name: str, file: IO[bytes], size: int, cleanup: contextlib.ExitStack
+    name: str, file: IO[bytes], size: int, stamp: Stamp | None, cleanup: contextlib.ExitStack
 ) -> Recording | None:
     """None if libsndfile does not know the content. It never learns the file's name."""
-    mended, is_cut_short = diagnose(file, size)
+    mended, is_cut_short = diagnose_wav(file, size)
+    opening = mp3.find_opening(file, size)
+    if opening and not opening.states_length:
+        mended = FileView(file, opening.start, size, opening.header)
     file.seek(0)
     source: Any = file
     if mended is not None:
@@ -72,6 +110,8 @@ def open_sndfile(
         sound = cleanup.enter_context(_ForwardFile(source))
     except soundfile.LibsndfileError:
         return None
-    recording = SndfileRecording(name, sound, mended is None or sound.format != "MP3")
+    if opening:
+        return _Mp3Recording(name, sound, opening, file, stamp, cleanup)
+    recording = SndfileRecording(name, sound, states_length=True)
     recording.is_cut_short = is_cut_short
     return recording

@@ -1,0 +1,111 @@
+"""From a path, a reference into a shard, or bytes, to a recording that can be decoded."""
+
+import contextlib
+import functools
+import io
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import soundfile
+
+from deepspeech_tf.data.audio.cache import Stamp, cached_file, remembered
+from deepspeech_tf.data.audio.joined import JoinedRecording, part_finder
+from deepspeech_tf.data.audio.recording import FAR_SECONDS, AudioError, Recording
+from deepspeech_tf.data.audio.sndfile import open_sndfile
+from deepspeech_tf.data.audio.sources import source_of
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.files import cache_folder
+
+log = logging.getLogger(__name__)
+
+Source = str | Path | bytes
+
+_LARGE_BYTES = 1 << 22
+
+
+@contextlib.contextmanager
+def open_audio(source: Source, offset: float | None = None) -> Iterator[Recording]:
+    """Open audio by its content. No other file or URL is opened, whatever the content names.
+
+    With the `offset` that will be read from, a long recording is prepared for seeking, once.
+    """
+    name, stamp = "The audio" if isinstance(source, bytes) else str(source), None
+    with contextlib.ExitStack() as cleanup:
+        try:
+            if isinstance(source, bytes):
+                file: IO[bytes] = io.BytesIO(source)
+            else:
+                stored = source_of(name)
+                file = cleanup.enter_context(stored.open())
+                stamp = None if offset is None else stored.stamp()
+            recording = _open_whole(name, file, stamp, cleanup)
+            if stamp and (offset or 0) >= FAR_SECONDS and not recording.seeks_cheaply:
+                recording = _open_copy(recording, stamp, cleanup) or _open_whole(
+                    name, file, stamp, cleanup
+                )
+        except FileNotFoundError:
+            raise AudioError(name, "does not exist", "correct the path", "missing_audio") from None
+        except OSError as error:
+            reason = f"cannot be read ({error.strerror or error})"
+            raise AudioError(name, reason, "check the path and its permissions") from None
+        yield recording
+
+
+def _open_whole(
+    name: str, file: IO[bytes], stamp: Stamp | None, cleanup: contextlib.ExitStack
+) -> Recording:
+    size = file.seek(0, io.SEEK_END)
+    if not size:
+        raise AudioError(name, "is an empty file", "copy or record it again", "empty_audio")
+    if find_parts := part_finder(file):
+        starts = remembered(stamp if size > _LARGE_BYTES else None, "parts", find_parts)
+        if len(starts) > 1:
+            open_part = functools.partial(_open_part, name, None)
+            return JoinedRecording(name, file, [*starts.tolist(), size], open_part)
+    return _open_part(name, stamp, file, cleanup)
+
+
+def _open_part(
+    name: str, stamp: Stamp | None, file: Any, cleanup: contextlib.ExitStack
+) -> Recording:
+    if recording := open_sndfile(name, file, file.seek(0, io.SEEK_END), stamp, cleanup):
+        return recording
+    try:
+        from deepspeech_tf.data.audio.media import open_media
+    except ImportError:
+        cure = (
+            "for M4A, WebM or video, install the extra deepspeech-tf[media], or convert it to WAV"
+        )
+        raise AudioError(name, "is in no format that libsndfile reads", cure) from None
+    if recording := open_media(name, file, cleanup):
+        return recording
+    raise AudioError(name, "is damaged or in no known audio format", "convert it to WAV or FLAC")
+
+
+def _open_copy(
+    recording: Recording, stamp: Stamp, cleanup: contextlib.ExitStack
+) -> Recording | None:
+    """The recording as FLAC, from the cache. None if it is damaged or there is no room."""
+
+    def write(file: IO[bytes]) -> None:
+        log.info("Copying %s to %s, to seek in it.", recording.name, cache_folder("audio"))
+        form = recording.rate, recording.channels, "PCM_16"
+        try:
+            with soundfile.SoundFile(file.fileno(), "w", *form, format="FLAC", closefd=False) as to:
+                for block in recording.decode(0, np.inf):
+                    to.write(block.clip(-1, 1))
+        except (AudioError, soundfile.LibsndfileError) as error:
+            raise UserError(str(error)) from None
+
+    try:
+        copy = cleanup.enter_context(io.FileIO(cached_file(stamp, "flac", write)))
+    except UserError as error:
+        _warn_once(f"Late segments of {recording.name} are slow to read. {error}")
+        return None
+    return open_sndfile(recording.name, copy, copy.seek(0, io.SEEK_END), None, cleanup)
+
+
+_warn_once = functools.cache(log.warning)

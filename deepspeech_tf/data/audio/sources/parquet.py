@@ -1,0 +1,85 @@
+"""Audio that is embedded in Parquet, as `SHARD#COLUMN/ROW`. pyarrow is the `parquet` extra."""
+
+import contextlib
+import io
+import tarfile
+from collections.abc import Iterator, Sequence
+from typing import IO, Any, NamedTuple
+
+from deepspeech_tf.data.audio.cache import Stamp, stamp_of
+from deepspeech_tf.data.audio.recording import AudioError
+from deepspeech_tf.data.audio.sources.tar import open_member
+from deepspeech_tf.data.audio.sources.unpacking import (
+    MAX_MEMBER_BYTES,
+    require_plausible_size,
+    unpacked,
+)
+from deepspeech_tf.text.lines import open_regular_file
+
+_BATCH_BYTES = 1 << 28
+_MAX_BATCH_ROWS = 1024
+_BYTES_PER_ROW = 128
+
+
+class ParquetCell(NamedTuple):
+    shard: str
+    place: str
+
+    def open(self) -> IO[bytes]:
+        column, _, row = self.place.rpartition("/")
+        return open_member(unpack_column(self.shard, column), row, f"{self.shard}#{self.place}")
+
+    def stamp(self) -> Stamp:
+        return stamp_of(self.shard, f"{self.shard}#{self.place}")
+
+
+def unpack_column(shard: str, column: str) -> str:
+    """A tar file of the column's audio, named by row. One row alone would cost its whole group."""
+
+    def write(file: IO[bytes]) -> None:
+        with open_parquet(shard) as table, tarfile.open(fileobj=file, mode="w") as archive:
+            for number, row in enumerate(read_rows(shard, table, [column])):
+                cell = row.get(column)
+                content = cell.get("bytes") if isinstance(cell, dict) else cell
+                if isinstance(content, bytes):
+                    member = tarfile.TarInfo(str(number))
+                    member.size = len(content)
+                    archive.addfile(member, io.BytesIO(content))
+
+    return unpacked(shard, f"column {column}", write)
+
+
+@contextlib.contextmanager
+def open_parquet(shard: str) -> Iterator[Any]:
+    """A `pyarrow.parquet.ParquetFile`. Its errors become AudioError."""
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise AudioError(shard, "is Parquet", "install the extra deepspeech-tf[parquet]") from None
+    # An open file, because pyarrow would fetch a path that looks like a URL.
+    with open_regular_file(shard) as file:
+        try:
+            yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+            if getattr(error, "errno", None):  # The disk's fault, and not the content's.
+                raise
+            reason = f"cannot be read as Parquet ({' '.join(str(error).split())[:100]})"
+            raise AudioError(shard, reason, "copy or download it again") from None
+
+
+def read_rows(shard: str, table: Any, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """The rows of these columns, such as `text` or `audio.path`, in bounded memory."""
+    groups = map(table.metadata.row_group, range(table.metadata.num_row_groups))
+    chunks = (group.column(index) for group in groups for index in range(group.num_columns))
+    within = tuple(f"{column}." for column in columns)
+    sizes = [c.total_uncompressed_size for c in chunks if f"{c.path_in_schema}.".startswith(within)]
+    require_plausible_size(shard, sum(sizes) + _BYTES_PER_ROW * table.metadata.num_rows)
+    if (largest := max([1, *sizes])) > MAX_MEMBER_BYTES:
+        reason = f"has a row group of over {MAX_MEMBER_BYTES >> 30} GiB"
+        raise AudioError(shard, reason, "write it with fewer rows in each group")
+    # A dictionary can repeat one value, as large as its whole chunk, in every row of a batch.
+    rows, total = min(max(_BATCH_BYTES // largest, 1), _MAX_BATCH_ROWS), 0
+    for batch in table.iter_batches(rows, columns=list(columns), use_threads=False):
+        total += batch.nbytes
+        require_plausible_size(shard, total)
+        yield from batch.to_pylist()
