@@ -1,0 +1,78 @@
+"""Parquet as Hugging Face writes it: a column of audio as `bytes` and `path`, beside the text."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.audio.sources.parquet import open_parquet, read_rows
+from deepspeech_tf.data.layouts.column_mapping import RowBuilder, audio_columns, column_name
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
+from deepspeech_tf.data.layouts.shards.embedded import EmbeddedRows
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.lines import MAX_LINE_LENGTH
+
+
+def read_parquet(shard: str, config: ReadingConfig) -> Iterator[Row]:
+    """Rows are numbered from 1 as lines, and from 0 in references. No audio is read yet."""
+    with open_parquet(shard) as table:
+        leaves = [table.schema.column(index) for index in range(len(table.schema))]
+        blobs = {
+            leaf.path.removesuffix(".bytes"): index
+            for index, leaf in enumerate(leaves)
+            if _is_blob(leaf) and "." not in leaf.path.removesuffix(".bytes")
+        }
+        plain = {
+            column_name(x.path): x.path for x in leaves if x.path == x.name and not _is_blob(x)
+        }
+        audio = _the_audio_column(shard, list(blobs), config)
+        if audio and not _is_all_null(table, blobs[audio]):
+            rows = EmbeddedRows(shard, list(plain), config)
+            for line, fields in _read(shard, table, [plain[name] for name in rows.names]):
+                if isinstance(fields, RowFault):
+                    yield fields.at(shard, line)
+                else:
+                    yield rows.build(line, f"{audio}/{line - 1}", fields)
+            return
+        # With no audio inside, it is a table of paths like any other.
+        if audio:
+            plain[column_name(audio)] = f"{audio}.path"
+            config = dataclasses.replace(config, audio_column=audio)
+        builder = RowBuilder(shard, 1, list(plain), config)
+        for line, fields in _read(shard, table, list(plain.values())):
+            yield (
+                fields.at(shard, line)
+                if isinstance(fields, RowFault)
+                else builder.build(line, fields)
+            )
+
+
+def _is_blob(leaf: Any) -> bool:
+    return bool(leaf.physical_type == "BYTE_ARRAY" and leaf.logical_type.type == "NONE")
+
+
+def _the_audio_column(shard: str, blobs: list[str], config: ReadingConfig) -> str | None:
+    usual = audio_columns(list(map(column_name, blobs)), config)
+    found = [name for name in blobs if column_name(name) in usual] or blobs
+    if len(found) > 1:
+        raise UserError(
+            f"{shard} has several columns that could hold the audio ({', '.join(found[:9])}): "
+            f"choose one, as in --audio_column={found[0]}."
+        )
+    return found[0] if found else None
+
+
+def _is_all_null(table: Any, column: int) -> bool:
+    groups = map(table.metadata.row_group, range(table.metadata.num_row_groups))
+    counts = (group.column(column).statistics for group in groups)
+    return all(count and count.has_null_count and not count.num_values for count in counts)
+
+
+def _read(
+    shard: str, table: Any, columns: list[str]
+) -> Iterator[tuple[int, dict[str, str] | RowFault]]:
+    too_long = RowFault(f"a cell has over {MAX_LINE_LENGTH:,} characters", "shorten it")
+    for line, row in enumerate(read_rows(shard, table, columns), 1):
+        cells = {key: cell["path"] if isinstance(cell, dict) else cell for key, cell in row.items()}
+        fields = {column_name(key): str(cell) for key, cell in cells.items() if cell is not None}
+        yield line, too_long if any(len(x) > MAX_LINE_LENGTH for x in fields.values()) else fields
