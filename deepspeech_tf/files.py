@@ -163,6 +163,11 @@ def write_csv(path: str | Path, header: Iterable[str], rows: Iterable[Iterable[A
             writer.writerow(_BEFORE_FORMULA.sub("'", c) if isinstance(c, str) else c for c in row)
 
 
+def without_formula_guards(cell: str) -> str:
+    """A cell of `write_csv` as it was given."""
+    return re.sub(r"""(?:^|(?<=[;\t\r\n]))'(?=[\s"]*[=+@-])""", "", cell)
+
+
 def require_safe_outputs(
     flags: Mapping[str, Any], outputs: Iterable[str], inputs: Iterable[str]
 ) -> None:

@@ -36,13 +36,19 @@ class EvaluateConfig(ScoringConfig, DecoderConfig, ReadingConfig):
     html_file: str | None = setting(
         None, "Write a page with the figures and the worst utterances' audio here.", is_path=True
     )
+    compare_with: str | None = setting(
+        None,
+        "Another run's --test_output_file. Gives the paired difference with its interval, and the "
+        "utterances that changed most.",
+        is_path=True,
+    )
     report_count: int = setting(
-        10, "How many worst utterances and commonest confusions to list.", at_least=0, at_most=200
+        10, "How many utterances and confusions to show in each list.", at_least=0, at_most=200
     )
 
     def _check(self) -> None:
         outputs = ("report_file", "test_output_file", "html_file")
-        require_safe_outputs(vars(self), outputs, ["test_files", "lm_path"])
+        require_safe_outputs(vars(self), outputs, ["test_files", "lm_path", "compare_with"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +64,11 @@ class TuneLmConfig(ScoringConfig, SearchConfig, ReadingConfig):
     lm_path: str = setting("", "KenLM language model, ARPA or binary.", required=True, is_path=True)
     output_file: str | None = setting(
         None, "Write the decoder flags here, for --flagfile. They are printed too.", is_path=True
+    )
+    tune_for: str = setting(
+        "auto",
+        "The error rate to minimise. auto is cer for a character model, and otherwise wer.",
+        choices=("auto", "wer", "cer"),
     )
     max_dev_minutes: float = setting(
         30.0, "Tune on a random sample of this much audio, if there is more.", above=0

@@ -4,8 +4,9 @@ from deepspeech_tf.artifacts.checkpoints import read_best
 from deepspeech_tf.config.evaluation import EvaluateConfig
 from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.evaluation.html_page import html_page
+from deepspeech_tf.evaluation.other_run import read_other_run
 from deepspeech_tf.evaluation.reports import json_report, write_utterance_csv
-from deepspeech_tf.evaluation.results import Evaluation, UtteranceResult
+from deepspeech_tf.evaluation.results import Comparison, Evaluation, UtteranceResult
 from deepspeech_tf.evaluation.scoring_set import read_scoring_set, run_acoustic_model
 from deepspeech_tf.files import write_json, write_text
 
@@ -16,14 +17,23 @@ def evaluate(config: EvaluateConfig) -> Evaluation:
     spec = checkpoint.spec
     decoder = Decoder(spec.alphabet, spec.model.frame_seconds, config, spec.text)
     utterances, skipped = read_scoring_set(config.test_files, config, spec.text)
+    others = {}
+    if config.compare_with:
+        others = read_other_run(config.compare_with, utterances, spec.text)
     results = {
         index: UtteranceResult.compare(utterances[index], decoder.best_text(log_probs), loss)
         for index, log_probs, loss in run_acoustic_model(checkpoint, config, utterances)
     }
+    pairs = tuple(
+        (results[index], UtteranceResult.compare(utterances[index], hypothesis, None))
+        for index, hypothesis in others.items()
+        if index in results
+    )
     evaluation = Evaluation(
         step=checkpoint.step,
         skipped=skipped + len(utterances) - len(results),
         results=tuple(results[index] for index in sorted(results)),
+        comparison=Comparison(pairs) if pairs else None,
     )
     if config.report_file:
         write_json(config.report_file, json_report(evaluation, config))

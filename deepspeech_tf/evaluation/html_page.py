@@ -12,7 +12,7 @@ from deepspeech_tf.data.audio import AudioError, load_row
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.decoding.words import is_mostly_unspaced
 from deepspeech_tf.evaluation.results import Evaluation, UtteranceResult
-from deepspeech_tf.evaluation.summary import clip_name, headline, tables
+from deepspeech_tf.evaluation.summary import changed_most, clip_name, headline, tables
 from deepspeech_tf.text.error_rates import paired_tokens
 
 _MAX_AUDIO_SECONDS = 30.0
@@ -29,6 +29,7 @@ def html_page(evaluation: Evaluation, config: EvaluateConfig, sample_rate: int) 
         what_was_run=_what_was_run(evaluation, config),
         headline=headline(evaluation),
         tables=tables(evaluation, config.report_count),
+        changed=changed_most(evaluation, config.report_count),
         worst=[_clip(result, sample_rate) for result in evaluation.worst[: config.report_count]],
     )
 

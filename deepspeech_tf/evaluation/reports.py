@@ -6,7 +6,7 @@ from typing import Any
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.evaluation import EvaluateConfig
 from deepspeech_tf.config.settings import part
-from deepspeech_tf.evaluation.results import Evaluation, Group, UtteranceResult
+from deepspeech_tf.evaluation.results import Comparison, Evaluation, Group, UtteranceResult
 from deepspeech_tf.files import write_csv
 
 FORMAT_VERSION = 1
@@ -18,6 +18,7 @@ def json_report(evaluation: Evaluation, config: EvaluateConfig) -> dict[str, Any
         "format_version": FORMAT_VERSION,
         **_figures(evaluation.total),
         "wer_interval": list(evaluation.wer_interval),
+        "cer_interval": list(evaluation.cer_interval),
         "loss": evaluation.loss,
         "skipped": evaluation.skipped,
         "step": evaluation.step,
@@ -25,7 +26,23 @@ def json_report(evaluation: Evaluation, config: EvaluateConfig) -> dict[str, Any
         "by_speaker": [{"speaker": g.name, **_figures(g)} for g in evaluation.by_speaker],
         "by_duration": [{"duration": g.name, **_figures(g)} for g in evaluation.by_duration],
         "confusions": [dataclasses.asdict(each) for each in evaluation.confusions[:count]],
+        "character_confusions": [
+            dataclasses.asdict(each) for each in evaluation.character_confusions[:count]
+        ],
         "worst": [_row(result) for result in evaluation.worst[:count]],
+        "comparison": evaluation.comparison and _comparison(evaluation.comparison, count),
+    }
+
+
+def _comparison(comparison: Comparison, count: int) -> dict[str, Any]:
+    return {
+        "utterances": len(comparison.pairs),
+        "wer": dataclasses.asdict(comparison.wer),
+        "cer": dataclasses.asdict(comparison.cer),
+        "changed": [
+            _row(this) | {f"other_{key}": _row(other)[key] for key in ("hypothesis", "wer", "cer")}
+            for this, other in comparison.changed[:count]
+        ],
     }
 
 

@@ -9,12 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import numpy as np
-
 from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.evaluation.intervals import rate_interval
 from deepspeech_tf.text.error_rates import ErrorCounts, count_errors, paired_tokens
 
-_BOOTSTRAP_SAMPLES = 2000
 _DURATION_EDGES = (1, 2, 4, 8, 16)
 _DURATION_NAMES = ("under 1 s", "1 to 2 s", "2 to 4 s", "4 to 8 s", "8 to 16 s", "16 s or more")
 
@@ -66,6 +64,51 @@ class Confusion:
 
 
 @dataclass(frozen=True)
+class Difference:
+    """One error rate of two runs on the same utterances. Below 0, this run is the better."""
+
+    this: float
+    other: float
+    difference: float
+    interval: tuple[float, float]
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[ErrorCounts, ErrorCounts]]) -> Self:
+        this, other = (sum(side, ErrorCounts()).rate for side in zip(*pairs, strict=True))
+        # Each utterance is drawn for both runs at once, so what is hard for both cancels out.
+        interval = rate_interval((a.errors - b.errors, a.reference_length) for a, b in pairs)
+        return cls(this, other, this - other, interval)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """This run's result and the other's, for each utterance that both have."""
+
+    pairs: tuple[tuple[UtteranceResult, UtteranceResult], ...]
+
+    @functools.cached_property
+    def wer(self) -> Difference:
+        return Difference.of([(a.word_errors, b.word_errors) for a, b in self.pairs])
+
+    @functools.cached_property
+    def cer(self) -> Difference:
+        return Difference.of([(a.character_errors, b.character_errors) for a, b in self.pairs])
+
+    @functools.cached_property
+    def changed(self) -> list[tuple[UtteranceResult, UtteranceResult]]:
+        """The pairs whose errors differ, by how many words and then characters, either way."""
+
+        def change(pair: tuple[UtteranceResult, UtteranceResult]) -> tuple[int, int]:
+            this, other = pair
+            return (
+                abs(this.word_errors.errors - other.word_errors.errors),
+                abs(this.character_errors.errors - other.character_errors.errors),
+            )
+
+        return sorted((p for p in self.pairs if any(change(p))), key=change, reverse=True)
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """Rates are fractions: total edits over total reference length. Spaces count in the CER."""
 
@@ -75,6 +118,8 @@ class Evaluation:
     """Rows left out because their audio, or the row itself, could not be read."""
     results: tuple[UtteranceResult, ...] = field(repr=False)
     """In corpus order."""
+    comparison: Comparison | None = field(default=None, repr=False)
+    """With the run that `compare_with` names."""
 
     @functools.cached_property
     def total(self) -> Group:
@@ -105,15 +150,13 @@ class Evaluation:
     @functools.cached_property
     def wer_interval(self) -> tuple[float, float]:
         """The middle 95% of the WERs of test sets drawn from this one, utterance by utterance."""
-        # Drawing how often each kind of utterance comes up costs the same for any corpus size.
-        kinds = Counter(
-            (r.word_errors.errors, r.word_errors.reference_length) for r in self.results
-        )
-        shares = np.array(list(kinds.values())) / self.utterances
-        draws = np.random.default_rng(0).multinomial(self.utterances, shares, _BOOTSTRAP_SAMPLES)
-        errors, words = (draws @ np.array(list(kinds))).T
-        low, high = np.percentile(errors / np.maximum(words, 1), [2.5, 97.5])
-        return float(low), float(high)
+        counts = (result.word_errors for result in self.results)
+        return rate_interval((count.errors, count.reference_length) for count in counts)
+
+    @functools.cached_property
+    def cer_interval(self) -> tuple[float, float]:
+        counts = (result.character_errors for result in self.results)
+        return rate_interval((count.errors, count.reference_length) for count in counts)
 
     @functools.cached_property
     def by_speaker(self) -> list[Group]:
@@ -128,22 +171,27 @@ class Evaluation:
 
     @functools.cached_property
     def confusions(self) -> list[Confusion]:
-        """Commonest first."""
-        counts = Counter(
-            (said, heard)
-            for result in self.results
-            for said, heard in paired_tokens(
-                result.utterance.text.split(), result.hypothesis.split()
-            )
-            if said != heard
-        )
-        return [Confusion(*pair, count) for pair, count in counts.most_common()]
+        """Of words, commonest first."""
+        return self._confusions(str.split)
+
+    @functools.cached_property
+    def character_confusions(self) -> list[Confusion]:
+        return self._confusions(list)
 
     @functools.cached_property
     def worst(self) -> list[UtteranceResult]:
         """The utterances with errors, by falling WER and then CER."""
         wrong = (result for result in self.results if result.word_errors.errors)
         return sorted(wrong, key=lambda r: (-r.word_errors.rate, -r.character_errors.rate))
+
+    def _confusions(self, split: Callable[[str], list[str]]) -> list[Confusion]:
+        counts = Counter(
+            (said, heard)
+            for result in self.results
+            for said, heard in paired_tokens(split(result.utterance.text), split(result.hypothesis))
+            if said != heard
+        )
+        return [Confusion(*pair, count) for pair, count in counts.most_common()]
 
     def _grouped(self, key: Callable[[UtteranceResult], Any]) -> list[tuple[Any, list]]:
         groups = itertools.groupby(sorted(self.results, key=key), key)

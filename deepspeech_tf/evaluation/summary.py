@@ -1,8 +1,9 @@
 """An evaluation for people to read: its headline and tables, and those as terminal text."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 
-from deepspeech_tf.evaluation.results import Evaluation, Group, UtteranceResult
+from deepspeech_tf.evaluation.results import Comparison, Evaluation, Group, UtteranceResult
 from deepspeech_tf.text.printable import printable
 
 _SPEAKERS_SHOWN = 20
@@ -15,19 +16,36 @@ Table = Sequence[Sequence[str]]
 def headline(evaluation: Evaluation) -> list[tuple[str, str, str]]:
     """The main figures, each as a name, a value and a remark."""
     words, characters = evaluation.total.word_errors, evaluation.total.character_errors
-    low, high = evaluation.wer_interval
     loss = "none" if evaluation.loss is None else f"{evaluation.loss:.3f}"
+    length = f"of {characters.reference_length} characters"
     no_loss = sum(result.loss is None for result in evaluation.results)
     edits = (
         f"{words.substitutions} substituted, {words.insertions} inserted, {words.deletions} deleted"
     )
     return [
-        ("WER", f"{evaluation.wer:.2%}", f"95% interval {low:.2%} to {high:.2%}"),
-        ("CER", f"{evaluation.cer:.2%}", f"of {characters.reference_length} characters"),
+        ("WER", f"{evaluation.wer:.2%}", _interval(evaluation.wer_interval)),
+        ("CER", f"{evaluation.cer:.2%}", f"{_interval(evaluation.cer_interval)}, {length}"),
         ("Words", str(evaluation.words), edits),
         ("Utterances", str(evaluation.utterances), _some(evaluation.skipped, "more unreadable")),
         ("Mean loss", loss, _some(no_loss, "unalignable or too long")),
+        *(_changes(evaluation.comparison) if evaluation.comparison else ()),
     ]
+
+
+def _interval(bounds: tuple[float, float]) -> str:
+    return f"95% interval {bounds[0]:.2%} to {bounds[1]:.2%}"
+
+
+def _changes(comparison: Comparison) -> Iterator[tuple[str, str, str]]:
+    for name, rate in (("WER", comparison.wer), ("CER", comparison.cer)):
+        low, high = rate.interval
+        verdict = "better" if high < 0 else "worse" if low > 0 else "within chance"
+        yield (
+            f"{name} change",
+            f"{100 * rate.difference:+.2f}",
+            f"points from the other run's {rate.other:.2%}, 95% interval {100 * low:+.2f} to "
+            f"{100 * high:+.2f}: {verdict}",
+        )
 
 
 def tables(evaluation: Evaluation, count: int) -> dict[str, Table]:
@@ -39,16 +57,38 @@ def tables(evaluation: Evaluation, count: int) -> dict[str, Table]:
         found[title] = _group_table("speaker", speakers[:_SPEAKERS_SHOWN])
     if len(evaluation.by_duration) > 1:
         found["By duration"] = _group_table("duration", evaluation.by_duration)
-    if confusions := evaluation.confusions[:count]:
+    for title, confusions in (
+        ("Commonest confusions", evaluation.confusions[:count]),
+        ("Commonest character confusions", evaluation.character_confusions[:count]),
+    ):
         rows = [
-            (
-                f"{each.reference or '(nothing)'} -> {each.hypothesis or '(nothing)'}",
-                str(each.count),
-            )
+            (f"{_visible(each.reference)} -> {_visible(each.hypothesis)}", str(each.count))
             for each in confusions
         ]
-        found["Commonest confusions"] = [("reference -> hypothesis", "times"), *rows]
+        if rows:
+            found[title] = [("reference -> hypothesis", "times"), *rows]
     return found
+
+
+def _visible(token: str) -> str:
+    if len(token) == 1 and unicodedata.category(token)[0] in "MC":  # It has no shape alone.
+        return f"({unicodedata.name(token, ascii(token)).lower()})"
+    return {"": "(nothing)", " ": "(space)"}.get(token, token)
+
+
+def changed_most(evaluation: Evaluation, count: int) -> list[tuple[str, dict[str, str]]]:
+    """For each utterance that differs most from the other run: a heading, and its texts."""
+    return [
+        (
+            f"WER {other.word_errors.rate:.0%} -> {this.word_errors.rate:.0%}  {clip_name(this)}",
+            {
+                "reference": this.utterance.text,
+                "other run": other.hypothesis,
+                "this run": this.hypothesis,
+            },
+        )
+        for this, other in (evaluation.comparison.changed if evaluation.comparison else [])[:count]
+    ]
 
 
 def clip_name(result: UtteranceResult) -> str:
@@ -65,6 +105,10 @@ def summary_text(evaluation: Evaluation, count: int) -> str:
             f"    reference:  {result.utterance.text}",
             f"    hypothesis: {result.hypothesis}",
         ]
+    if changed := changed_most(evaluation, count):
+        lines += ["", "Utterances that changed most"]
+    for heading, texts in changed:
+        lines += [f"  {heading}", *(f"    {name + ':':<12}{text}" for name, text in texts.items())]
     for title, table in tables(evaluation, count).items():
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines += ["", title]

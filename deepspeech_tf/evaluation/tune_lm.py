@@ -12,10 +12,11 @@ from deepspeech_tf.config.evaluation import TuneLmConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.decoding.decoder import Decoder
+from deepspeech_tf.evaluation.results import Group, UtteranceResult
 from deepspeech_tf.evaluation.scoring_set import read_scoring_set, run_acoustic_model
 from deepspeech_tf.evaluation.weight_search import search_weights
 from deepspeech_tf.files import write_text
-from deepspeech_tf.text.error_rates import ErrorCounts, count_errors
+from deepspeech_tf.text.error_rates import ErrorCounts
 
 log = logging.getLogger(__name__)
 
@@ -31,28 +32,39 @@ def tune_lm(config: TuneLmConfig) -> str:
     utterances, _ = read_scoring_set(config.dev_files, config, spec.text)
     utterances = _sample(utterances, 60 * config.max_dev_minutes)
     scored = run_acoustic_model(checkpoint, config, utterances)
-    heard = [(utterances[index].text, log_probs) for index, log_probs, _ in scored]
+    heard = [(utterances[index], log_probs) for index, log_probs, _ in scored]
     by_character = searching.language_model and searching.language_model.is_over_characters
-    split = list if by_character else str.split
+    for_cer = by_character if config.tune_for == "auto" else config.tune_for == "cer"
+    tuned, other = ("CER", "WER") if for_cer else ("WER", "CER")
 
-    def errors_of(decoder: Decoder) -> ErrorCounts:
-        counts = (count_errors(split(text), split(decoder.best_text(p))) for text, p in heard)
-        return sum(counts, ErrorCounts())
+    def errors_of(decoder: Decoder) -> dict[str, ErrorCounts]:
+        results = [UtteranceResult.compare(row, decoder.best_text(p), None) for row, p in heard]
+        total = Group.of("dev", results)
+        return {"WER": total.word_errors, "CER": total.character_errors}
 
     @functools.cache
-    def errors_at(alpha: float, beta: float) -> ErrorCounts:
+    def errors_at(alpha: float, beta: float) -> dict[str, ErrorCounts]:
         return errors_of(searching.with_weights(alpha, beta))
 
-    alpha, beta = search_weights(lambda *weights: errors_at(*weights).errors)
+    alpha, beta = search_weights(lambda *weights: errors_at(*weights)[tuned].errors)
     before, after = errors_of(greedy), errors_at(alpha, beta)
-    if before.errors and after.errors >= before.errors:
+    if before[tuned].errors and after[tuned].errors >= before[tuned].errors:
         log.warning(
             "The language model does not beat greedy decoding on --dev_files: build it from more "
             "text that is like what is said."
         )
+    elif after[other].errors > before[other].errors:
+        log.warning(
+            "These weights lower the %s, but raise the %s from %.2f%% to %.2f%%. If that matters "
+            "more, use --tune_for=%s.",
+            *(tuned, other, 100 * before[other].rate, 100 * after[other].rate, other.lower()),
+        )
     lines = [
-        f"# Dev {'CER' if by_character else 'WER'} {after.rate:.2%} with these flags, "
-        f"{before.rate:.2%} with greedy decoding, on {len(heard)} utterances.",
+        *(
+            f"# Dev {name} {after[name].rate:.2%} with these flags, {before[name].rate:.2%} with "
+            f"greedy decoding, on {len(heard)} utterances."
+            for name in (tuned, other)
+        ),
         f"--lm_path={os.path.abspath(config.lm_path)}",
         f"--lm_alpha={alpha:g}",
         f"--lm_beta={beta:g}",

@@ -7,6 +7,7 @@ import pytest
 
 import deepspeech_tf
 from deepspeech_tf.cli import build_lm, evaluate, tune_lm
+from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.training.scoring import Scorer
 from tests.support import tones
 
@@ -46,6 +47,14 @@ def test_every_readable_utterance_counts_in_every_report(tone_checkpoint, tmp_pa
     assert f"{report['wer']:.2%}" in output.out
     assert "test-006.wav" in output.err
 
+    saved = tmp_path / "test_output_file"
+    other = tmp_path / "other.csv"
+    other.write_text(saved.read_text().replace('"ace","ace"', '"ace","a c"'))
+    assert evaluate.COMMAND.run([*flags, f"--compare_with={other}"]) == 0
+    comparison = json.loads((tmp_path / "report_file").read_text())["comparison"]
+    assert comparison["wer"]["difference"] == pytest.approx(-2 / 48)
+    assert [row["other_hypothesis"] for row in comparison["changed"]] == ["a c"]
+
 
 def test_a_tuned_language_model_mends_what_greedy_decoding_gets_wrong(
     tone_checkpoint, tone_corpus, tmp_path, monkeypatch, capsys
@@ -69,9 +78,37 @@ def test_a_tuned_language_model_mends_what_greedy_decoding_gets_wrong(
         [model, f"--test_files={dev}", f"--flagfile={tmp_path}/lm.flags"]
     )
     assert config.hot_words == ("abba:1",)
-    wer = deepspeech_tf.evaluate(config).wer
-    assert wer < 0.4
-    assert f"Dev WER {wer:.2%} with these flags, 40.00% with greedy" in flagfile
+    result = deepspeech_tf.evaluate(config)
+    assert result.wer < 0.4
+    assert f"Dev WER {result.wer:.2%} with these flags, 40.00% with greedy" in flagfile
+    assert f"Dev CER {result.cer:.2%} with these flags" in flagfile
+
+
+@pytest.mark.parametrize(("rate", "other"), [("wer", "cer"), ("cer", "wer")])
+def test_tuning_minimises_the_chosen_rate_and_warns_of_the_other(
+    tone_checkpoint, tone_corpus, tmp_path, monkeypatch, capsys, rate, other
+):
+    dev = tones.write_corpus(tmp_path, ["ace"], "dev")
+    rewrite(dev, ["aaaa bbbb cccc dddd"])
+    model = [f"--checkpoint_dir={tone_checkpoint}", f"--lm_path={tmp_path}/lm.arpa"]
+    build_lm.COMMAND.run([*model, f"--files={tone_corpus}"])
+    # A light language model gets more letters right, and a heavy one more words.
+    readings = ["aaaa bbbb cxxc dxxd", "aaax bbbx cccx dddd", "aaaa bbbb cccc xxxxxxx"]
+    monkeypatch.setattr(Decoder, "best_text", lambda self, _: readings[getattr(self, "pick", 0)])
+    monkeypatch.setattr(
+        Decoder,
+        "with_weights",
+        lambda self, alpha, _: setattr(self, "pick", 1 + (alpha > 1)) or self,
+    )
+    monkeypatch.setattr("deepspeech_tf.evaluation.tune_lm.search_weights", best_of_two)
+    assert tune_lm.COMMAND.run([*model, f"--dev_files={dev}", f"--tune_for={rate}"]) == 0
+    output = capsys.readouterr()
+    assert f"--lm_alpha={2 if rate == 'wer' else 0}\n" in output.out
+    assert f"use --tune_for={other}" in output.err
+
+
+def best_of_two(count_errors):
+    return min([(0, 0), (2, 0)], key=lambda weights: count_errors(*weights))
 
 
 def test_tuning_takes_a_sample_of_a_large_dev_set(tone_checkpoint, tone_corpus, tmp_path, capsys):
@@ -90,6 +127,7 @@ def test_tuning_takes_a_sample_of_a_large_dev_set(tone_checkpoint, tone_corpus, 
         ("--lm_path=missing.arpa", "Cannot read --lm_path"),
         ("--hot_words=zoo:5", "cannot write 'o', 'z'"),
         ("--test_output_file=test.csv", "would overwrite --test_files"),
+        ("--compare_with=a.csv --test_output_file=a.csv", "would overwrite --compare_with"),
         ("--report_file=.", "is a folder"),
         ("--html_file=test.csv/new/page.html", "cannot be made"),
         ("--checkpoint_dir=nowhere", "nowhere"),
