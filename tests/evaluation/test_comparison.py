@@ -67,7 +67,7 @@ def test_the_largest_changes_either_way_come_first_and_stay_text():
 
 
 def test_characters_are_confused_visibly():
-    results = result("ሠላም ሠው", "ሰላምሰው"), result("ẹ́", "ẹ")
+    results = result("ሠላም ነው ሠው", "ሰላምነው ሰው"), result("ẹ́", "ẹ")
     evaluation = Evaluation(1, 0, results)
     assert evaluation.character_confusions[0] == Confusion("ሠ", "ሰ", 2)
     text = summary_text(evaluation, 5)

@@ -82,7 +82,8 @@ def assert_spans_match(path, rate=RATE, count=6):
 
 @pytest.mark.parametrize("kind", MP3 | COPIED)
 def test_late_spans_are_parts_of_the_whole(tmp_path, kind, capfd):
-    assert_spans_match(write(tmp_path / "a", content(kind)), 44100 if "44100" in kind else RATE)
+    rate = {"mp3 at 44100": 44100, "live webm": 48000}.get(kind, RATE)
+    assert_spans_match(write(tmp_path / "a", content(kind)), rate)
     assert "Xing" not in capfd.readouterr().err
 
 
