@@ -172,7 +172,8 @@ def given_settings(config: Settings) -> dict[str, Any]:
 def warn_of_idle_settings(config: Settings) -> None:
     """Name each chosen setting that has no effect."""
     given = given_settings(config)
-    is_copy = len(given) == len(vars(config))  # A copy of a whole config names the defaults too.
+    # A copy of a whole config names the defaults too, though an earlier release's lacks some.
+    is_copy = 2 * len(given) > len(vars(config))
     for declared in settings_of(type(config)):
         value = given.get(declared.name)
         is_chosen = value and not (is_copy and value == declared.default)

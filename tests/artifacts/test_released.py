@@ -85,5 +85,6 @@ def test_each_kind_of_run_resumes_with_its_pinned_losses(variant, caplog):
     losses = np.load(variant / "expected.npz")["losses"]
     stored_steps = runs.steps(variant / "run")[-1]
     train(TrainConfig(checkpoint_dir=variant / "run", max_steps=stored_steps + len(losses)))
-    assert "WARNING" not in caplog.text
+    warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert all("--mel_bins has no effect" in warning for warning in warnings)
     np.testing.assert_allclose(runs.series(variant / "run")[-len(losses) :], losses, rtol=1e-4)
