@@ -10,6 +10,7 @@ from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
 from deepspeech_tf.config.settings import known_fields
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
 _ENCODERS: dict[str, Any] = {
     "deep_speech_2": DeepSpeech2Config,
@@ -21,18 +22,27 @@ _ENCODERS: dict[str, Any] = {
 class ModelSpec:
     model: EncoderConfig
     text: TextConfig
-    alphabet: Alphabet
+    alphabet: Tokenizer
     phonemes: Alphabet = dataclasses.field(default_factory=lambda: Alphabet(()))
 
-    def alphabet_of(self, labels: str) -> Alphabet:
+    def alphabet_of(self, labels: str) -> Tokenizer:
         return self.phonemes if labels == "phonemes" else self.alphabet
 
     @property
     def classes(self) -> dict[str, int]:
         return {"characters": self.alphabet.num_classes, "phonemes": self.phonemes.num_classes}
 
+    @property
+    def fits_format_1(self) -> bool:
+        """Whether the first release, which passes over what it does not know, reads this right.
+
+        The rule for tags does not count: it cleans transcripts, and changes no word's spelling.
+        """
+        respells = self.text.cased_letters or self.text.replacements
+        return not (respells or has_long_labels(self.alphabet) or "encoder" in self.model.to_json())
+
     def as_flags(self) -> dict[str, Any]:
-        return self.model.as_flags() | vars(self.text)
+        return self.model.as_flags() | self.text.as_flags()
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -51,7 +61,7 @@ class ModelSpec:
         known_fields(saved, cls)
         return cls(
             _ENCODERS[encoder].from_json(saved["model"]),
-            TextConfig(**known_fields(saved["text"], TextConfig)),
+            TextConfig.from_json(saved["text"]),
             Alphabet(tuple(saved["alphabet"])),
             Alphabet(tuple(saved["phonemes"])),
         )

@@ -22,8 +22,10 @@ from deepspeech_tf.loading.augmentation import Augmenter
 from deepspeech_tf.loading.batches import BatchLoader
 from deepspeech_tf.loading.clips import AudioClips, Clips
 from deepspeech_tf.loading.noise import NoiseFolder
-from deepspeech_tf.text.alphabet import Alphabet, frames_needed
+from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
+from deepspeech_tf.text.spelling import choose_spelling
+from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 
 log = logging.getLogger(__name__)
 
@@ -55,17 +57,20 @@ def read_inputs(
     """`saved` is the model being resumed, and `source` that of --init_from, if any."""
     folder = Path(config.checkpoint_dir)
     cache = folder / run_folder.CACHE_FOLDER
-    lexicon = None
+    spelling = choose_spelling(
+        config, saved.text if saved else None, source.text if source else None
+    )
+    text, lexicon = spelling.text, None
     if config.has_phoneme_head and config.lexicon_path:
-        lexicon = read_lexicon(config.lexicon_path, config, config.text_encoding)
+        lexicon = read_lexicon(config.lexicon_path, text, config.text_encoding)
     earlier = saved or source
     encoder, noise = choose_encoder(config, earlier.model if earlier else None), None
     if config.noise_dir and not encoder.is_cached:
         lengths = DurationCache(cache, f"{config.noise_dir}/noise", writes=is_chief)
         noise = NoiseFolder(config.noise_dir, encoder.audio_sample_rate, lengths)
-    dev = _read_dev(config, cache, is_chief)
+    dev = _read_dev(config, text, cache, is_chief)
     corpus = screening.screen_for_training(
-        config.train_files, config, encoder, cache, write_cache=is_chief
+        config.train_files, config, encoder, cache, spelling, write_cache=is_chief
     )
     rejected_file = folder / run_folder.REJECTED_FILE if is_chief else None
     screening.report_skipped_rows(corpus, config, rejected_file)
@@ -77,17 +82,18 @@ def read_inputs(
             "On so little speech a pretrained encoder usually makes less than half the errors: try "
             "--flagfile=pretrained_cpu, in a new --checkpoint_dir."
         )
-    if not earlier and not config.conv_strides and config.conv_kernels == TrainConfig.conv_kernels:
-        encoder = _at_the_corpus_frame_rate(encoder, corpus.utterances)
-
-    alphabet = corpus.alphabet
-    if saved and not config.alphabet_config_path and not saved.alphabet.unknown(alphabet.symbols):
+    alphabet: Tokenizer = corpus.alphabet
+    texts = (row.text for row in corpus.utterances)
+    if saved and not config.alphabet_config_path and not any(map(saved.alphabet.unknown, texts)):
         alphabet = saved.alphabet  # Losing the only clip with some symbol must not end a run.
+    if not earlier and not config.conv_strides and config.conv_kernels == TrainConfig.conv_kernels:
+        encoder = _at_the_corpus_frame_rate(encoder, corpus.utterances, alphabet)
+
     phonemes = Alphabet(())
     if lexicon is not None:
         phonemes = lexicon.phonemes
         _report_missing_words(corpus.utterances, lexicon)
-    spec = ModelSpec(encoder, part(TextConfig, config), alphabet, phonemes)
+    spec = ModelSpec(encoder, text, alphabet, phonemes)
     changes = part(AugmentationConfig, config)
     if encoder.is_cached:
         changes = dataclasses.replace(changes, gain_db=0)
@@ -100,7 +106,9 @@ def read_inputs(
     )
 
 
-def _at_the_corpus_frame_rate(encoder: EncoderConfig, rows: Sequence[Utterance]) -> EncoderConfig:
+def _at_the_corpus_frame_rate(
+    encoder: EncoderConfig, rows: Sequence[Utterance], tokenizer: Tokenizer
+) -> EncoderConfig:
     """Half the frames, if that loses no row and leaves two for each label.
 
     With fewer blanks to place, CTC finds its first alignments sooner. A one-way model keeps its
@@ -111,7 +119,7 @@ def _at_the_corpus_frame_rate(encoder: EncoderConfig, rows: Sequence[Utterance])
     halved, spare = dataclasses.replace(encoder, conv_strides=HALF_RATE_STRIDES), 0
     for row in rows:
         frames = halved.output_frames(round((row.duration or 0) * halved.audio_sample_rate))
-        if (needed := frames_needed(row.text)) > frames:
+        if (needed := frames_needed(tokenizer.encode(row.text))) > frames:
             return encoder
         spare += frames - 2 * needed
     if spare < 0:
@@ -122,12 +130,12 @@ def _at_the_corpus_frame_rate(encoder: EncoderConfig, rows: Sequence[Utterance])
     return halved
 
 
-def _read_dev(config: TrainConfig, cache: Path, is_chief: bool) -> screening.Corpus | None:
+def _read_dev(
+    config: TrainConfig, text: TextConfig, cache: Path, is_chief: bool
+) -> screening.Corpus | None:
     if not config.dev_files:
         return None
-    dev = screening.screen_for_scoring(
-        config.dev_files, config, config, cache, write_cache=is_chief
-    )
+    dev = screening.screen_for_scoring(config.dev_files, config, text, cache, write_cache=is_chief)
     for row in dev.rejected[:_ROWS_NAMED]:
         log.warning("%s", row)
     if dev.rejected:
