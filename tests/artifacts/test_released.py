@@ -11,6 +11,7 @@ import tensorflow as tf
 from deepspeech_tf import Recognizer, TrainConfig, export, train
 from deepspeech_tf.artifacts.checkpoints import read_best
 from deepspeech_tf.artifacts.run_config import run_config
+from deepspeech_tf.loading import frozen_pass
 from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.training.inputs import read_inputs
 from tests.support import runs, tones
@@ -30,6 +31,8 @@ def variant(request, tmp_path, monkeypatch):
     archive, name = request.param
     zipfile.ZipFile(RELEASED / archive).extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(frozen_pass, "fastest_precision", lambda: "float32")
     return tmp_path / name
 
 
@@ -87,8 +90,9 @@ def test_each_kind_of_checkpoint_and_export_gives_its_pinned_output(variant):
     np.testing.assert_allclose(found[0], expected["log_probs"], atol=1e-4)
 
     path = expected["log_probs"].argmax(axis=1)
-    labels = [a for a, b in zip(path, [-1, *path], strict=False) if a not in (b, 6)]
-    words = "".join(" abcde"[label] for label in labels).split()
+    symbols = [" ", "a", "b", "ab", "c", "d", "é"] if variant.name == "respelt" else " abcde"
+    labels = [a for a, b in zip(path, [-1, *path], strict=False) if a not in (b, len(symbols))]
+    words = "".join(symbols[label] for label in labels).split()
     recognizer = Recognizer(variant / "export")
     assert recognizer.transcribe(audio).text.split() == words
     if spec.model.can_stream:

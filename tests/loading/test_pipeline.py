@@ -18,8 +18,8 @@ from deepspeech_tf.loading import clips
 from deepspeech_tf.training.update import step
 from tests.support import runs
 
-real_load, real_step, threads = clips.load_audio, step.TrainStep.__call__, set()
-def load_audio(*arguments):
+real_load, real_step, threads = clips.load_row, step.TrainStep.__call__, set()
+def load_row(*arguments):
     threads.add(threading.get_ident())
     time.sleep(0.08)
     print("loaders", len(threads), flush=True)
@@ -29,7 +29,7 @@ def take_step(self, parts, number, *rest):
     if number == 3:
         {ending}
     return real_step(self, parts, number, *rest)
-clips.load_audio, step.TrainStep.__call__ = load_audio, take_step
+clips.load_row, step.TrainStep.__call__ = load_row, take_step
 train(runs.config(*sys.argv[1:], deterministic=True))
 """
 
