@@ -10,6 +10,7 @@ from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.annotations.reading import TIERED_SUFFIXES
 from deepspeech_tf.data.layouts.folders import read_folder
 from deepspeech_tf.data.layouts.manifests import read_manifest
+from deepspeech_tf.data.layouts.shards import names_shards
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
 
@@ -24,7 +25,7 @@ def read_corpus(
     A fault of one row gives a Rejection; a fault of a whole file raises UserError.
     """
     for path in map(str, paths):
-        if not os.path.exists(path):
+        if not (os.path.exists(path) or names_shards(path)):
             raise UserError(f"{path} does not exist: give the path of a manifest or a folder.")
         rows = (read_folder if os.path.isdir(path) else read_manifest)(path, config)
         if (first := next(rows, None)) is None:

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.channels import parse_channel
+from deepspeech_tf.data.layouts.nemo_shards import in_nemo_shard
 from deepspeech_tf.data.layouts.paths import FileFinder, folders_around, names_a_split
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio
 from deepspeech_tf.data.layouts.time_columns import TimeColumns
@@ -27,7 +28,7 @@ _AUDIO_NAMES = (
 _TEXT_NAMES = ("transcript", "text", "sentence", "transcription")
 _TEXT_FILE_NAMES = ("transcript_path", "transcript_file", "text_path", "text_file", "text_filepath")
 _SPEECHBRAIN_TEXT_NAMES = ("wrd", "words")
-_SPEAKER_NAMES = ("client_id", "speaker", "speaker_id", "spk_id")
+SPEAKER_NAMES = ("client_id", "speaker", "speaker_id", "spk_id")
 _CHANNEL_NAMES = ("channel", "channel_selector")
 # SpeechBrain's stand-in for the corpus's folder.
 _PLACEHOLDER = re.compile(r"(?:\$?\{\w+\}|\$\w+)[\\/]+")
@@ -65,7 +66,7 @@ def text_columns(names: Sequence[str], config: ReadingConfig) -> list[str]:
     return []
 
 
-def _the_column(role: str, names: Sequence[str], place: str, config: ReadingConfig) -> str:
+def the_column(role: str, names: Sequence[str], place: str, config: ReadingConfig) -> str:
     found = (text_columns if role == "text" else audio_columns)(names, config)
     what, usual = ("transcript", "transcript") if role == "text" else ("audio", "wav_filename")
     flag = f"--{role}_column"
@@ -97,8 +98,8 @@ class RowBuilder:
         self, file: str, line: int, names: Sequence[str], config: ReadingConfig, root: str = ""
     ) -> None:
         self._file, self._config = file, config
-        self.audio_column = _the_column("audio", names, f"{file}:{line}", config)
-        self._text_column = _the_column("text", names, f"{file}:{line}", config)
+        self.audio_column = the_column("audio", names, f"{file}:{line}", config)
+        self._text_column = the_column("text", names, f"{file}:{line}", config)
         folder = os.path.dirname(file)
         folders, suffixes = [folder], []
         if root:
@@ -119,9 +120,11 @@ class RowBuilder:
     def build(self, line: int, fields: Mapping[str, str]) -> Row:
         audio = fields.get(self.audio_column, "").strip()
         self._watch_splits(line, fields, audio)
+        if "shard_id" in fields:
+            audio = in_nemo_shard(self._file, fields["shard_id"], audio)
         try:
             audio = self._find(audio)
-            speaker = next((fields[name] for name in _SPEAKER_NAMES if name in fields), "")
+            speaker = next((fields[name] for name in SPEAKER_NAMES if name in fields), "")
             offset, duration = self._times.span(fields, audio)
             text = self._text(fields, audio)
         except RowFault as fault:

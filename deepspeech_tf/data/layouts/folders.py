@@ -11,6 +11,7 @@ from deepspeech_tf.data.layouts import kaldi, sidecars
 from deepspeech_tf.data.layouts.manifests import is_manifest, may_be_manifest, read_manifest
 from deepspeech_tf.data.layouts.paths import names_a_split, walk_folders
 from deepspeech_tf.data.layouts.row_parsing import Row
+from deepspeech_tf.data.layouts.shards import shard_sets
 from deepspeech_tf.data.layouts.trees import Folder, asked_suffixes, read_tree
 from deepspeech_tf.errors import UserError
 
@@ -45,6 +46,7 @@ def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
     splits = listed + holding(lambda f: f.has_txt or (has_asked and f.has_transcripts))
     splits = splits or holding(lambda folder: folder.has_transcripts)
     splits = splits or _less_certain_lists(root, config)
+    splits = splits or shard_sets(root)
     splits = splits or holding(lambda folder: folder.pairs and not config.needs_text)
     if len(splits) != 1:
         _refuse(root, sorted(splits))

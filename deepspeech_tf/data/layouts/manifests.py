@@ -11,6 +11,7 @@ from deepspeech_tf.data.layouts import (
     lhotse,
     librispeech,
     ljspeech,
+    shards,
     sphinx,
     table,
 )
@@ -30,6 +31,8 @@ _HEAD_LINES = 100
 
 def read_manifest(file: str, config: ReadingConfig) -> Iterator[Row]:
     folder, name = os.path.split(file)
+    if shards.names_shards(file):
+        return shards.read_shards(file, config)
     if name in kaldi.FILE_NAMES and os.path.isfile(os.path.join(folder, "wav.scp")):
         return kaldi.read_kaldi(folder, config)
     if name.endswith(sphinx.SUFFIXES):

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 
+from deepspeech_tf.data.audio.sources import split_reference
 from deepspeech_tf.text.printable import printable
 
 log = logging.getLogger(__name__)
@@ -73,6 +74,10 @@ class FileFinder:
         """The absolute path of `name`; where it was expected, if it is missing."""
         if len(name) > _LONGEST_PATH or "\0" in name:
             return os.path.join(self._folders[0], name[:_LONGEST_PATH])
+        if reference := split_reference(name):
+            shard = self.find(reference[0])
+            if os.path.isfile(shard):
+                return f"{shard}#{reference[1]}"
         if _WINDOWS_ROOT.match(name):
             return self._moved.find(name.replace("\\", "/")) or name
         name = os.path.expanduser(name) if name.startswith("~/") else name

@@ -1,18 +1,19 @@
 """Rows whose audio is stored beside their fields, and not named by one of them."""
 
-import dataclasses
 import functools
 import logging
 import re
+import sys
 from collections.abc import Mapping, Sequence
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.column_mapping import RowBuilder, text_columns
-from deepspeech_tf.data.layouts.row_parsing import Row
+from deepspeech_tf.data.layouts.column_mapping import SPEAKER_NAMES, the_column
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
+from deepspeech_tf.data.utterance import Utterance
 
 log = logging.getLogger(__name__)
 
-_SPEAKER = re.compile("speaker|spk|client_id")
+_PATH = re.compile("(path|file)$")
 _START = re.compile("(start|begin|offset)(_.*)?")
 
 
@@ -20,18 +21,21 @@ class EmbeddedRows:
     """Takes the text and the speaker from fields that are keyed by `column_name`."""
 
     def __init__(self, shard: str, names: Sequence[str], config: ReadingConfig) -> None:
-        config = dataclasses.replace(config, audio_column="shard")
-        texts = text_columns(["shard", *names], config)
-        self.names = [name for name in names if name in texts or _SPEAKER.match(name)]
-        self._shard = shard
-        self._builder = RowBuilder(shard, 1, ["shard", *(self.names if texts else names)], config)
+        self._shard, self._needs_text = shard, config.needs_text
+        # No field of a shard is followed as a path.
+        self._text = the_column("text", [n for n in names if not _PATH.search(n)], shard, config)
+        self.names = [name for name in names if name in (self._text, *SPEAKER_NAMES)]
         for name in filter(_START.fullmatch, names):
             _warn_of_times(name)
 
     def build(self, line: int, member: str, fields: Mapping[str, str]) -> Row:
-        known = {name: fields[name] for name in self.names if name in fields}
-        row = self._builder.build(line, known | {"shard": self._shard})
-        return dataclasses.replace(row, audio=f"{self._shard}#{member}")
+        audio = f"{self._shard}#{member}"
+        if self._needs_text and self._text not in fields:
+            fault = RowFault(f"the row has no {self._text}", "add it", "missing_text")
+            return fault.at(self._shard, line, audio)
+        speaker = next((fields[name] for name in SPEAKER_NAMES if name in fields), "").strip()
+        text = fields.get(self._text, "")
+        return Utterance(audio, text, self._shard, line, speaker=sys.intern(speaker))
 
 
 @functools.cache

@@ -30,7 +30,7 @@ def read_webdataset(shard: str, config: ReadingConfig) -> Iterator[Row]:
     with open_regular_file(tar) as file:
         entries = [_fields(file, index, members, config) for _, members in samples]
     examples = [fields for fields in entries if isinstance(fields, dict) and fields]
-    if (samples and not any(entries)) or not any(audio for audio, _ in samples):
+    if not any(audio for audio, _ in samples) or (config.needs_text and not any(entries)):
         if tar != shard:
             os.unlink(tar)
         raise UserError(
