@@ -135,6 +135,12 @@ def explain_write_errors(path: str | Path) -> Iterator[None]:
         ) from error
 
 
+def cache_folder(name: str) -> Path:
+    return Path(
+        os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "deepspeech-tf", name
+    )
+
+
 def write_text(path: str | Path, text: str) -> None:
     with atomic_file(path) as file:
         file.write(text)
@@ -160,6 +166,11 @@ def write_csv(path: str | Path, header: Iterable[str], rows: Iterable[Iterable[A
         writer.writerow(header)
         for row in rows:
             writer.writerow(_BEFORE_FORMULA.sub("'", c) if isinstance(c, str) else c for c in row)
+
+
+def without_formula_guards(cell: str) -> str:
+    """A cell of `write_csv` as it was given."""
+    return re.sub(r"""(?:^|(?<=[;\t\r\n]))'(?=[\s"]*[=+@-])""", "", cell)
 
 
 def require_safe_outputs(
