@@ -20,6 +20,7 @@ class Batcher:
     def __init__(self, run_batch: RunBatch, max_clips: int, max_samples: int) -> None:
         """`max_samples` bounds a batch with its padding, and so the model's memory."""
         self._run_batch, self._max_clips, self._max_samples = run_batch, max_clips, max_samples
+        self.samples_done = 0
         self._waiting: _Jobs = {}
         self._lock = threading.Lock()
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="model")
@@ -40,6 +41,7 @@ class Batcher:
                 for future in batch:
                     future.set_exception(error)
             else:
+                self.samples_done += sum(map(len, batch.values()))
                 for future, result in zip(batch, results, strict=True):
                     future.set_result(result)
 

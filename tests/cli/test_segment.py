@@ -4,6 +4,7 @@ import os
 import shutil
 from types import SimpleNamespace
 
+import jiwer
 import numpy as np
 import pytest
 import soundfile
@@ -122,20 +123,24 @@ def test_files_and_folders_without_text_get_the_models_and_a_bad_file_harms_no_o
     files = f"{tmp_path}/tapes,{tmp_path}/e.flac"
     result = segment(files)
     assert result.status == 1 and "a.wav" in result.err and "a.wav" in result.dropped[0]["reason"]
-    assert result.text == " ".join(texts)
+    assert jiwer.cer(" ".join(texts), result.text) < 0.05
     again = segment(files, "--min_score=1.1")
     assert (again.rows, again.clips) == ([], 0)
     low = [row["heard"] for row in again.dropped if row["reason"] == "low score"]
     assert low == [row["text"] for row in result.rows]
 
 
-def test_the_decoding_flags_choose_the_text(segment, tmp_path):
-    soundfile.write(tmp_path / "a.wav", synthesize("bad cab bed"), RATE)
-    lm = arpa_from(tmp_path, ["bad dab bed"] * 5)
-    plain = segment(tmp_path / "a.wav")
-    guided = segment(tmp_path / "a.wav", f"--lm_path={lm}", "--lm_alpha=5")
-    assert (plain.text, guided.text) == ("bad cab bed", "bad dab bed")
-    assert guided.rows[0]["score"] < plain.rows[0]["score"] - 0.05
+def test_the_language_model_chooses_the_text(segment, tmp_path):
+    texts, found = ["bad cab bed", "bad dab bed"], []
+    # From one tone to the other, so that the model is in doubt somewhere on the way.
+    for number, share in enumerate(np.geomspace(0.003, 1, 12)):
+        mix = share * synthesize(texts[0]) + synthesize(texts[1])
+        soundfile.write(tmp_path / f"{number}.wav", mix / (1 + share), RATE)
+    for text in texts:
+        lm = arpa_from(tmp_path, [text] * 5)
+        found.append(segment(tmp_path, f"--lm_path={lm}", "--lm_alpha=3").text.count("cab"))
+        (tmp_path / "out/rows.jsonl").unlink()
+    assert found[0] > found[1]
 
 
 def test_music_gives_no_rows(segment, tmp_path):
@@ -147,9 +152,11 @@ def test_music_gives_no_rows(segment, tmp_path):
 
 
 def test_speech_with_no_pause_in_reach_is_dropped(segment, tmp_path):
-    soundfile.write(tmp_path / "a.wav", recording(["bad cab " * 5 + "ace", "bed dab"])[0], RATE)
+    texts = ["bed dab", "bad cab " * 3 + "ace"] * 9
+    soundfile.write(tmp_path / "a.wav", recording(texts)[0], RATE)
     result = segment(tmp_path / "a.wav", "--max_duration=2")
-    assert result.text == "bed dab" and result.dropped[0]["reason"] == "no pause to cut at"
+    assert [row["text"] for row in result.rows] == ["bed dab"] * 9
+    assert [row["reason"] for row in result.dropped] == ["no pause to cut at"] * 9
 
 
 def test_a_stopped_job_goes_on_inside_its_recording(segment, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import logging
 import math
 import os
@@ -110,15 +111,18 @@ def _segment(
     lengths = [math.ceil(row.duration or _stated_seconds(row)) for row in keys]
     transcriber = Transcriber(config, config)
     runner = JournaledRunner(transcriber.batcher, journal, transcriber.spec.alphabet.num_classes)
-    number = shown = 0
+    edges, number, shown = [0, *itertools.accumulate(lengths)], 0, 0
 
     def on_heard(seconds: float) -> None:
         nonlocal shown
-        reached = max(shown, int(min(seconds, lengths[number])))
+        in_order = min(edges[number] + seconds, edges[number + 1])
+        # The model takes clips by length, so at first it is far ahead of their order.
+        ahead = min(transcriber.batcher.samples_done / transcriber.sample_rate, edges[-1])
+        reached = int(max(shown, in_order, ahead))
         progress.advance(reached - shown, f"recording {number + 1}/{len(keys)}")
         shown = reached
 
-    with Progress("segment", sum(lengths), "second") as progress, contextlib.ExitStack() as stack:
+    with Progress("segment", edges[-1], "second") as progress, contextlib.ExitStack() as stack:
         stack.callback(transcriber.cancel)  # Or Ctrl-C would wait for minutes of queued audio.
         results = segment_each(keys, transcriber, runner, config, on_heard)
         for row, result in zip(keys, results, strict=True):
@@ -127,7 +131,7 @@ def _segment(
             else:
                 journal.put(keys[row], result)
             on_heard(math.inf)
-            number, shown = number + 1, 0
+            number += 1
 
 
 def _stated_seconds(row: Utterance) -> float:
