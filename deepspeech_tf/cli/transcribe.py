@@ -1,4 +1,4 @@
-"""Turn audio of any length into text, word times or subtitles."""
+"""Turn audio of any length into text, word times, subtitles or tiers to correct."""
 
 import io
 import sys

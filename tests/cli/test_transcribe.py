@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from deepspeech_tf.cli import evaluate
+from deepspeech_tf.cli import check, evaluate
 from deepspeech_tf.cli.transcribe import COMMAND
 from tests.support.tones import RATE, sentences, synthesize, write_corpus
 
@@ -90,6 +90,32 @@ def test_subtitles_for_several_inputs_go_beside_them_and_replace_nothing(transcr
     assert (status, out) == (1, "") and "a.srt exists" in err
     assert (folder / "talks/a.srt").read_text() == single and "bad cab" in single
     assert (folder / "talks/old/a.srt").read_text() == "my own"
+
+
+@pytest.mark.parametrize("name", ["a.eaf", "a.TextGrid"])
+def test_tiers_are_corrected_beside_the_audio_and_read_as_a_corpus(transcribe, folder, name):
+    flag, draft = f"--output_format={name[2:].lower()}", folder / "talks" / name
+    assert transcribe(flag, "talks")[:2] == (0, "")
+    draft.write_text(draft.read_text().replace("bad cab", "bad cad"))
+    status, _, err = transcribe(flag, "--output_dir=talks", "talks")
+    assert status == 1 and f"{name} exists" in err
+    assert check.COMMAND.run(["--files=talks", "--tier=utterances", "--output_file=k.jsonl"]) == 0
+    rows = [json.loads(line) for line in (folder / "k.jsonl").read_text().splitlines()]
+    found = [(os.path.basename(row["audio_filepath"]), row["text"]) for row in rows]
+    assert found == [("a.wav", "bad cad"), ("a.flac", "ace")]
+
+
+def test_the_width_of_subtitles_is_a_flag(transcribe, folder):
+    soundfile.write("long.wav", synthesize("bad cab ace"), RATE)
+    _, out, _ = transcribe("--output_format=srt", "--max_line_width=8", "long.wav")
+    assert sorted(map(len, out.splitlines()[2:4])) == [3, 7]
+
+
+def test_a_folder_is_searched_for_every_kind_of_recording(transcribe, folder):
+    for suffix in ("MTS", "m4b", "mpg", "jpg"):  # The content decides the format.
+        (folder / f"talks/b.{suffix}").write_bytes((folder / "talks/a.wav").read_bytes())
+    names = [line.split("\t")[0][6:] for line in transcribe("talks")[1].splitlines()]
+    assert names == ["a.wav", "b.MTS", "b.m4b", "b.mpg", "old/a.flac"]
 
 
 def test_output_dir_mirrors_the_inputs(transcribe, folder):

@@ -1,10 +1,13 @@
 """Writes small corpora in every layout, using none of the code that reads them."""
 
 import csv
+import gzip
+import html
 import json
 from pathlib import Path
 
 import numpy as np
+import pympi
 import soundfile
 
 from deepspeech_tf.config.corpus import ReadingConfig
@@ -158,6 +161,124 @@ def sphinx(folder, rows):
     return write_lines(folder / "etc/x.fileids", (f"someone/{clip.stem}" for clip, _ in clips))
 
 
+def _whole_milliseconds(path, rows):
+    """Segments that start on a whole millisecond, as subtitles and ELAN need."""
+    assert not any(len(samples) % 16 for samples, _ in rows)
+    return [(round(a * 1000), round(b * 1000), text) for a, b, text in _segments(path, rows)]
+
+
+def clock(milliseconds, mark="."):
+    minutes, rest = divmod(milliseconds, 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{rest // 1000:02}{mark}{rest % 1000:03}"
+
+
+def elan(folder, rows):
+    document = pympi.Elan.Eaf()
+    document.add_linked_file("file:///D:/gone/long.wav", "../gone/long.wav")
+    for start, end, text in _whole_milliseconds(folder / "long.wav", rows):
+        document.add_annotation("default", start, end, text)
+    document.to_file(str(folder / "talk.eaf"))
+    return folder / "talk.eaf"
+
+
+def textgrid(folder, rows, mode="normal"):
+    grid = pympi.Praat.TextGrid(xmax=10)
+    tier = grid.add_tier("ann")
+    for segment in _segments(folder / "long.wav", rows):
+        tier.add_interval(*segment)
+    grid.to_file(str(folder / "long.TextGrid"), mode=mode)
+    return folder
+
+
+def short_textgrid(folder, rows):
+    return textgrid(folder, rows, "short")
+
+
+def srt(folder, rows):
+    cues = enumerate(_whole_milliseconds(folder / "long.flac", rows), 1)
+    lines = (f"{n}\n{clock(a, ',')} --> {clock(b, ',')}\n<i>{t}</i>\n" for n, (a, b, t) in cues)
+    return write_lines(folder / "long.en.srt", lines)
+
+
+def webvtt(folder, rows):
+    cues = [
+        f"NOTE about it\n\ncue\n{clock(a)} --> {clock(b)} line:0\n<v Ann>{html.escape(text)}\n"
+        for a, b, text in _whole_milliseconds(folder / "long.wav", rows)
+    ]
+    return write_lines(folder / "long.vtt", ["WEBVTT\n", *cues]).parent
+
+
+def stm(folder, rows):
+    lines = (
+        f"long 1 ann {a} {b} <o,f0> {t}" for a, b, t in _segments(folder / "sph/long.wav", rows)
+    )
+    return write_lines(folder / "stm/all.stm", [";; a comment", *lines])
+
+
+def audacity(folder, rows):
+    lines = (
+        f"{a:f}\t{b:f}\t{t}\n\\\t0.0\t800.0" for a, b, t in _segments(folder / "long.wav", rows)
+    )
+    return write_lines(folder / "long.txt", lines)
+
+
+def timit(folder, rows):
+    for clip, text in _clips(folder, rows):
+        write(clip.with_suffix(".TXT"), f"0 46797 {text}\n")
+    return folder
+
+
+def clock_times(folder, rows):
+    spans = _whole_milliseconds(folder / "long.wav", rows)
+    cells = [("long.wav", clock(start), clock(end), text) for start, end, text in spans]
+    return _write_csv(folder / "m.csv", [("File", "Start Time", "End Time", "Text"), *cells])
+
+
+def headerless(folder, rows):
+    lines = [f"{clip.name}\t{text}" for clip, text in _clips(folder / "wav", rows)]
+    return write_lines(folder / "list.tsv", lines)
+
+
+def speechbrain(folder, rows):
+    entries = {
+        f"u{start}": {
+            "wav": {
+                "file": "{data_root}/long.wav",
+                "start": round(start * RATE),
+                "stop": round(end * RATE),
+            },
+            "words": text,
+        }
+        for start, end, text in _segments(folder / "long.wav", rows)
+    }
+    return write(folder / "save/m.json", json.dumps(entries, indent=2))
+
+
+def lhotse_cut(supervisions, channels=(0,), **cut):
+    source = {"type": "file", "channels": list(channels), "source": "long.wav"}
+    recording = {"id": "r", "sources": [source], **cut.pop("recording", {})}
+    spoken = [{"id": f"s{i}", "recording_id": "r", **one} for i, one in enumerate(supervisions)]
+    return {
+        "id": "c",
+        "start": 0,
+        "duration": 9,
+        "supervisions": spoken,
+        "recording": recording,
+    } | cut
+
+
+def lhotse(folder, rows):
+    cuts = [
+        lhotse_cut([{"start": start / 2, "duration": end - start, "text": text}], start=start / 2)
+        for start, end, text in _segments(folder / "long.wav", rows)
+    ]
+    return write_lines(folder / "manifests/cuts.jsonl", map(json.dumps, cuts))
+
+
+def gzipped(path):
+    return write(path.with_name(path.name + ".gz"), gzip.compress(path.read_bytes()))
+
+
 LAYOUTS = (
     mozilla,
     common_voice,
@@ -172,4 +293,16 @@ LAYOUTS = (
     audiofolder_jsonl,
     tensorflow_asr,
     sphinx,
+    elan,
+    textgrid,
+    short_textgrid,
+    srt,
+    webvtt,
+    stm,
+    audacity,
+    timit,
+    clock_times,
+    headerless,
+    speechbrain,
+    lhotse,
 )

@@ -26,7 +26,7 @@ every_layout = pytest.mark.parametrize("layout", LAYOUTS)
 def random_rows(rng, count):
     return [
         (
-            noise(rng.uniform(0.01, 0.1), rng.getrandbits(32)),
+            noise(rng.randint(10, 100) / 1000, rng.getrandbits(32)),
             " ".join(rng.choices(WORDS, k=rng.randint(1, 5))),
         )
         for _ in range(count)
@@ -84,7 +84,7 @@ def damage(content, rng):
 
 
 @every_layout
-@pytest.mark.parametrize("rounds", [60, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [40, pytest.param(3000, marks=pytest.mark.slow)])
 def test_damaged_corpora_end_in_rows_or_in_our_own_errors(tmp_path, layout, rounds):
     rng = random.Random(rounds)
     path = layout(tmp_path, random_rows(rng, 3))

@@ -9,6 +9,7 @@ from deepspeech_tf.config.settings import Needs, Settings, setting
 from deepspeech_tf.errors import UserError
 
 DEFAULT_BATCH_SIZE = 32
+DEFAULT_LINE_WIDTH = 42
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,13 +47,21 @@ class TranscribeConfig(ExportedModelConfig, DecoderConfig):
 
     output_format: str = setting(
         "text",
-        "Plain text, JSON lines with word times, or SRT or WebVTT subtitles.",
-        choices=("text", "jsonl", "srt", "vtt"),
+        "Plain text, JSON lines with word times, SRT or WebVTT subtitles, or tiers to correct in "
+        "ELAN or Praat.",
+        choices=("text", "jsonl", "srt", "vtt", "eaf", "textgrid"),
+    )
+    max_line_width: int = setting(
+        DEFAULT_LINE_WIDTH,
+        "Most columns in a line of subtitles. A Chinese or Japanese character takes two.",
+        at_least=8,
+        at_most=200,
+        needs=Needs("--output_format=srt or vtt", lambda c: c.output_format in ("srt", "vtt")),
     )
     output_dir: str | None = setting(
         None,
         "Write one file per input here. Without it results go to standard output, except "
-        "subtitles for several inputs, which go beside their audio.",
+        "subtitles and tiers for several inputs, which go beside their audio.",
         is_path=True,
     )
     stdin_sample_rate: int | None = setting(

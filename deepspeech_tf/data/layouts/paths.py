@@ -141,7 +141,13 @@ def _are_other_splits(theirs: Sequence[str], ours: Sequence[str]) -> bool:
     names = next((pair for pair in pairs if pair[0] != pair[1]), ())
     # A long name that holds such a word is a description.
     splits = [_SPLIT_NAME.search(name) for name in names if len(name) <= 20]
-    return len({split[1][:3].replace("val", "dev") for split in splits if split}) > 1
+    # Training is train, and dev-other is not dev-clean.
+    kinds = {
+        (split[1][:3].replace("val", "dev"), re.sub(r"[\W_]|set", "", split.string[split.end() :]))
+        for split in splits
+        if split
+    }
+    return len(kinds) > 1
 
 
 def _spellings(name: str) -> Iterator[str]:

@@ -14,6 +14,7 @@ TIMED_LINE = re.compile(r"\s*([0-9][0-9.,:]*+)([ \t]++)([0-9][0-9.,:]*+)(?:[ \t]
 
 # TIMIT's first and last sample. A quarter of a second is more than anyone would say after "0".
 _WHOLE_CLIP = re.compile(r"0[ \t]+(?:[4-9][0-9]{3}|[0-9]{5,12})[ \t]+(.*)")
+_HTK_TIME = re.compile("[0-9]{5,}")
 _HTK_SILENCES = ("sil", "sp", "pau")
 _PLAIN_SUFFIXES = (".txt", ".lab")
 _TIMED_SUFFIXES = (".eaf", ".textgrid", ".srt", ".vtt", ".stm")
@@ -67,7 +68,7 @@ def untimed_text(path: str, lines: Lines) -> str | None:
     timed = [found for found in map(TIMED_LINE.match, filled) if found]
     if 2 * len(timed) < len(filled) or not _are_times(timed):
         return text
-    if path.lower().endswith(".lab") and all(found[3].isdigit() for found in timed):
+    if path.lower().endswith(".lab") and all(_HTK_TIME.fullmatch(found[3]) for found in timed):
         # HTK times each word or phone of a clip, and may add scores after it.
         labels = [label for found in timed for label in found[4].split()[:1]]
         return " ".join(label for label in labels if label not in _HTK_SILENCES)
@@ -76,14 +77,12 @@ def untimed_text(path: str, lines: Lines) -> str | None:
 
 def _are_times(lines: Sequence[re.Match[str]]) -> bool:
     """A transcript may start with two numbers as well, such as 19 84 or 1.5 2.5."""
-    if "\t" in lines[0][2] or re.search(r"\.[0-9]{3}|:.*[:.]", lines[0][1]):
+    if "\t" in lines[0][2] or re.search(r"\.[0-9]{4}|:.*[:.]", lines[0][1]):
         return True
     starts_and_ends = (time.replace(",", ".") for line in lines[:3] for time in line.group(1, 3))
     try:
         times = list(map(float, starts_and_ends))
     except ValueError:
         return False
-    if len(lines) == 1:
-        return lines[0][3].isdigit() and times[1] - times[0] >= 4000 and times[0] < 10000
     is_counting = all(time.is_integer() for time in times) and times[-1] - times[0] < 100
-    return times == sorted(times) and not is_counting
+    return len(lines) > 1 and times == sorted(times) and not is_counting

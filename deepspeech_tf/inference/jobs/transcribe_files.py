@@ -2,8 +2,10 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from deepspeech_tf.config.inference import TranscribeConfig
 from deepspeech_tf.data.audio import stream_audio
@@ -12,6 +14,7 @@ from deepspeech_tf.files import write_text
 from deepspeech_tf.inference.jobs.audio_files import find_audio, output_paths
 from deepspeech_tf.inference.output import formats
 from deepspeech_tf.inference.output.formats import formatted, one_line, print_result
+from deepspeech_tf.inference.output.tiers import Source
 from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.progress import Progress
 
@@ -23,13 +26,15 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
     files, problems = find_audio(arguments)
     several = len(arguments) > 1 or os.path.isdir(arguments[0])
     targets: dict[str, Path] = {}
-    goes_beside_audio = several and config.output_format in formats.SUBTITLE_WRITERS
+    has_tiers = config.output_format in formats.TIER_WRITERS
+    goes_beside_audio = several and (has_tiers or config.output_format in formats.SUBTITLE_WRITERS)
     if files and (config.output_dir or goes_beside_audio):
         targets = output_paths(files, formats.SUFFIXES[config.output_format], config.output_dir)
-    if not config.output_dir:
-        # Subtitles beside the audio may be the user's own work.
+    if has_tiers or not config.output_dir:
+        # Subtitles beside the audio may be the user's own work, and tiers are made to be corrected.
         kept = {file: target for file, target in targets.items() if os.path.lexists(target)}
-        problems += [f"{path} exists: remove it, or give --output_dir." for path in kept.values()]
+        cure = f"remove it, or give {'another ' if config.output_dir else ''}--output_dir"
+        problems += [f"{path} exists: {cure}." for path in kept.values()]
         files = [file for file in files if file not in kept]
     for problem in problems:
         log.error("%s", one_line(problem))
@@ -43,9 +48,17 @@ def _write_results(
     config: TranscribeConfig, files: list[str], targets: dict[str, Path], several: bool
 ) -> int:
     transcriber = Transcriber(config, config)
-    recordings = (stream_audio(file, transcriber.sample_rate) for file in files)
+    seconds: dict[str, float] = {}
+
+    def measured(file: str) -> Iterator[np.ndarray]:
+        samples = 0
+        for block in stream_audio(file, transcriber.sample_rate):
+            samples += len(block)
+            yield block
+        seconds[file] = samples / transcriber.sample_rate
+
     failures = 0
-    results = transcriber.transcribe_each(recordings, config.n_best)
+    results = transcriber.transcribe_each(map(measured, files), config.n_best)
     with Progress("transcribe", len(files), "file") as progress:
         for file, result in zip(files, results, strict=True):
             progress.advance()
@@ -53,7 +66,8 @@ def _write_results(
                 log.error("%s", one_line(str(result)))
                 failures += 1
                 continue
-            text = formatted(result, config.output_format, file)
+            source = Source(file, seconds[file], targets.get(file))
+            text = formatted(result, config.output_format, file, config.max_line_width, source)
             if targets:
                 write_text(targets[file], text)
             elif several and config.output_format == "text":

@@ -27,7 +27,7 @@ def transcribe_pipe(config: TranscribeConfig, pipe: io.BufferedIOBase) -> None:
     else:
         blocks = resampled(map(checked_samples, audio), rate, transcriber.sample_rate)
         transcript = transcriber.transcribe(blocks, config.n_best)
-        print_result(formatted(transcript, config.output_format, "-"))
+        print_result(formatted(transcript, config.output_format, "-", config.max_line_width))
     if audio.interrupted:
         raise KeyboardInterrupt
 

@@ -9,18 +9,30 @@ from typing import Any
 
 from tqdm import tqdm
 
+from deepspeech_tf.config.inference import DEFAULT_LINE_WIDTH
 from deepspeech_tf.decoding.transcript import Transcript, Word
-from deepspeech_tf.inference.output import subtitles
+from deepspeech_tf.inference.output import subtitles, tiers
 
 SUFFIXES = {"text": ".txt", "jsonl": ".jsonl", "srt": ".srt", "vtt": ".vtt"}
+SUFFIXES |= {"eaf": ".eaf", "textgrid": ".TextGrid"}
+TIER_WRITERS = {"eaf": tiers.eaf, "textgrid": tiers.textgrid}
 SUBTITLE_WRITERS = {"srt": subtitles.srt, "vtt": subtitles.vtt}
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
-def formatted(transcript: Transcript, output_format: str, audio: str) -> str:
+def formatted(
+    transcript: Transcript,
+    output_format: str,
+    audio: str,
+    line_width: int = DEFAULT_LINE_WIDTH,
+    source: tiers.Source | None = None,
+) -> str:
+    """Tiers link to no recording, and end with the last word, unless `source` is given."""
     if output_format in SUBTITLE_WRITERS:
-        return SUBTITLE_WRITERS[output_format](transcript.words)
+        return SUBTITLE_WRITERS[output_format](transcript.words, line_width)
+    if output_format in TIER_WRITERS:
+        return TIER_WRITERS[output_format](transcript.words, source)
     if output_format == "text":
         return transcript.text + "\n"
     row = {"audio": audio, "text": transcript.text, "words": word_rows(transcript.words)}

@@ -6,10 +6,11 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from deepspeech_tf.config.inference import DEFAULT_LINE_WIDTH
 from deepspeech_tf.decoding.transcript import Word
 from deepspeech_tf.decoding.words import join_words
+from deepspeech_tf.inference.output.phrases import phrases
 
-LINE_COLUMNS = 42
 LONGEST_SECONDS = 7.0
 _BREAKING_PAUSE_SECONDS = 0.8
 _SHORTEST_SECONDS = 1.0
@@ -30,9 +31,9 @@ class Cue:
         return _text(self.words)
 
 
-def cues(words: Sequence[Word]) -> list[Cue]:
+def cues(words: Sequence[Word], width: int = DEFAULT_LINE_WIDTH) -> list[Cue]:
     """Cues of up to two lines, each shown long enough to read unless the next one is due."""
-    groups = _groups(words)
+    groups = phrases(words, _BREAKING_PAUSE_SECONDS, lambda group: _fits(group, width))
     found = []
     for group, following in itertools.zip_longest(groups, groups[1:]):
         start = group[0].start
@@ -42,47 +43,29 @@ def cues(words: Sequence[Word]) -> list[Cue]:
     return found
 
 
-def srt(words: Sequence[Word]) -> str:
+def srt(words: Sequence[Word], width: int = DEFAULT_LINE_WIDTH) -> str:
     return "".join(
-        f"{number}\n{_times(cue, ',')}\n{_lines(cue.words).translate(_SRT_MARKUP)}\n\n"
-        for number, cue in enumerate(cues(words), 1)
+        f"{number}\n{_times(cue, ',')}\n{_lines(cue.words, width).translate(_SRT_MARKUP)}\n\n"
+        for number, cue in enumerate(cues(words, width), 1)
     )
 
 
-def vtt(words: Sequence[Word]) -> str:
+def vtt(words: Sequence[Word], width: int = DEFAULT_LINE_WIDTH) -> str:
     return "WEBVTT\n\n" + "".join(
-        f"{_times(cue, '.')}\n{html.escape(_lines(cue.words), quote=False)}\n\n"
-        for cue in cues(words)
+        f"{_times(cue, '.')}\n{html.escape(_lines(cue.words, width), quote=False)}\n\n"
+        for cue in cues(words, width)
     )
 
 
-def _groups(words: Sequence[Word]) -> list[list[Word]]:
-    groups: list[list[Word]] = []
-    for word in words:
-        if not groups or word.start - groups[-1][-1].end >= _BREAKING_PAUSE_SECONDS:
-            groups.append([])
-        groups[-1].append(word)
-        while not _fits(group := groups[-1]):
-            # The widest gap in the second half is the likeliest end of a phrase.
-            at = max(
-                range(len(group) // 2, len(group)),
-                key=lambda i: (round(group[i].start - group[i - 1].end, 3), i),
-            )
-            groups[-1:] = [group[:at], group[at:]]
-    return groups
-
-
-def _fits(words: Sequence[Word]) -> bool:
-    if len(words) == 1:
-        return True
+def _fits(words: Sequence[Word], width: int) -> bool:
     is_brief = words[-1].end - words[0].start <= LONGEST_SECONDS
-    return is_brief and max(map(_columns, _broken(words))) <= LINE_COLUMNS
+    return is_brief and max(map(_columns, _broken(words, width))) <= width
 
 
-def _broken(words: Sequence[Word]) -> list[Sequence[Word]]:
+def _broken(words: Sequence[Word], width: int) -> list[Sequence[Word]]:
     """One line if that fits, or else the two that are most alike in width."""
     total = _columns(words)
-    if total <= LINE_COLUMNS or len(words) == 1:
+    if total <= width or len(words) == 1:
         return [words]
     widths = list(itertools.accumulate(_columns([word]) for word in words))
     per_gap = (total - widths[-1]) / (len(words) - 1)
@@ -92,8 +75,8 @@ def _broken(words: Sequence[Word]) -> list[Sequence[Word]]:
     return [words[:at], words[at:]]
 
 
-def _lines(words: Sequence[Word]) -> str:
-    return "\n".join(" ".join(_text(line).split()) for line in _broken(words))
+def _lines(words: Sequence[Word], width: int) -> str:
+    return "\n".join(" ".join(_text(line).split()) for line in _broken(words, width))
 
 
 def _text(words: Sequence[Word]) -> str:

@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from deepspeech_tf.data.layouts import json_values
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH
-from tests.data.corpora import outline, read, write, write_lines
+from tests.data.corpora import gzipped, lhotse_cut, outline, read, write, write_lines
 
 ENTRIES = [
     {"audio_filepath": "a.wav", "text": "yes", "samples": [{"x": 1}]},
@@ -80,3 +81,65 @@ def test_a_moved_deepspeech_pytorch_corpus_is_found_beside_its_manifest(tmp_path
     samples = [{"wav_path": f"{name}.wav", "transcript_path": f"{name}.txt"} for name in "ab"]
     text = json.dumps({"root_path": "/gone", "samples": samples}, indent=2)
     assert outline(write(tmp_path / "m.json", text)) == [("a.wav", "yes"), ("missing_text", 8)]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"audio": {"bytes": None, "path": "a.wav"}, "sentence": "yes"},
+        {"audio": {"path": "old.wav"}, "file": "a.wav", "text": "yes"},
+        {"meta": {"file": "old.wav"}, "audio_filepath": "a.wav", "text": "yes"},
+        {"u1": {"wav": "{data_root}/a.wav", "words": "yes"}},
+        {"version": "1", "data": [{"path": "a.wav", "text": "yes"}]},
+        {"audios": [{"path": "a.wav", "segments": [{"start": 0, "end": 1, "text": "yes"}]}]},
+    ],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_nested_entries_plain_or_compressed(tmp_path, value, indent):
+    path = write(tmp_path / "m.json", json.dumps(value, indent=indent))
+    assert outline(path) == outline(gzipped(path)) == [("a.wav", "yes")]
+
+
+def test_a_compressed_file_that_is_cut_short_or_grows_too_much_is_refused(tmp_path):
+    path = write(tmp_path / "m.json.gz", gzip.compress(GOOD.encode())[:-9])
+    with pytest.raises(UserError, match="cannot be read as compressed"):
+        read(path)
+    write(path, gzip.compress(GOOD.encode()) + gzip.compress(b" " * 2**22) * 1000)
+    with pytest.raises(UserError, match="over 200 times its size"):
+        read(path)
+
+
+def test_lhotse_gives_each_supervision_once_on_its_own_channel(tmp_path):
+    said = {"start": 8, "duration": 2, "channel": 3, "text": "yes", "speaker": "ann"}
+    padding = {"cut": {"id": "p", "duration": 1}}
+    cuts = [
+        lhotse_cut([said], (2, 3)),
+        lhotse_cut([said | {"start": -1}], (2, 3), start=9),
+        {
+            "tracks": [
+                {"cut": lhotse_cut([said | {"start": 1, "channel": [0, 1]}], (0, 1))},
+                padding,
+            ]
+        },
+        {"tracks": [{"cut": lhotse_cut([said])}] * 2},
+        lhotse_cut([said], recording={"transforms": [{"name": "Speed"}]}),
+        lhotse_cut([said | {"start": 0}]),
+        lhotse_cut([{"start": 0, "duration": 1}]),
+        lhotse_cut(
+            [said | {"start": 0}], recording={"sources": [{"type": "command", "channels": [3]}]}
+        ),
+    ]
+    first, padded, *rest = read(gzipped(write_lines(tmp_path / "c.jsonl", map(json.dumps, cuts))))
+    assert (first.offset, first.duration, first.channel, first.speaker) == (8, 2, 1, "ann")
+    assert (padded.offset, padded.channel) == (1, None)
+    kinds = ["malformed_row", "malformed_row", "bad_channel", "missing_text", "not_a_file"]
+    assert [row.kind for row in rest] == kinds
+
+
+def test_lhotse_supervisions_are_read_with_the_recordings_beside_them(tmp_path):
+    cut = lhotse_cut([{"start": 1, "duration": 2, "channel": 0, "text": "yes"}])
+    path = write(tmp_path / "x_supervisions_all.jsonl", json.dumps(cut["supervisions"][0]))
+    with pytest.raises(UserError, match="names no audio"):
+        read(path)
+    write(tmp_path / "x_recordings_all.jsonl", json.dumps(cut["recording"]))
+    assert outline(path) == outline(tmp_path) == [("long.wav", "yes")]

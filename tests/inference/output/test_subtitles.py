@@ -65,3 +65,10 @@ def test_words_are_never_read_as_markup():
     words = [Word(text, 0, 1, 1) for text in ("<b>", "-->", "a&b", "{\\an8}", "x\n\ny")]
     assert vtt(words).split("\n")[3] == "&lt;b&gt; --&gt; a&amp;b {\\an8} x y"
     assert not set(srt(words).split("\n")[2]) & set("<>{}")
+
+
+@pytest.mark.parametrize("width", [16, 60])
+def test_lines_fill_the_width_that_is_asked_for(width):
+    lines = [line for line in srt(random_words(0), width).splitlines() if "-->" not in line]
+    assert width - 8 <= max(map(len, lines)) <= width
+    assert " ".join(lines).count("a") == sum(word.word.count("a") for word in random_words(0))
