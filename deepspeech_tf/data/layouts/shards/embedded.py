@@ -1,0 +1,47 @@
+"""Rows whose audio is stored beside their fields, and not named by one of them."""
+
+import functools
+import logging
+import re
+import sys
+from collections.abc import Mapping, Sequence
+
+from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.layouts.column_mapping import SPEAKER_NAMES, the_column
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
+from deepspeech_tf.data.utterance import Utterance
+
+log = logging.getLogger(__name__)
+
+_PATH = re.compile("(path|file)$")
+_START = re.compile("(start|begin|offset)(_.*)?")
+
+
+class EmbeddedRows:
+    """Takes the text and the speaker from fields that are keyed by `column_name`."""
+
+    def __init__(self, shard: str, names: Sequence[str], config: ReadingConfig) -> None:
+        self._shard, self._needs_text = shard, config.needs_text
+        # No field of a shard is followed as a path.
+        self._text = the_column("text", [n for n in names if not _PATH.search(n)], shard, config)
+        self.names = [name for name in names if name in (self._text, *SPEAKER_NAMES)]
+        for name in filter(_START.fullmatch, names):
+            _warn_of_times(name)
+
+    def build(self, line: int, member: str, fields: Mapping[str, str]) -> Row:
+        audio = f"{self._shard}#{member}"
+        if self._needs_text and self._text not in fields:
+            fault = RowFault(f"the row has no {self._text}", "add it", "missing_text")
+            return fault.at(self._shard, line, audio)
+        speaker = next((fields[name] for name in SPEAKER_NAMES if name in fields), "").strip()
+        text = fields.get(self._text, "")
+        return Utterance(audio, text, self._shard, line, speaker=sys.intern(speaker))
+
+
+@functools.cache
+def _warn_of_times(name: str) -> None:
+    log.warning(
+        "The shards' field %s is not applied: each clip is taken to be cut already, and is read "
+        "whole. To cut them, list them as SHARD#MEMBER in a manifest with start and end.",
+        name,
+    )
