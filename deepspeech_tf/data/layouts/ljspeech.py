@@ -96,6 +96,7 @@ def _third_column(file: str, examples: Sequence[Sequence[str]], config: ReadingC
         role = "speaker" if all(re.fullmatch("[0-9]{1,3}", cell) for cell in third) else "duration"
     elif asked == 1:
         role = "unused text" if is_alike else "speaker"
+    # Others put the speaker second, where it is an id or has few values.
     elif is_alike or all(map(_ID.fullmatch, second)) or 2 * len(set(second)) <= len(set(third)):
         return "text"
     elif (

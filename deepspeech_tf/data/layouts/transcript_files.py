@@ -14,6 +14,7 @@ TIMED_LINE = re.compile(r"\s*([0-9][0-9.,:]*+)([ \t]++)([0-9][0-9.,:]*+)(?:[ \t]
 
 # TIMIT's first and last sample. A quarter of a second is more than anyone would say after "0".
 _WHOLE_CLIP = re.compile(r"0[ \t]+(?:[4-9][0-9]{3}|[0-9]{5,12})[ \t]+(.*)")
+_TIMIT_SUFFIXES = (".PHN", ".phn", ".WRD", ".wrd")
 _HTK_TIME = re.compile("[0-9]{5,}")
 _HTK_SILENCES = ("sil", "sp", "pau")
 _PLAIN_SUFFIXES = (".txt", ".lab")
@@ -66,6 +67,9 @@ def untimed_text(path: str, lines: Lines) -> str | None:
     if len(filled) == 1 and (whole := _WHOLE_CLIP.fullmatch(text)):
         return whole[1]
     timed = [found for found in map(TIMED_LINE.match, filled) if found]
+    alignments = (os.path.splitext(path)[0] + suffix for suffix in _TIMIT_SUFFIXES)
+    if len(timed) == len(filled) == 1 and any(map(os.path.exists, alignments)):
+        return timed[0][4].strip()
     if 2 * len(timed) < len(filled) or not _are_times(timed):
         return text
     if path.lower().endswith(".lab") and all(_HTK_TIME.fullmatch(found[3]) for found in timed):

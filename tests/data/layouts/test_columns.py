@@ -124,7 +124,7 @@ def test_a_quoted_line_break_in_common_voice_joins_no_rows(manifest):
         ({"a.lab": "YES"}, ["YES"]),
         ({"a.lab": "0 500000 sil\n500000 900000 go -3.5\n900000 990000 on"}, ["go on"]),
         ({"a.normalized.txt": "two", "a.original.txt": "2"}, ["two"]),
-        ({"a.txt": "0 24000 She had.", "a.wrd": "0 4000 she"}, ["She had."]),
+        ({"a.txt": "310 24000 She had.", "a.wrd": "0 4000 she"}, ["She had."]),
         ({"a.txt": "0.5 1.5 yes\n1.5 2 go"}, ["yes", "go"]),
         ({"a_labels.txt": "0.5\t1.5\tyes"}, ["yes"]),
         *(({"a.txt": t}, [t]) for t in ("1 2 3 go", "0 100 km", "1990 2000", "1.5 2.5 percent")),
