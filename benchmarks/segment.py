@@ -5,6 +5,7 @@ that nobody spoke are put in. The model's output is stored under --cache_dir on 
 that the timed runs measure all but the model's own pass.
 """
 
+import bisect
 import functools
 import hashlib
 import itertools
@@ -121,7 +122,9 @@ class Trial:
             errors = sum(count_errors(*pair).errors for pair in pairs)
             return round(errors / sum(len(words) for words, _ in pairs), 4)
 
-        return {"wer_on_rows": wer(rows), "wer_on_clips": wer(self.clips)}
+        count = bisect.bisect_left(self.edges, 60 * self.flags.wer_minutes, hi=len(self.clips))
+        rows = [row for row in rows if row.offset + row.duration / 2 < self.edges[count]]
+        return {"wer_on_rows": wer(rows), "wer_on_clips": wer(self.clips[:count])}
 
 
 def trigrams(text: str) -> set[tuple[str, ...]]:
@@ -144,7 +147,7 @@ def main() -> None:
     parser.add_argument("--cache_dir", required=True, help="Where the model's output is stored.")
     parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--repeats", type=int, default=10, help="For the long run; 1 skips it.")
-    parser.add_argument("--skip_wer", action="store_true", help="Saves two passes of the model.")
+    parser.add_argument("--wer_minutes", type=float, default=60, help="Costs two model passes.")
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
     use_cache(flags.cache_dir)
@@ -152,7 +155,7 @@ def main() -> None:
         trial = Trial(flags, Path(folder))
         rows, report = trial.segment(1)
         report = {"minutes": round(trial.edges[-1] / 60, 1), "rows": len(rows), **report}
-        report |= trial.wrongly_kept(rows) | ({} if flags.skip_wer else trial.error_rates(rows))
+        report |= trial.wrongly_kept(rows) | (trial.error_rates(rows) if flags.wer_minutes else {})
         if flags.repeats > 1:
             report["repeated"] = {"repeats": flags.repeats, **trial.segment(flags.repeats)[1]}
     publish_report(report, flags.report_file)

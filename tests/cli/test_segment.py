@@ -11,8 +11,13 @@ import soundfile
 
 from deepspeech_tf.cli import check
 from deepspeech_tf.cli.segment import COMMAND
+from deepspeech_tf.config.inference.alignment import SegmentConfig
+from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.inference import transcriber
 from deepspeech_tf.inference.segmenting.journal import Journal
+from deepspeech_tf.inference.segmenting.recordings import Segmented
+from deepspeech_tf.inference.segmenting.results import write_results
+from deepspeech_tf.inference.segmenting.spans import TextSpan
 from tests.decoding.cases import arpa_from
 from tests.support import non_speech
 from tests.support.tones import RATE, WORDS, synthesize
@@ -93,7 +98,7 @@ def test_a_loose_transcript_keeps_what_was_said_and_lists_the_rest(segment, tmp_
     ]
     assert result.dropped[2]["heard"] == texts[12]
     assert "0.95-0.98" in result.err and "Kept 0.0" in result.err and "Dropped 0.0" in result.err
-    assert check.COMMAND.run([f"--files={tmp_path}/out/rows.jsonl", "--max_rejected_share=0"]) == 0
+    assert check.COMMAND.run([f"--files={tmp_path}/out", "--max_rejected_share=0"]) == 0
 
 
 def test_a_span_keeps_its_speaker_and_channel_and_is_timed_from_the_recordings_start(
@@ -138,9 +143,28 @@ def test_the_language_model_chooses_the_text(segment, tmp_path):
         soundfile.write(tmp_path / f"{number}.wav", mix / (1 + share), RATE)
     for text in texts:
         lm = arpa_from(tmp_path, [text] * 5)
-        found.append(segment(tmp_path, f"--lm_path={lm}", "--lm_alpha=3").text.count("cab"))
+        found.append(
+            segment(tmp_path, f"--lm_path={lm}", "--lm_alpha=3", "--min_score=0").text.count("cab")
+        )
         (tmp_path / "out/rows.jsonl").unlink()
     assert found[0] > found[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "scores", "kept"),
+    [
+        ("written", [0.99, 0.97, 0.95, 0.7, 0.5], 4),
+        ("written", [0.5, 0.45, 0.4, 0.35, 0.25], 4),
+        ("written", [0.1], 0),
+        ("", [0.99, 0.97, 0.95, 0.7, 0.5], 3),
+    ],
+)
+def test_the_default_limit_suits_strong_and_weak_models(text, scores, kept, tmp_path):
+    spans = [TextSpan(n, n + 1, "ab", score=score) for n, score in enumerate(scores)]
+    config = SegmentConfig(export_dir="x", files="x", output_file=tmp_path / "rows.jsonl")
+    write_results({Utterance("a.wav", text, "a.txt", 1): Segmented(9, spans)}, {}, config)
+    lines = (tmp_path / "rows.jsonl").read_text().splitlines()
+    assert [json.loads(line)["score"] for line in lines] == scores[:kept]
 
 
 def test_music_gives_no_rows(segment, tmp_path):

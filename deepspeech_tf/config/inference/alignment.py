@@ -36,10 +36,10 @@ class SegmentConfig(ExportedModelConfig, DecoderConfig, ReadingConfig):
         required=True,
         is_path=True,
     )
-    min_score: float = setting(
-        0.6,
+    min_score: float | None = setting(
+        None,
         "Drop rows that score lower. A score is the model's mean probability for the row's "
-        "letters, from 0 to 1.",
+        "letters, from 0 to 1. Unless given, rows far below the median are dropped.",
     )
     max_duration: float = setting(
         20.0, "Longest row, in seconds.", at_least=1, at_most=MAX_CLIP_SECONDS

@@ -15,12 +15,12 @@ import numpy as np
 
 from deepspeech_tf.decoding.alignment.anchors import find_anchors
 
-# A right letter gains what a wrong, missing or extra one costs, so half of them must be right.
-_LETTER = 10
+# Scores are log-odds against chance, in units of which a wrong, missing or extra letter costs ten.
+_WRONG, _UNITS_IN_A_BIT = 10, 4.5
 # Paid to begin a skip and again to end it. What a transcript leaves out mostly lies between pauses.
 _TOLL_IN_SPEECH, _TOLL_IN_PAUSE = 50, 18
 _FULL_PAUSE_SECONDS = 0.4
-_BITS_IN_A_LETTER = 4.5  # The tolls are for an alphabet. A Chinese character says twice as much.
+_SHORTEST_MATCH_UNITS = 400  # About 30 letters of English.
 _MOST_CELLS = 4 * 10**6
 _NEVER = -(10**8)
 
@@ -40,7 +40,7 @@ def find_matches(words: Sequence[str | None], heard: str, gaps: np.ndarray) -> l
     written = "".join(word or "\0" for word in words)
     edges = [0, *itertools.accumulate(len(word or "\0") for word in words)]
     tolls = np.interp(gaps, (0.1, _FULL_PAUSE_SECONDS), (_TOLL_IN_SPEECH, _TOLL_IN_PAUSE))
-    tolls = (tolls / max(1, _entropy(written) / _BITS_IN_A_LETTER)).astype(np.int32)
+    reward = _reward(written)
     codes = np.fromiter(map(ord, heard), np.int32)
     corners = [(0, 0), *find_anchors(written, heard, edges), (len(written), len(heard))]
     matches: list[Match] = []
@@ -48,7 +48,7 @@ def find_matches(words: Sequence[str | None], heard: str, gaps: np.ndarray) -> l
         if (c - a) * (d - b) > _MOST_CELLS:  # Minutes of both, with no anchor: they do not agree.
             continue
         first, stop = bisect.bisect_left(edges, a), bisect.bisect_left(edges, c)
-        found = _matches_in(words[first:stop], codes[b:d], tolls[b : d + 1])
+        found = _matches_in(words[first:stop], codes[b:d], tolls[b : d + 1], reward)
         for from_word, to_word, from_letter, to_letter in reversed([*found]):
             begins = first + from_word, b + from_letter
             if matches and begins == (matches[-1].words.stop, matches[-1].heard.stop):
@@ -57,17 +57,20 @@ def find_matches(words: Sequence[str | None], heard: str, gaps: np.ndarray) -> l
             matches.append(
                 Match(range(begins[0], first + to_word), range(begins[1], b + to_letter))
             )
-    return matches
+    # Among pages that differ, a few words are bound to agree by chance.
+    least = min(_SHORTEST_MATCH_UNITS / reward, len(written) / 4, len(heard) / 4)
+    return [match for match in matches if len(match.heard) >= least]
 
 
-def _entropy(text: str) -> float:
-    return -sum(
-        n / len(text) * math.log2(n / len(text)) for n in collections.Counter(text).values()
-    )
+def _reward(text: str) -> int:
+    """What a right letter gains: more in a script of many letters, where chance agrees less."""
+    same = sum(count * (count - 1) for count in collections.Counter(text).values())
+    chance = (same + 3) / (len(text) * (len(text) - 1) + 50)  # A short text is taken for English.
+    return max(_WRONG, round(_UNITS_IN_A_BIT * math.log2(0.5 / chance)))
 
 
 def _matches_in(
-    words: Sequence[str | None], heard: np.ndarray, tolls: np.ndarray
+    words: Sequence[str | None], heard: np.ndarray, tolls: np.ndarray, reward: int
 ) -> Iterator[tuple[int, int, int, int]]:
     """From the last to the first, each match's first and stop word and first and stop letter.
 
@@ -77,7 +80,7 @@ def _matches_in(
     width = len(heard) + 1
     unit = width * (len(words) + 1)
     columns, usual_tolls = np.arange(width), tolls.astype(np.int64) * unit
-    ramp, letter = columns * _LETTER * unit, _LETTER * unit
+    ramp, right, wrong = columns * _WRONG * unit, reward * unit, -_WRONG * unit
     never = np.full(width, _NEVER * unit)
 
     def with_insertions(scores: np.ndarray) -> np.ndarray:
@@ -87,8 +90,8 @@ def _matches_in(
     began = np.empty((2, len(words) + 1, width), np.int64)
     for row, word in enumerate(["", *words]):
         for character in word or "":
-            paired = matching[:-1] + np.where(heard == ord(character), letter, -letter)
-            matching = matching - letter
+            paired = matching[:-1] + np.where(heard == ord(character), right, wrong)
+            matching = matching + wrong
             np.maximum(matching[1:], paired, out=matching[1:])
             matching = with_insertions(matching)
         matching = never if word is None else matching

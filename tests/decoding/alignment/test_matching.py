@@ -46,6 +46,12 @@ def test_only_what_is_both_written_and_spoken_is_matched(error_rate, letters, le
     assert of_heard[kind[kind != "unspoken"] == "unwritten"].mean() < 0.03
 
 
+def test_pages_that_differ_share_next_to_nothing():
+    texts = sentences(np.random.default_rng(4), 40)
+    of_written, _ = shares_kept(texts[:20], texts[20:])
+    assert of_written.mean() < 0.03 and of_written.max() < 0.5
+
+
 def test_a_text_that_is_read_many_times_stays_in_step():
     rng = np.random.default_rng(1)
     texts = sentences(rng, 15) * 20
@@ -95,7 +101,7 @@ def test_the_matches_are_the_best_by_a_plain_recursion():
 
         codes = np.array([*map(ord, heard)], int)
         total, at = 0, (0, 0)
-        for a, c, b, d in reversed([*matching._matches_in(words, codes, tolls)]):
+        for a, c, b, d in reversed([*matching._matches_in(words, codes, tolls, 10)]):
             total += matched(a, c, b, d) - (tolls[at[1]] + tolls[b] if (a, b) != at else 0)
             at = c, d
         total -= tolls[at[1]] + tolls[-1] if at != (len(words), len(heard)) else 0
