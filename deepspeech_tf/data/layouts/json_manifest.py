@@ -120,10 +120,10 @@ def _fields(value: Any, config: ReadingConfig) -> dict[str, str] | RowFault:
         return value
     if not isinstance(value, dict):
         return RowFault("the entry is not a JSON object", "write it as one, or remove it")
-    items = {column_name(key): item for key, item in value.items() if item is not None}
-    fields = {name: item for name, item in items.items() if isinstance(item, str)}
-    if len(fields) == len(items):
+    fields = {column_name(key): item for key, item in value.items() if isinstance(item, str)}
+    if len(fields) == len(value):
         return fields
+    items = {column_name(key): item for key, item in value.items() if item is not None}
     for name in ("offset", "duration"):
         if name in items and name not in fields:
             return RowFault(f"the {name} is not a number", "give seconds, as in 12.5", "bad_span")

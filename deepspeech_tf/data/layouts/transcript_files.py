@@ -61,16 +61,17 @@ def transcript_lines(path: str, encoding: str | None) -> Lines:
 def untimed_text(path: str, lines: Lines) -> str | None:
     """The words of the whole recording. None if the lines are segments with times."""
     text = " ".join(line for _, line in lines).strip()
-    if not text[:1].isdigit():
+    if not text[:1].isdigit() and "\t" not in text:
         return text
-    filled = [line.strip() for _, line in lines if line.strip()]
+    # Audacity's lines of frequencies start with a backslash.
+    filled = [line.strip() for _, line in lines if line.strip() and not line.startswith("\\")]
     if len(filled) == 1 and (whole := _WHOLE_CLIP.fullmatch(text)):
         return whole[1]
     timed = [found for found in map(TIMED_LINE.match, filled) if found]
     alignments = (os.path.splitext(path)[0] + suffix for suffix in _TIMIT_SUFFIXES)
     if len(timed) == len(filled) == 1 and any(map(os.path.exists, alignments)):
         return timed[0][4].strip()
-    if 2 * len(timed) < len(filled) or not _are_times(timed):
+    if not timed or 2 * len(timed) < len(filled) or not _are_times(timed):
         return text
     if path.lower().endswith(".lab") and all(_HTK_TIME.fullmatch(found[3]) for found in timed):
         # HTK times each word or phone of a clip, and may add scores after it.

@@ -157,7 +157,8 @@ def test_a_textgrid_may_have_comments_and_a_wrong_size_is_named(tmp_path):
         (
             "a.vtt",
             "WEBVTT\n\nSTYLE\n::cue {}\n\nfirst\n00:01.000 --> 00:02.000\n<v.loud Ann B>R&amp;D"
-            " <ruby>本<rt>ほん</rt></ruby>\n\nNOTE\nno\n\n00:03.000 --> 00:04.000\n<v A>x\n<v B>y\n",
+            " <ruby>本<rt>ほん</rt></ruby>\n\nNOTE\nno\n\n"
+            "00:03.000 --> 00:04.000\n<v A>x\n<v B>y\n",
             [(1, 1, "R&D 本", "Ann B"), (3, 1, "x y", "")],
         ),
         (

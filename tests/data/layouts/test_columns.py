@@ -135,3 +135,9 @@ def test_sidecars_lose_their_times_and_keep_their_numbers(tmp_path, files, expec
     for name, text in {"a.wav": "", **files}.items():
         write(tmp_path / name, text)
     assert [row.text for row in read(tmp_path)] == expected
+
+
+def test_labels_under_a_title_are_not_one_transcript(tmp_path):
+    write(tmp_path / "a.wav", b"")
+    write(tmp_path / "a.txt", "Tape 1\n0.5\t1.5\tyes\n\\\t0\t800\n")
+    assert outline(tmp_path) == [("malformed_row", 1), ("a.wav", "yes")]
