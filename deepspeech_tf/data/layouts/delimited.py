@@ -19,7 +19,7 @@ def split_rows(
     lines: Iterator[tuple[int, str]],
     separator: str,
     width: int,
-    names_audio: Callable[[list[str]], bool],
+    names_audio: Callable[[list[str]], bool] = lambda cells: any(cells[1:]),
     *,
     is_quoted: bool,
 ) -> Iterator[tuple[int, list[str], RowFault | None]]:
