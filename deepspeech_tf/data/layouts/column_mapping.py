@@ -11,6 +11,7 @@ from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.channels import parse_channel
 from deepspeech_tf.data.layouts.nemo_shards import in_nemo_shard
 from deepspeech_tf.data.layouts.paths import FileFinder, folders_around, names_a_split
+from deepspeech_tf.data.layouts.probing import rate_and_channels
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio
 from deepspeech_tf.data.layouts.time_columns import TimeColumns
 from deepspeech_tf.data.layouts.transcript_files import read_transcript, text_or_its_file
@@ -29,7 +30,7 @@ _TEXT_NAMES = ("transcript", "text", "sentence", "transcription")
 _TEXT_FILE_NAMES = ("transcript_path", "transcript_file", "text_path", "text_file", "text_filepath")
 _SPEECHBRAIN_TEXT_NAMES = ("wrd", "words")
 SPEAKER_NAMES = ("client_id", "speaker", "speaker_id", "spk_id")
-_CHANNEL_NAMES = ("channel", "channel_selector")
+CHANNEL_NAMES = ("channel", "channel_selector")
 # SpeechBrain's stand-in for the corpus's folder.
 _PLACEHOLDER = re.compile(r"(?:\$?\{\w+\}|\$\w+)[\\/]+")
 # Layouts that fix both names, so that further text columns beside them are not ambiguous.
@@ -113,9 +114,9 @@ class RowBuilder:
         self._audio_finder, self._text_finder = FileFinder(folders, suffixes), FileFinder(folders)
         self._rooted_finder = FileFinder(folders_around(folder))
         self._times = TimeColumns(f"{file}:{line}", names, self.audio_column, config.time_unit)
-        self._channel_column = next((name for name in _CHANNEL_NAMES if name in names), "")
-        self._first_split = ""
-        self._warned_of_splits = self._warned_of_channel = False
+        self._channel_column = next((name for name in CHANNEL_NAMES if name in names), "")
+        self._splits = SplitWatch(file)
+        self._warned_of_channel = False
 
     def build(self, line: int, fields: Mapping[str, str]) -> Row:
         audio = fields.get(self.audio_column, "").strip()
@@ -130,7 +131,7 @@ class RowBuilder:
         except RowFault as fault:
             return fault.at(self._file, line, audio)
         speaker = sys.intern(speaker.strip())
-        channel = self._channel(line, fields) if self._channel_column else None
+        channel = self._channel(line, fields, audio) if self._channel_column else None
         return Utterance(audio, text, self._file, line, offset, duration, speaker, channel)
 
     def finds(self, name: str) -> bool:
@@ -151,27 +152,40 @@ class RowBuilder:
             return read_transcript(self._text_finder.find(fields[name].strip()), encoding)
         return text_or_its_file(fields[name], audio, self._text_finder, encoding)
 
-    def _channel(self, line: int, fields: Mapping[str, str]) -> int | None:
+    def _channel(self, line: int, fields: Mapping[str, str], audio: str) -> int | None:
         name = fields.get(self._channel_column, "").strip()
         channel = parse_channel(name)
-        # Not a fault, because the column may name a broadcaster or a kind of microphone.
-        if channel is None and name not in ("", "-1", "average") and not self._warned_of_channel:
+        if channel is None and name not in ("", "-1", "average"):
+            # Not a fault, because the column may name a broadcaster or a kind of microphone.
+            why = "is not a number from 0, A or B, or left or right, so all channels are mixed"
+        elif channel and (rate_and_channels(audio) or (0, 0))[1] == 1:
+            # Clips that were cut from one side of a call keep the name of that side.
+            why = "is named for mono audio, whose one channel is read"
+        else:
+            return channel
+        if not self._warned_of_channel:
             self._warned_of_channel = True
-            log.warning(
-                "%s:%d: the channel %r is not a number from 0, A or B, or left or right, so all "
-                "the audio's channels are mixed.",
-                *(self._file, line, name[:40]),
-            )
-        return channel
+            log.warning("%s:%d: the channel %r %s.", self._file, line, name[:40], why)
+        return None
 
     def _watch_splits(self, line: int, fields: Mapping[str, str], audio: str) -> None:
         """One manifest may mix train and test, by a column or by Hugging Face's folders."""
         split = fields.get("split", "")
         if not split and self.audio_column == "file_name":
             split = next(filter(names_a_split, re.split(r"[\\/]", audio)[:-1]), "")
+        self._splits.see(line, split)
+
+
+class SplitWatch:
+    """Warns once if the rows of one file belong to several splits."""
+
+    def __init__(self, file: str) -> None:
+        self._file, self._first_split, self._has_warned = file, "", False
+
+    def see(self, line: int, split: str) -> None:
         self._first_split = self._first_split or split
-        if split and split != self._first_split and not self._warned_of_splits:
-            self._warned_of_splits = True
+        if split and split != self._first_split and not self._has_warned:
+            self._has_warned = True
             log.warning(
                 "%s:%d: this manifest mixes the splits %r and %r, and all its rows are read. To "
                 "keep them apart, give each split a manifest of its own.",

@@ -18,6 +18,8 @@ from deepspeech_tf.text.lines import read_lines
 
 NUMBER = re.compile(r"\s*[0-9][0-9.,:]*\s*")
 
+_FRACTION = re.compile(r"[0-9]+\.[0-9]+")
+_FESTVOX_LINE = re.compile(r'^\( (\S++) ++"(.*)" *+\)\s*+$')
 _AUDIO_FOLDERS = (".", "wav", "audio", "clips")
 
 
@@ -64,13 +66,18 @@ def read_headerless(file: str, shape: Shape, config: ReadingConfig) -> Iterator[
     lines, audio_index = read_lines(file, config.text_encoding), shape.audio_index
     rows: Iterator[tuple[int, list[str], RowFault | None]]
     if shape.separator == " ":
-        # Flashlight's lists have an id, a path, a length and then the words.
-        has_length = audio_index and all(NUMBER.fullmatch("".join(c[2:3])) for c in shape.examples)
-        text_index = audio_index + 1 + bool(has_length)
+        # Flashlight's lists have an id, a path, a length and then the words. With no id, only
+        # fractions are taken for lengths, since transcripts may start with a number.
+        length = NUMBER if audio_index else _FRACTION
+        rests = [cells[audio_index + 1 :] for cells in shape.examples]
+        has_length = all(rest and length.fullmatch(rest[0]) for rest in rests)
+        has_length = has_length and (audio_index > 0 or any(rest[1:] for rest in rests))
+        text_index = audio_index + 1 + has_length
         if not audio_index and all(_two_numbers(cells[1:3]) for cells in shape.examples):
             raise _needs_header(file)
         filled = ((n, line) for n, line in lines if line.strip() and not is_remark(line))
-        rows = ((number, line.split(maxsplit=text_index), None) for number, line in filled)
+        bare = ((n, _FESTVOX_LINE.sub(r"( \1 \2", line)) for n, line in filled)
+        rows = ((number, line.split(maxsplit=text_index), None) for number, line in bare)
     else:
         # Text with no quotation marks around it adds cells to its row.
         widths = collections.Counter(map(filled_cells, shape.examples))

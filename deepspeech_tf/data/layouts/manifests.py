@@ -65,7 +65,7 @@ def read_manifest(file: str, config: ReadingConfig) -> Iterator[Row]:
     if not has_header:
         shape = headerless.find_shape(file, lines)
         separator = ljspeech.find_separator(file, lines)
-        if separator and not (shape and shape.separator == separator and shape.audio_index):
+        if separator and not (shape and _is_other_list(shape, separator)):
             return ljspeech.read_ljspeech(file, lines, separator, config)
         if shape and not (header and header.line < shape.first_line):
             return headerless.read_headerless(file, shape, config)
@@ -77,6 +77,13 @@ def read_manifest(file: str, config: ReadingConfig) -> Iterator[Row]:
         f"{file} is in no layout that is known. If it is a table, give it the header "
         "wav_filename,transcript, or name its columns with --audio_column and --text_column."
     )
+
+
+def _is_other_list(shape: headerless.Shape, separator: str) -> bool:
+    """Whether a list only looks like LJSpeech's, such as one whose sentences end with a bar."""
+    if shape.separator == separator:
+        return shape.audio_index > 0
+    return separator == "|" and len(shape.examples[0]) > 1
 
 
 def is_manifest(file: str, config: ReadingConfig) -> bool:

@@ -20,11 +20,10 @@ def _probe(audio: str, version: float) -> tuple[int, int] | None:
         return None
 
 
-def lasts(audio: str, seconds: float, tolerance: float) -> bool | None:
-    """Whether the whole recording has this length. None if it cannot be read."""
+def seconds_in(audio: str, at_most: float) -> float | None:
+    """The recording's length, of which no more is decoded. None if it cannot be read."""
     try:
         with open_audio(audio) as recording:
-            frames = sum(map(len, recording.blocks(duration=seconds + 2 * tolerance)))
-            return abs(frames / recording.rate - seconds) <= tolerance
+            return sum(map(len, recording.blocks(duration=at_most))) / recording.rate
     except AudioError:
         return None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from deepspeech_tf.data.layouts.probing import lasts
+from deepspeech_tf.data.layouts.probing import seconds_in
 from deepspeech_tf.data.layouts.row_parsing import length_between, parse_seconds
 from deepspeech_tf.data.layouts.times import lacks_unit, parse_time, unknown_unit
 
@@ -24,6 +24,9 @@ _NAME = re.compile(
 _SPEECHBRAIN_NAMES = {"id", "duration", "wav", "start", "stop"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
 _SECONDS_OF_ROUNDING = 0.1
+_SECONDS_OF_PADDING = 2.0
+# These are as likely to hold languages or the numbers of verses.
+_UNCLEAR_PAIRS = (("from", "to"), ("in", "out"), ("t0", "t1"), ("t1", "t2"))
 
 
 class _Column(NamedTuple):
@@ -50,16 +53,25 @@ class TimeColumns:
         if offset := roles.get("offset"):
             if self._start and "onset" in self._start.name:
                 self._end = self._end or offset
-            elif offset.name == "offset" and not unit:
+            elif offset.name == "offset" and (self._is_nemo or not unit):
                 self._start = self._end = None
             else:
                 self._start = self._start or offset
         if bool(self._start) != bool(self._end or (self._start and self._duration)):
             name = (self._start or self._end or _Column("", None)).name
             log.warning(
-                "%s: the column %s is not read, for a segment needs two times.", place, name
+                "%s: the column %s is not read, for a segment needs two times. Name them start "
+                "and end.",
+                *(place, name),
             )
             self._start = None
+        for pair in _UNCLEAR_PAIRS:
+            if not (self._start or offset) and {*pair} <= {*names}:
+                log.warning(
+                    "%s: the columns %s and %s are not read. If they are a segment's times, name "
+                    "them start and end.",
+                    *(place, *pair),
+                )
 
     def span(self, fields: Mapping[str, str], audio: str) -> Span:
         """The offset and the duration. Each is None if the row leaves it to the recording."""
@@ -85,7 +97,11 @@ class TimeColumns:
     def _is_cut(self, audio: str, offset: float, duration: float) -> bool:
         """Published clips often keep the times at which they lay in the original recording."""
         if self._are_cut is None and offset > 2 * _SECONDS_OF_ROUNDING:
-            self._are_cut = lasts(audio, duration, _SECONDS_OF_ROUNDING)
+            if (length := seconds_in(audio, duration + 2 * _SECONDS_OF_PADDING)) is None:
+                return False
+            # A clip that ends before its segment starts may have been padded or trimmed as well.
+            tolerance = _SECONDS_OF_PADDING if length < offset else _SECONDS_OF_ROUNDING
+            self._are_cut = abs(length - duration) <= tolerance
             if self._are_cut:
                 log.warning(
                     "%s: %s is only as long as its segment, so the clips are taken to be cut "

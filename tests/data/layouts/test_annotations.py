@@ -257,3 +257,18 @@ def test_a_recording_may_lack_a_transcript_where_none_is_needed(tmp_path):
         assert rows(write(tmp_path / name, text)) == both
     write(tmp_path / "tapes/a.srt", SRT)
     assert (rows("tapes/a.wav"), rows("tapes/b c.m4b")) == ([("a.wav", "subtitle")], both[1:])
+
+
+@pytest.mark.parametrize(("start", "warns"), [(0.5, True), (0.6, False)])
+def test_chosen_tiers_with_the_same_times_are_named(tmp_path, caplog, start, warns):
+    grid = praat.Textgrid()
+    grid.addTier(praat.IntervalTier("tx@Ann", [(0.5, 1.5, "awo")], 0, 2))
+    grid.addTier(praat.IntervalTier("ft@Ann", [(start, 1.5, "yes")], 0, 2))
+    grid.save(str(tmp_path / "a.TextGrid"), "short_textgrid", True)
+    assert len(read(tmp_path / "a.TextGrid", tier=("*@Ann",))) == 2
+    assert ("tx@Ann and ft@Ann have the same times" in caplog.text) == warns
+
+
+def test_a_hesitation_mark_in_stm_is_no_word(tmp_path):
+    stm = write(tmp_path / "a.stm", "a A ann 0 1 <o,f0,female> (%HESITATION) yes (go)\n")
+    assert spans(stm) == [(0, 1, "yes (go)", "ann")]

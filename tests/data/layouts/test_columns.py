@@ -56,7 +56,8 @@ def test_times_that_only_say_where_a_clip_came_from_do_not_cut_it(manifest, time
     assert (row.offset, row.duration) == (None, None)
 
 
-def test_channels_count_from_0_and_another_kind_of_channel_is_named(manifest, caplog):
+def test_channels_count_from_0_and_another_kind_of_channel_is_named(manifest, tmp_path, caplog):
+    write_clip(tmp_path / "a.wav", np.stack([noise(), noise(seed=1)], axis=1))
     rows = "".join(f"a.wav,{name},x\n" for name in ("0", "1.0", "B", "Left", "", "BBC"))
     found = read(manifest("file,channel,text\n" + rows))
     assert [row.channel for row in found] == [0, 1, 1, 0, None, None] and "'BBC'" in caplog.text
@@ -141,3 +142,44 @@ def test_labels_under_a_title_are_not_one_transcript(tmp_path):
     write(tmp_path / "a.wav", b"")
     write(tmp_path / "a.txt", "Tape 1\n0.5\t1.5\tyes\n\\\t0\t800\n")
     assert outline(tmp_path) == [("malformed_row", 1), ("a.wav", "yes")]
+
+
+@pytest.mark.parametrize(("times", "is_cut"), [("70,72.4", True), ("70,79", False), ("1,3", False)])
+def test_a_padded_clip_that_keeps_the_times_of_its_source_is_read_whole(manifest, times, is_cut):
+    [row] = read(manifest(f"file,start,end,text\na.wav,{times},yes\n"))
+    assert (row.offset is None) == is_cut
+
+
+def test_a_unit_that_is_meant_for_another_corpus_leaves_nemo_in_seconds(manifest):
+    entry = {"audio_filepath": "a.wav", "offset": 0.5, "duration": 1, "text": "yes"}
+    [row] = read(manifest(json.dumps(entry), "m.jsonl"), time_unit="milliseconds")
+    assert (row.offset, row.duration) == (0.5, 1)
+
+
+@pytest.mark.parametrize("names", ["from,to", "In,Out", "start,note"])
+def test_columns_that_may_be_times_are_not_ignored_in_silence(manifest, caplog, names):
+    [row] = read(manifest(f"file,{names},text\na.wav,1,2,yes\n"))
+    assert row.offset is None
+    assert "them start and end" in caplog.text
+
+
+def test_a_mono_clip_may_keep_the_channel_of_its_source(manifest, tmp_path, caplog):
+    write_clip(tmp_path / "call.wav", np.stack([noise(), noise(seed=1)], axis=1))
+    rows = read(manifest("file,channel,text\na.wav,B,yes\nb.wav,1,go\ncall.wav,B,on\n"))
+    assert [row.channel for row in rows] == [None, None, 1]
+    assert caplog.text.count("mono audio") == 1
+
+
+@pytest.mark.parametrize(
+    ("lines", "texts"),
+    [
+        ("a.wav 3.0 yes\nb.wav 2.95 go on\n", ["yes", "go on"]),
+        ("a.wav 3 cats\nb.wav 2 dogs\n", ["3 cats", "2 dogs"]),
+        ("a.wav 1.5\nb.wav 2.5\n", ["1.5", "2.5"]),
+        ('( a "Yes." )\n( b "Go (on)" )\n', ["Yes.", "Go (on)"]),
+        ("a.wav\tहाँ |\tann\nb.wav\tजाओ | अब\tben\n", ["हाँ |", "जाओ | अब"]),
+        ("a.wav हाँ | अब\nb.wav जाओ | अब\n", ["हाँ | अब", "जाओ | अब"]),
+    ],
+)
+def test_a_list_with_no_header_gives_just_its_words(manifest, lines, texts):
+    assert outline(manifest(lines, "m.txt")) == list(zip(["a.wav", "b.wav"], texts, strict=True))

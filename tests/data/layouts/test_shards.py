@@ -198,3 +198,46 @@ def test_a_damaged_shard_ends_in_rows_or_in_our_own_error(tmp_path, layout, roun
             for row in read(write(tmp_path / f"{number}-{original.name}", bytes(content))):
                 heard += isinstance(row, Utterance) and len(load_row(row, RATE)) > 0
     assert 0 < heard < 3 * rounds
+
+
+def test_times_in_a_text_member_never_become_words(tmp_path):
+    members = {"a.wav": A, "a.txt": "0 46797 yes\n", "b.wav": B, "b.txt": "0.5\t1.5\tgo\n"}
+    found = texts(write(tmp_path / "0.tar", tar(members)))
+    assert found == ["yes", "the member b.txt has times of its own"]
+
+
+def test_an_archive_of_librispeech_is_to_be_unpacked(tmp_path):
+    members = {"README.TXT": "x", "1/1-2-0.flac": A, "1/1-2.trans.txt": "1-2-0 YES"}
+    with pytest.raises(UserError, match="unpack it"):
+        read(write(tmp_path / "dev-clean.tar", tar(members)))
+
+
+def test_the_pattern_that_is_offered_for_one_split_takes_no_other(tmp_path):
+    for name, text in {"all-0": "yes", "all-1": "go", "all-test-0": "unseen"}.items():
+        write(tmp_path / f"{name}.tar", tar({"a.wav": A, "a.txt": text}))
+    with pytest.raises(UserError, match="several splits") as error:
+        read(tmp_path)
+    patterns = str(error.value).split("\n  ")[1:]
+    assert sorted(map(texts, patterns)) == [["unseen"], ["yes", "go"]]
+
+
+def test_a_shard_says_that_it_mixes_splits_or_names_a_channel(tmp_path, caplog):
+    members = {"a.wav": A, "a.json": '{"text": "yes", "split": "train", "channel_selector": 1}'}
+    members |= {"b.wav": B, "b.json": '{"text": "go", "split": "test"}'}
+    assert texts(write(tmp_path / "0.tar", tar(members))) == ["yes", "go"]
+    assert "mixes the splits" in caplog.text
+    assert "channel_selector is not applied" in caplog.text
+
+
+def test_parquet_whose_audio_has_no_bytes(tmp_path):
+    pyarrow, writer = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+
+    def shard(audio):
+        table = pyarrow.table({"audio": [{"path": "a.wav", **audio}], "text": ["yes"]})
+        writer.write_table(table, tmp_path / "0.parquet")
+        return tmp_path / "0.parquet"
+
+    clip = write(tmp_path / "a.wav", A)
+    assert [row.audio for row in read(shard({"bytes": None}))] == [str(clip)]
+    with pytest.raises(UserError, match="decoded samples"):
+        read(shard({"array": [0.1, 0.2], "sampling_rate": RATE}))

@@ -8,8 +8,8 @@ from deepspeech_tf.text.lines import read_lines
 
 _GAP = re.compile("ignore_time_segment_in_scoring", re.IGNORECASE)
 _NOBODY = ("inter_segment_gap", "excluded_region", "unknown")
-# The labels, and TED-LIUM's closing id and numbers of pronunciations.
-_NOT_SPOKEN = re.compile(r"^<[^<>]*+>|\([^\s()-]*+-[0-9][^\s()]*+\)$|(?<=\w)\([0-9]\)")
+# The labels, (%HESITATION), and TED-LIUM's closing id and numbers of pronunciations.
+_NOT_SPOKEN = re.compile(r"^<[^<>]*+>|\(%\w++\)|\([^\s()-]*+-[0-9][^\s()]*+\)$|(?<=\w)\([0-9]\)")
 _ALTERNATIVES = re.compile(r"\{([^{}/]*+)/[^{}]*+\}")
 
 

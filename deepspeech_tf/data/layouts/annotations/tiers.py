@@ -35,7 +35,7 @@ class TierChoice:
     def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns, self._unused = patterns, set(patterns)
         self._samples: dict[str, str] = {}
-        self._unclear_file = ""
+        self._unclear_file = self._twins = ""
 
     def choose(self, file: str, tiers: Sequence[Tier]) -> list[Tier]:
         filled = [tier for tier in tiers if tier.segments]
@@ -53,7 +53,9 @@ class TierChoice:
             if any(tier.name in names and not tier.has_points for tier in tiers):
                 self._unused.discard(pattern)
             chosen |= names
-        return [tier for tier in filled if tier.name in chosen]
+        picked = [tier for tier in filled if tier.name in chosen]
+        self._twins = self._twins or _twins(file, picked)
+        return picked
 
     def require_clear(self, corpus: str) -> None:
         unused = ",".join(pattern for pattern in self._patterns if pattern in self._unused)
@@ -63,6 +65,12 @@ class TierChoice:
             raise self._error(f"No tier of intervals in {corpus} matches --tier={unused}")
         if self._samples and unused:
             log.warning("No tier of intervals in %s matches --tier=%s.", corpus, unused)
+        if self._twins:
+            log.warning(
+                "%s have the same times, and both are read. If one is a translation, a gloss or a "
+                "number, leave it out of --tier.",
+                printable(self._twins),
+            )
 
     def _error(self, what: str) -> UserError:
         lines = [printable(f"{name[:80]}: {sample}") for name, sample in self._samples.items()]
@@ -72,6 +80,18 @@ class TierChoice:
             f"{what}. Name those that hold the speech, as in --tier=NAME,NAME or --tier='tx@*':\n  "
             + "\n  ".join(lines)
         )
+
+
+def _twins(file: str, tiers: Sequence[Tier]) -> str:
+    """Names two tiers that annotate the same speech, if there are any."""
+    first_with: dict[tuple[float, float], str] = {}
+    for tier in tiers:
+        spans = [(s.start, s.end) for s in tier.segments if isinstance(s, Segment)]
+        earlier = [first_with[span] for span in spans if span in first_with]
+        if 2 * len(earlier) > len(spans):
+            return f"{file}: the tiers {earlier[0][:80]} and {tier.name[:80]}"
+        first_with |= dict.fromkeys(spans, tier.name)
+    return ""
 
 
 def _sample(tier: Tier) -> str:

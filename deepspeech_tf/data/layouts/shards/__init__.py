@@ -1,6 +1,7 @@
 """Corpora whose audio lies inside tar or Parquet files: one shard, a pattern or a folder."""
 
 import collections
+import fnmatch
 import glob
 import os
 import re
@@ -45,7 +46,11 @@ def shard_sets(root: str) -> list[str]:
         if len(sets) > 1 and len(suffixes) == 1 and not any(map(names_a_split, sets)):
             patterns.append(os.path.join(glob.escape(folder), f"*{suffixes.pop()}"))
         else:
-            patterns += [os.path.join(glob.escape(folder), pattern) for pattern in sets]
+            for pattern, shards in sets.items():
+                # all-*.tar would take all-test-0.tar too.
+                is_wide = len(fnmatch.filter(names, pattern)) > len(shards)
+                exact = _NUMBERING.sub("[0-9]*", glob.escape(shards[0]), 1) if is_wide else pattern
+                patterns.append(os.path.join(glob.escape(folder), exact))
     return patterns
 
 

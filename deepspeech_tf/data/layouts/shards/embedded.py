@@ -7,14 +7,19 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.column_mapping import SPEAKER_NAMES, the_column
+from deepspeech_tf.data.layouts.column_mapping import (
+    CHANNEL_NAMES,
+    SPEAKER_NAMES,
+    SplitWatch,
+    the_column,
+)
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.utterance import Utterance
 
 log = logging.getLogger(__name__)
 
 _PATH = re.compile("(path|file)$")
-_START = re.compile("(start|begin|offset)(_.*)?")
+_START = re.compile("(.*_)?(start|begin|o[nf]+set)(time|_.*)?")
 
 
 class EmbeddedRows:
@@ -24,12 +29,15 @@ class EmbeddedRows:
         self._shard, self._needs_text = shard, config.needs_text
         # No field of a shard is followed as a path.
         self._text = the_column("text", [n for n in names if not _PATH.search(n)], shard, config)
-        self.names = [name for name in names if name in (self._text, *SPEAKER_NAMES)]
-        for name in filter(_START.fullmatch, names):
-            _warn_of_times(name)
+        self.names = [name for name in names if name in (self._text, "split", *SPEAKER_NAMES)]
+        self._splits = SplitWatch(shard)
+        for name in names:
+            if _START.fullmatch(name) or name in CHANNEL_NAMES:
+                _warn_unapplied(name)
 
     def build(self, line: int, member: str, fields: Mapping[str, str]) -> Row:
         audio = f"{self._shard}#{member}"
+        self._splits.see(line, fields.get("split", ""))
         if self._needs_text and self._text not in fields:
             fault = RowFault(f"the row has no {self._text}", "add it", "missing_text")
             return fault.at(self._shard, line, audio)
@@ -39,9 +47,10 @@ class EmbeddedRows:
 
 
 @functools.cache
-def _warn_of_times(name: str) -> None:
+def _warn_unapplied(name: str) -> None:
     log.warning(
         "The shards' field %s is not applied: each clip is taken to be cut already, and is read "
-        "whole. To cut them, list them as SHARD#MEMBER in a manifest with start and end.",
+        "whole. To cut them, list them as SHARD#MEMBER in a manifest with start and end, or "
+        "with a channel.",
         name,
     )

@@ -35,6 +35,7 @@ def read_parquet(shard: str, config: ReadingConfig) -> Iterator[Row]:
                     yield rows.build(line, f"{audio}/{line - 1}", fields)
             return
         # With no audio inside, it is a table of paths like any other.
+        audio = audio or _column_of_paths(shard, [leaf.path for leaf in leaves], config)
         if audio:
             plain[column_name(audio)] = f"{audio}.path"
             config = dataclasses.replace(config, audio_column=audio)
@@ -60,6 +61,21 @@ def _the_audio_column(shard: str, blobs: list[str], config: ReadingConfig) -> st
             f"choose one, as in --audio_column={found[0]}."
         )
     return found[0] if found else None
+
+
+def _column_of_paths(shard: str, leaves: list[str], config: ReadingConfig) -> str | None:
+    """An audio column that has a `path` and no bytes. One of decoded samples is refused."""
+    nested = {column_name(name): name for name, *rest in (x.split(".") for x in leaves) if rest}
+    audio = next((nested[name] for name in audio_columns(list(nested), config)), None)
+    if f"{audio}.sampling_rate" in leaves and any(x.startswith(f"{audio}.array.") for x in leaves):
+        plain = [column_name(leaf) for leaf in leaves if "." not in leaf]
+        if audio_columns(plain, config):
+            return None
+        raise UserError(
+            f"{shard} holds decoded samples in {audio}, and not audio files: cast that column to "
+            "Audio() in Hugging Face's datasets, and save it again."
+        )
+    return audio if f"{audio}.path" in leaves else None
 
 
 def _is_all_null(table: Any, column: int) -> bool:

@@ -14,6 +14,7 @@ from deepspeech_tf.data.layouts.json_values import decode_value
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.layouts.shards.embedded import EmbeddedRows
+from deepspeech_tf.data.layouts.transcript_files import untimed_text
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, as_text, open_regular_file
 
@@ -30,7 +31,8 @@ def read_webdataset(shard: str, config: ReadingConfig) -> Iterator[Row]:
     with open_regular_file(tar) as file:
         entries = [_fields(file, index, members, config) for _, members in samples]
     examples = [fields for fields in entries if isinstance(fields, dict) and fields]
-    if not any(audio for audio, _ in samples) or (config.needs_text and not any(entries)):
+    recorded = [fields for (audio, _), fields in zip(samples, entries, strict=True) if audio]
+    if not (any(recorded) if config.needs_text else recorded):
         if tar != shard:
             os.unlink(tar)
         raise UserError(
@@ -103,6 +105,9 @@ def _fields(
         if isinstance(value, dict):
             fields |= {column_name(k): item for k, item in value.items() if isinstance(item, str)}
         elif value is None:
+            if (words := untimed_text(f"#{name}", [*enumerate(text.splitlines())])) is None:
+                cure = "unpack the shard, and give its folder"
+                return RowFault(f"the member {name} has times of its own", cure, "missing_text")
             field = "text" if ending in _TEXT_ENDINGS else ending.removesuffix(".txt")
-            fields[column_name(field)] = text
+            fields[column_name(field)] = words
     return fields
