@@ -46,6 +46,8 @@ KINDS = {
     "cello": lambda r, n: _notes(r, n, 0.22, 110, 25, vibrato=0.02, rests=0.25),
     "plucked": lambda r, n: _notes(r, n, 0.15, 147, 12, 1.3, decay=9, rests=0.15),
     "band": lambda r, n: 2 * _drums(r, n) + _notes(r, n, 0.25, 262) + _notes(r, n, 0.5, 65),
+    "violin": lambda r, n: _notes(r, n, 0.3, 330, 12, vibrato=0.015, rests=0.1),
+    "fast": lambda r, n: _notes(r, n, 0.125, 220, 5, decay=6) + _drums(r, n),
     "drums": _drums,
     "slide": lambda r, n: _tone(120 + 200 * _wandering(r, n, 3), 10, 1) * _wandering(r, n, 6),
     "white noise": lambda r, n: _coloured(r, n, 0),

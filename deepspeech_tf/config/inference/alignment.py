@@ -46,8 +46,8 @@ class SegmentConfig(ExportedModelConfig, DecoderConfig, ReadingConfig):
     )
     speech_only: bool = setting(
         True,
-        "In audio with no transcript, drop what a voice activity detector takes for music or "
-        "noise. Turn it off to keep singing.",
+        "In audio with no transcript, drop what sounds like music or noise. Turn it off to keep "
+        "singing or whispering.",
     )
 
     @property

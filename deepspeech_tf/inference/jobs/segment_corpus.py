@@ -15,7 +15,6 @@ from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import explain_write_errors, require_safe_outputs
 from deepspeech_tf.inference.output.formats import one_line
-from deepspeech_tf.inference.segmenting.activity import speech_detector
 from deepspeech_tf.inference.segmenting.journal import Journal, JournaledRunner, open_journal
 from deepspeech_tf.inference.segmenting.recordings import has_transcript, segment_each
 from deepspeech_tf.inference.segmenting.results import write_results
@@ -66,10 +65,7 @@ def _read_rows(config: SegmentConfig) -> list[_Row]:
     sources = {path for row in rows for path in (row.file, row.audio)}
     if output.exists() and output.resolve() in {Path(os.path.realpath(path)) for path in sources}:
         raise UserError(f"--output_file={output} is read as part of --files: write it elsewhere.")
-    if any(isinstance(row, Utterance) and not has_transcript(row) for row in rows):
-        if config.speech_only:
-            speech_detector()
-    elif config.searches:
+    if config.searches and all(has_transcript(r) for r in rows if isinstance(r, Utterance)):
         log.warning("The decoding flags have no effect, since every recording has a transcript.")
     with explain_write_errors(output):
         output.parent.mkdir(parents=True, exist_ok=True)

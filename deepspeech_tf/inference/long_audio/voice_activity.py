@@ -52,7 +52,7 @@ def is_silent(samples: np.ndarray, sample_rate: int) -> bool:
     live = power[_decibels(power) > _ZEROS_DB]
     if not len(live):
         return True
-    level = _decibels(_around(live, 4).mean(axis=1))
+    level = _decibels(around(live, 4).mean(axis=1))
     is_steady = level.max() - np.percentile(level, 10) < _STEADY_RANGE_DB
     return bool(is_steady and _decibels(samples.var() * len(power) / len(live)) < _FAINT_DB)
 
@@ -64,8 +64,8 @@ def find_pauses(samples: np.ndarray, sample_rate: int) -> list[Pause]:
     # In a very quiet recording, real sound may lie below the level of digital silence.
     dead = _decibels(power) < np.clip(peak - 50, _ZEROS_DB, _DITHER_DB)
     # Digital silence says nothing about the room, and neither do the steps that fade into it.
-    room = np.where(_around(dead, 2).any(axis=1), peak, level)
-    floor = _around(room, _FLOOR_REACH_STEPS).min(axis=1)
+    room = np.where(around(dead, 2).any(axis=1), peak, level)
+    floor = around(room, _FLOOR_REACH_STEPS).min(axis=1)
     # A distant voice is only a little above the floor, and a steady sound has no pauses.
     margin = np.minimum(_PAUSE_ABOVE_FLOOR_DB, (peak - floor - _STEADY_RANGE_DB) / 2)
     # A nasal or a low vowel has little treble, so a pause must be quiet over the whole band too.
@@ -99,11 +99,11 @@ def _treble_power(samples: np.ndarray, sample_rate: int) -> np.ndarray:
 
 def _level_and_peak(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The running median of `power` in decibels, and its highest value nearby."""
-    level = _decibels(np.sort(_around(power, _CLICK_STEPS))[:, _CLICK_STEPS])
-    return level, _around(level, _PEAK_REACH_STEPS).max(axis=1)
+    level = _decibels(np.sort(around(power, _CLICK_STEPS))[:, _CLICK_STEPS])
+    return level, around(level, _PEAK_REACH_STEPS).max(axis=1)
 
 
-def _around(values: np.ndarray, reach: int) -> np.ndarray:
+def around(values: np.ndarray, reach: int) -> np.ndarray:
     """Each value with its neighbours: [len(values), 2 * reach + 1]."""
     return sliding_window_view(np.pad(values, reach, mode="symmetric"), 2 * reach + 1)
 

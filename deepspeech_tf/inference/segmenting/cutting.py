@@ -1,6 +1,5 @@
 """Cutting timed words into rows that begin and end in pauses."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,7 +16,8 @@ _MARGIN, _FARTHEST_MARGIN = 0.2, 0.8
 _GOOD_PAUSE = 0.5  # A longer pause is cut unless that leaves a short row.
 _LONGEST_PAUSE = 2.0
 _SHORT_ROW = 4.0
-_SPEECH_REACH, _MOST_WITHOUT_SPEECH = 0.3, 1.0
+_SPEECH_REACH, _MOST_WITHOUT_SPEECH = 0.5, 2.0
+_LEAST_SPEECH_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -106,13 +106,11 @@ def _fault(phrase: _Phrase, activity: Activity, longest: float) -> str:
     words = phrase.words
     if faults := [word for word in words if word.fault]:
         return max(faults, key=lambda word: word.end - word.start).fault
-    for is_speech, group in itertools.groupby(
-        words,
-        lambda word: activity.has_speech(word.start - _SPEECH_REACH, word.end + _SPEECH_REACH),
-    ):
-        run = list(group)
-        is_much = len(run) == len(words) or run[-1].end - run[0].start > _MOST_WITHOUT_SPEECH
-        if is_much and not is_speech:
+    if words:
+        start, end = words[0].start - _SPEECH_REACH, words[-1].end + _SPEECH_REACH
+        start, end = max(start, 0), min(end, activity.seconds)
+        share = activity.speech_share(start, end)
+        if share < _LEAST_SPEECH_SHARE or (1 - share) * (end - start) > _MOST_WITHOUT_SPEECH:
             return spans.NOT_SPEECH
     return spans.NO_PAUSE if words and phrase.after.closes - phrase.before.opens > longest else ""
 

@@ -29,7 +29,7 @@ from deepspeech_tf.inference.long_audio.timeline import thinned, widened
 from deepspeech_tf.inference.segmenting.recordings import Segmented
 from deepspeech_tf.inference.segmenting.spans import TextSpan
 
-_FORMAT_VERSION = 1  # Raise it when the same inputs come to give other results.
+_FORMAT_VERSION = 2  # Raise it when the same inputs come to give other results.
 _SECONDS_BETWEEN_SAVES = 2.0
 
 

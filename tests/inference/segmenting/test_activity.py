@@ -20,13 +20,24 @@ def watched(samples, rate=16000, block=50_000, detects_speech=True):
 
 @pytest.mark.parametrize("kind", non_speech.KINDS)
 def test_music_and_noise_hold_no_speech(kind):
-    assert not watched(non_speech.synthesize(kind, 6)).has_speech(0, 6)
+    assert watched(non_speech.synthesize(kind, 6)).speech_share(0, 6) < 0.2
 
 
 @pytest.mark.parametrize(("rate", "gain"), [(16000, 1), (16000, 0.01), (8000, 1), (22050, 1)])
 def test_speech_is_found_at_any_level_and_rate(rate, gain):
     activity = watched(gain * load_audio(SPEECH, rate, 0, 10), rate)
-    assert all(activity.has_speech(second, second + 1) for second in range(10))
+    assert activity.speech_share(0, 10) > 0.95
+
+
+def test_real_speech_is_found(an4):
+    clips = [load_audio(path, 16000) for path in sorted(an4.glob("wav/**/*.*"))[::50]]
+    shares = [watched(clip).speech_share(0, len(clip) / 16000) for clip in clips]
+    assert len(shares) > 10 and min(shares) > 0.6
+
+
+@pytest.mark.parametrize("size", [1, 100, 3000])
+def test_a_moment_of_silence_is_not_speech(size):
+    assert watched(np.zeros(size, np.float32)).speech_share(0, 1) == 0
 
 
 def test_pauses_keep_their_times_across_views_whatever_the_blocks():
