@@ -87,7 +87,7 @@ def test_a_loose_transcript_keeps_what_was_said_and_lists_the_rest(segment, tmp_
     with_digits = "1984 " + texts[16].partition(" ")[2]
     lines = [*texts[2:8], heading, *texts[8:12], *texts[13:16], with_digits, *texts[17:]]
     (tmp_path / "talk.txt").write_text(".\n".join(lines))
-    result = segment(tmp_path, "--max_duration=7")
+    result = segment(tmp_path / "talk.wav", "--max_duration=7")
     assert result.status == 0
     assert result.text == " ".join(texts[2:12] + texts[13:16] + texts[17:])
     assert_rows_hold_their_sentences(result.rows, texts, times)
@@ -129,24 +129,24 @@ def test_files_and_folders_without_text_get_the_models_and_a_bad_file_harms_no_o
     result = segment(files)
     assert result.status == 1 and "a.wav" in result.err and "a.wav" in result.dropped[0]["reason"]
     assert jiwer.cer(" ".join(texts), result.text) < 0.05
-    again = segment(files, "--min_score=1.1")
-    assert (again.rows, again.clips) == ([], 0)
+    again = segment(files, "--min_score=1")
+    assert (again.rows, again.clips) == ([row for row in result.rows if row["score"] == 1], 0)
     low = [row["heard"] for row in again.dropped if row["reason"] == "low score"]
-    assert low == [row["text"] for row in result.rows]
+    assert low and low == [row["text"] for row in result.rows if row["score"] < 1]
 
 
 def test_the_language_model_chooses_the_text(segment, tmp_path):
     texts, found = ["bad cab bed", "bad dab bed"], []
+    (folder := tmp_path / "in").mkdir()
     # From one tone to the other, so that the model is in doubt somewhere on the way.
     for number, share in enumerate(np.geomspace(0.003, 1, 12)):
         mix = share * synthesize(texts[0]) + synthesize(texts[1])
-        soundfile.write(tmp_path / f"{number}.wav", mix / (1 + share), RATE)
+        soundfile.write(folder / f"{number}.wav", mix / (1 + share), RATE)
     for text in texts:
         lm = arpa_from(tmp_path, [text] * 5)
         found.append(
-            segment(tmp_path, f"--lm_path={lm}", "--lm_alpha=3", "--min_score=0").text.count("cab")
+            segment(folder, f"--lm_path={lm}", "--lm_alpha=3", "--min_score=0").text.count("cab")
         )
-        (tmp_path / "out/rows.jsonl").unlink()
     assert found[0] > found[1]
 
 
@@ -225,3 +225,26 @@ def test_the_output_never_replaces_an_input(tmp_path, capsys):
     for files in (corpus, tmp_path):
         assert COMMAND.run(["--export_dir=x", f"--files={files}", f"--output_file={corpus}"]) == 1
         assert "--files" in capsys.readouterr().err and corpus.read_text() == before
+
+
+def test_an_output_that_would_hide_the_recordings_is_refused_at_once(segment, tmp_path):
+    soundfile.write(tmp_path / "a.wav", synthesize("bad cab"), RATE)
+    result = segment(tmp_path)
+    assert result.status == 1 and "outside that folder" in result.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_score_in_percent_is_refused(segment, tmp_path):
+    soundfile.write(tmp_path / "a.wav", synthesize("bad cab"), RATE)
+    result = segment(tmp_path / "a.wav", "--min_score=80")
+    assert result.status and "--min_score" in result.err and not (tmp_path / "out").exists()
+
+
+def test_no_recording_in_a_folder_is_left_out_in_silence(segment, tmp_path):
+    (tmp_path / "in/training day").mkdir(parents=True)
+    for name in ("a.wav", "training day/b.wav"):
+        soundfile.write(tmp_path / "in" / name, synthesize("bad cab"), RATE)
+    (tmp_path / "in/a.txt").write_text("bad cab")
+    assert "training day/b.wav. " in segment(tmp_path / "in").err
+    both = segment(f"{tmp_path}/in/a.wav,{tmp_path}/in/training day")
+    assert both.text == "bad cab bad cab" and "leaves out" not in both.err

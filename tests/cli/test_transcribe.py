@@ -105,6 +105,14 @@ def test_tiers_are_corrected_beside_the_audio_and_read_as_a_corpus(transcribe, f
     assert found == [("a.wav", "bad cad"), ("a.flac", "ace")]
 
 
+def test_a_recording_in_two_formats_gets_one_draft(transcribe, folder):
+    (folder / "talks/a.mp4").write_bytes((folder / "talks/a.wav").read_bytes())
+    status, _, err = transcribe("--output_format=eaf", "talks")
+    assert status == 0 and "talks/a.mp4 is taken for a copy of talks/a.wav" in err
+    assert [path.name for path in folder.glob("talks/*.eaf")] == ["a.eaf"]
+    assert check.COMMAND.run(["--files=talks", "--tier=utterances"]) == 0
+
+
 def test_the_width_of_subtitles_is_a_flag(transcribe, folder):
     soundfile.write("long.wav", synthesize("bad cab ace"), RATE)
     _, out, _ = transcribe("--output_format=srt", "--max_line_width=8", "long.wav")

@@ -40,6 +40,8 @@ class SegmentConfig(ExportedModelConfig, DecoderConfig, ReadingConfig):
         None,
         "Drop rows that score lower. A score is the model's mean probability for the row's "
         "letters, from 0 to 1. Unless given, rows far below the median are dropped.",
+        at_least=0,
+        at_most=1,
     )
     max_duration: float = setting(
         20.0, "Longest row, in seconds.", at_least=1, at_most=MAX_CLIP_SECONDS

@@ -39,6 +39,22 @@ def _audio_under(folder: str, problems: list[str]) -> Iterator[str]:
                 yield os.path.join(parent, name)
 
 
+def copies_among(files: Sequence[str]) -> dict[str, str]:
+    """Of a.wav and a.mp4, which a corpus takes for one recording, the lesser and the better."""
+
+    def rank(file: str) -> int:
+        suffix = os.path.splitext(file)[1].lower()
+        return (*AUDIO_SUFFIXES, suffix).index(suffix)
+
+    best: dict[str, str] = {}
+    chosen = {file: best.setdefault(stem_of(file), file) for file in sorted(files, key=rank)}
+    return {file: other for file, other in chosen.items() if file != other}
+
+
+def stem_of(file: str) -> str:
+    return os.path.splitext(os.path.abspath(file))[0]
+
+
 def output_paths(files: Sequence[str], suffix: str, output_dir: str | None) -> dict[str, Path]:
     """A path of its own for each file: beside it, or in the same layout under `output_dir`."""
     places = {file: Path(os.path.abspath(file)) for file in files}

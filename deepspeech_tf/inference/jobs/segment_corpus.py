@@ -14,6 +14,7 @@ from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import explain_write_errors, require_safe_outputs
+from deepspeech_tf.inference.jobs.audio_files import find_audio, stem_of
 from deepspeech_tf.inference.output.formats import one_line
 from deepspeech_tf.inference.segmenting.journal import Journal, JournaledRunner, open_journal
 from deepspeech_tf.inference.segmenting.recordings import has_transcript, segment_each
@@ -61,15 +62,36 @@ def _read_rows(config: SegmentConfig) -> list[_Row]:
     require_safe_outputs(vars(config), ["output_file"], ["files", "lm_path"])
     if output.exists() and not output.is_file():
         raise UserError(f"--output_file={output} is not a regular file: name one.")
+    folders = list(filter(os.path.isdir, config.files))
+    for folder in folders:
+        if output.resolve().is_relative_to(os.path.realpath(folder)):
+            raise UserError(
+                f"--output_file={output} lies in --files={folder}, where it would later be read "
+                "in place of the recordings: write it outside that folder."
+            )
     rows = list(read_corpus(config.files, config))
     sources = {path for row in rows for path in (row.file, row.audio)}
     if output.exists() and output.resolve() in {Path(os.path.realpath(path)) for path in sources}:
         raise UserError(f"--output_file={output} is read as part of --files: write it elsewhere.")
+    _warn_of_unread(folders, rows)
     if config.searches and all(has_transcript(r) for r in rows if isinstance(r, Utterance)):
         log.warning("The decoding flags have no effect, since every recording has a transcript.")
     with explain_write_errors(output):
         output.parent.mkdir(parents=True, exist_ok=True)
     return rows
+
+
+def _warn_of_unread(folders: list[str], rows: list[_Row]) -> None:
+    """A folder is read as one corpus, which may be a manifest in it or only some of its folders."""
+    if files := find_audio(folders)[0]:
+        read = {stem_of(os.path.realpath(audio)) for audio in {row.audio for row in rows}}
+        if unread := [file for file in files if stem_of(os.path.realpath(file)) not in read]:
+            log.warning(
+                "The corpus in its folder leaves out %s%s. To segment what is left out, name "
+                "those files or their own folder in --files.",
+                one_line(unread[0]),
+                f" and {len(unread) - 1:,} more" if unread[1:] else "",
+            )
 
 
 def _segment(

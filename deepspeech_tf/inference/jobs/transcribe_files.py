@@ -11,7 +11,7 @@ from deepspeech_tf.config.inference import TranscribeConfig
 from deepspeech_tf.data.audio import stream_audio
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import write_text
-from deepspeech_tf.inference.jobs.audio_files import find_audio, output_paths
+from deepspeech_tf.inference.jobs.audio_files import copies_among, find_audio, output_paths
 from deepspeech_tf.inference.output import formats
 from deepspeech_tf.inference.output.formats import formatted, one_line, print_result
 from deepspeech_tf.inference.output.tiers import Source
@@ -27,6 +27,11 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
     several = len(arguments) > 1 or os.path.isdir(arguments[0])
     targets: dict[str, Path] = {}
     has_tiers = config.output_format in formats.TIER_WRITERS
+    if has_tiers:
+        copies = copies_among(files)
+        for copy, file in copies.items():
+            log.warning("%s", one_line(f"{copy} is taken for a copy of {file}: if not, rename it."))
+        files = [file for file in files if file not in copies]
     goes_beside_audio = several and (has_tiers or config.output_format in formats.SUBTITLE_WRITERS)
     if files and (config.output_dir or goes_beside_audio):
         targets = output_paths(files, formats.SUFFIXES[config.output_format], config.output_dir)
