@@ -41,13 +41,22 @@ def fresh_logger():
         logger.setLevel(logging.NOTSET)
 
 
+def _real_corpus(name):
+    """The folder of a corpus that is not part of the repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared/data" / name
+    if not (folder / "train.csv").exists():
+        pytest.skip(f"needs the corpus in ../shared/data/{name}")
+    return folder
+
+
 @pytest.fixture(scope="session")
 def an4():
-    """The folder of the AN4 corpus, which is not part of the repository."""
-    folder = Path(__file__).resolve().parents[2] / "shared/data/an4"
-    if not (folder / "train.csv").exists():
-        pytest.skip("needs the AN4 corpus in ../shared/data/an4")
-    return folder
+    return _real_corpus("an4")
+
+
+@pytest.fixture(scope="session")
+def amharic():
+    return _real_corpus("amharic")
 
 
 @pytest.fixture(scope="session")
