@@ -15,6 +15,7 @@ COMMAND_NAMES = (
     "evaluate",
     "export",
     "transcribe",
+    "segment",
     "align",
     "build_lm",
     "tune_lm",

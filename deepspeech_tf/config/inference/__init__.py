@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.settings import Needs, Settings, setting
 from deepspeech_tf.errors import UserError
 
 DEFAULT_BATCH_SIZE = 32
+DEFAULT_LINE_WIDTH = 42
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,13 +46,21 @@ class TranscribeConfig(ExportedModelConfig, DecoderConfig):
 
     output_format: str = setting(
         "text",
-        "Plain text, JSON lines with word times, or SRT or WebVTT subtitles.",
-        choices=("text", "jsonl", "srt", "vtt"),
+        "Plain text, JSON lines with word times, SRT or WebVTT subtitles, or tiers to correct in "
+        "ELAN or Praat.",
+        choices=("text", "jsonl", "srt", "vtt", "eaf", "textgrid"),
+    )
+    max_line_width: int = setting(
+        DEFAULT_LINE_WIDTH,
+        "Most columns in a line of subtitles. A Chinese or Japanese character takes two.",
+        at_least=8,
+        at_most=200,
+        needs=Needs("--output_format=srt or vtt", lambda c: c.output_format in ("srt", "vtt")),
     )
     output_dir: str | None = setting(
         None,
         "Write one file per input here. Without it results go to standard output, except "
-        "subtitles for several inputs, which go beside their audio.",
+        "subtitles and tiers for several inputs, which go beside their audio.",
         is_path=True,
     )
     stdin_sample_rate: int | None = setting(
@@ -67,18 +75,6 @@ class TranscribeConfig(ExportedModelConfig, DecoderConfig):
         at_least=1,
         at_most=100,
         needs=Needs("--output_format=jsonl", lambda c: c.output_format == "jsonl"),
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class AlignConfig(ExportedModelConfig, ReadingConfig):
-    """Input and output."""
-
-    files: tuple[str, ...] = setting(
-        (), "Corpora whose transcripts to align with their audio.", required=True, is_path=True
-    )
-    output_file: str | None = setting(
-        None, "Where to write a JSON line per utterance, if not to standard output.", is_path=True
     )
 
 
