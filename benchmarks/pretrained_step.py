@@ -85,6 +85,7 @@ def our_tuning_step(folder: str, cases: list[Batch], precision: str) -> Callable
         pretrained_head="linear",
         precision=precision,
         dropout_rate=DROPOUT_RATE,
+        encoder_dropout_rate=DROPOUT_RATE,
         learning_rate=LEARNING_RATE,
         weight_decay=0.01,
         max_grad_norm=1,

@@ -27,6 +27,14 @@ class LayerConfig(Settings):
     dropout_rate: float = setting(
         0.2, "Share of each layer's outputs dropped.", at_least=0, below=1
     )
+    encoder_dropout_rate: float = setting(
+        0.0,
+        "The same inside a pretrained encoder. wav2vec2 was pretrained with 0.1. Whisper had none, "
+        "and 0.1 wipes out what it knows.",
+        at_least=0,
+        below=1,
+        needs=TUNED,
+    )
     weight_drop_rate: float = setting(
         0.0,
         "Share of the recurrent weights dropped each step (DropConnect).",

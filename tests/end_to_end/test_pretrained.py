@@ -85,7 +85,8 @@ def test_tuning_gives_the_same_losses_on_two_replicas_and_after_a_resume(tmp_pat
     long = tones.write_corpus(tmp_path, ["bad cab"], "long", seconds=4.5)  # This Whisper takes 4.
     settings = HEAD | {"pretrained": tiny_model("whisper"), "train_files": (corpus, long)}
     settings |= {"tune_encoder": True, "recompute_activations": True, "frozen_layers": 1}
-    settings |= {"dropout_rate": 0.1, "batch_size": 3, "decay_steps": 9, "warmup_steps": 1}
+    settings |= {"dropout_rate": 0.1, "encoder_dropout_rate": 0.1}
+    settings |= {"batch_size": 3, "decay_steps": 9, "warmup_steps": 1}
     train(TrainConfig(**settings, checkpoint_dir=tmp_path / "one", max_steps=4, checkpoint_steps=2))
     moved = shutil.copytree(tmp_path / "one", tmp_path / "two")
     checkpoint_paths(moved)[4].unlink()

@@ -59,7 +59,7 @@ class PretrainedEncoder(OverStates):
         self.lower = WindowedNetwork(
             model,
             precision=precision,
-            dropout_rate=layers.dropout_rate,
+            dropout_rate=layers.encoder_dropout_rate,
             recompute=layers.recompute_activations,
         )
         self.blocks = [*self.lower.network.blocks, *self.blocks]
