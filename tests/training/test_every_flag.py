@@ -249,6 +249,7 @@ CLAIMS = {
     ),
     "tune_encoder": (True, shape(ENCODER_WEIGHT, 16, 32), FROZEN),
     "encoder_lr_ratio": (0.01, encoder_moves(0.1), TUNED),
+    "encoder_dropout_rate": (0.5, first_loss, TUNED),
     "head_only_steps": (2, encoder_moves(0), TUNED),
     "conv_kernels": (("5",), shape("conv_1/kernel", 5, 20, 8), {}),
     "conv_strides": (("3",), first_loss, {}),

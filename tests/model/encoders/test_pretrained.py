@@ -51,3 +51,13 @@ def test_a_long_clip_is_its_windows_end_to_end_in_training_too(model):
         assert total == 20 + rest
         np.testing.assert_allclose(whole[:full], first[:full], atol=1e-4)
         np.testing.assert_allclose(whole[20:total], second[:rest], atol=1e-4)
+
+
+def test_the_heads_dropout_stays_out_of_the_encoder(model):
+    built = CtcModel(model.encoder.settings, CLASSES, LayerConfig(dropout_rate=0.5))
+    lower = built.encoder.lower
+    inputs = lower.front_end(*map(tf.constant, padded(noise(3000))))
+    for name, weight in built.named_weights().items():
+        weight.assign(model.named_weights()[name])
+    trained, _ = lower(*inputs, mode=training_mode(1))
+    np.testing.assert_allclose(trained, lower(*inputs, mode=Mode())[0], atol=1e-4)
