@@ -32,7 +32,7 @@ from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.files import atomic_file
 from deepspeech_tf.inference import transcriber
-from deepspeech_tf.inference.runtimes.exported_model import ExportedModel
+from deepspeech_tf.inference.runtimes import load_runtime
 from deepspeech_tf.text.error_rates import count_errors
 
 _REMOVED_SHARE, _INSERTED = 0.05, 6
@@ -42,9 +42,9 @@ _CHILD = "--as_child"
 class CachedModel:
     """Stands in for an export, and loads the real one only for a clip that is new."""
 
-    def __init__(self, cache_dir: str, version: Path, device: str, **options: bool) -> None:
+    def __init__(self, cache_dir: str, version: Path, *settings: Any, **options: bool) -> None:
         self._folder, self._name = Path(cache_dir), os.fsencode(version.resolve())
-        self._load = functools.cache(lambda: ExportedModel(version, device, **options))
+        self._load = functools.cache(lambda: load_runtime(version, *settings, **options))
         self._lock = threading.Lock()
 
     def log_probs(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -59,7 +59,7 @@ class CachedModel:
 
 
 def use_cache(cache_dir: str) -> None:
-    transcriber.ExportedModel = functools.partial(CachedModel, cache_dir)
+    transcriber.load_runtime = functools.partial(CachedModel, cache_dir)
 
 
 class Trial:

@@ -11,7 +11,7 @@ from deepspeech_tf.artifacts.export_folder import find_version, read_spec
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.data.audio import load_audio
 from deepspeech_tf.inference.recognizer import Recognizer
-from deepspeech_tf.inference.runtimes.exported_model import turn_off_onednn
+from deepspeech_tf.startup import use_onednn
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -52,7 +52,7 @@ def main() -> None:
         "command_seconds_all_files": median_seconds(lambda: run_command(*command, *paths), 3),
     }
 
-    turn_off_onednn()  # As the command does.
+    use_onednn(spec.model.gains_from_onednn)  # As the command does.
     recognizer = Recognizer(flags.export_dir, DecoderConfig(lm_path=flags.lm_path))
     report["first_call_seconds"] = seconds_of(lambda: recognizer.transcribe(paths[0]))
     joined = np.concatenate([load_audio(path, recognizer.sample_rate) for path in paths])

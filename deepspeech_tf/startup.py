@@ -2,13 +2,15 @@
 
 import contextlib
 import gc
-import importlib
+import importlib.util
 import logging
 import os
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+
+from deepspeech_tf.errors import UserError
 
 # A second thread would take the first one's stand-in for the real stderr, and put that back.
 _stderr_lock = threading.RLock()
@@ -30,6 +32,11 @@ def import_tensorflow_quietly() -> None:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if "tensorflow" in sys.modules:
         return
+    if not importlib.util.find_spec("tensorflow"):
+        raise UserError(
+            "This needs TensorFlow, which is not installed. Install it, or use an export that was "
+            "made with --export_format=onnx."
+        )
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
         return

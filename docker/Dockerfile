@@ -1,10 +1,11 @@
 # From the repository's root:
 #   docker build -f docker/Dockerfile -t deepspeech-tf .
 #   docker build -f docker/Dockerfile -t deepspeech-tf:cpu --build-arg DEVICE=cpu .
+#   docker build -f docker/Dockerfile -t deepspeech-tf:onnx --build-arg DEVICE=onnx .
 
 # Any glibc image with Python 3.11 or 3.12 and its venv module.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
-# gpu or cpu.
+# gpu, cpu, or onnx, which runs ONNX exports and has no TensorFlow.
 ARG DEVICE=gpu
 
 
@@ -32,14 +33,21 @@ WORKDIR /source
 RUN pip install --no-cache-dir uv==0.13.15
 COPY pyproject.toml requirements.lock ./
 RUN set -- --quiet --no-cache --no-header --no-annotate --constraints requirements.lock \
-        --extra media --extra parquet --extra pretrained --extra serve pyproject.toml \
-    && uv pip compile "$@" >cpu.txt \
-    && uv pip compile "$@" --extra gpu >gpu.txt
+        --extra media --extra onnx --extra serve pyproject.toml \
+    && printf '%s\n' keras onnx tensorboard tensorflow tensorflow-io tf2onnx >training.txt \
+    && uv pip compile "$@" --excludes training.txt >onnx.txt \
+    && uv pip compile "$@" --extra parquet --extra pretrained >cpu.txt \
+    && uv pip compile "$@" --extra parquet --extra pretrained --extra gpu >gpu.txt
 
 
 FROM requirements AS package
 COPY . .
 RUN uv pip install --quiet --no-cache --no-deps --compile-bytecode --prefix /package .
+
+
+FROM base AS onnx
+COPY --from=requirements /source/onnx.txt /opt/requirements/
+RUN pip install --no-cache-dir --no-deps --requirement /opt/requirements/onnx.txt
 
 
 # With no compiler in the image, the C++ headers of TensorFlow are 400 MB of dead weight.

@@ -84,6 +84,24 @@ def tone_export(tone_checkpoint, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def streaming_export(tone_corpus, tmp_path_factory):
-    checkpoints = _trained(tone_corpus, tmp_path_factory.mktemp("one_way"), **tones.STREAMING)
-    return deepspeech_tf.export(checkpoints, tmp_path_factory.mktemp("streaming")).parent
+def streaming_checkpoint(tone_corpus, tmp_path_factory):
+    return _trained(tone_corpus, tmp_path_factory.mktemp("one_way"), **tones.STREAMING)
+
+
+@pytest.fixture(scope="session")
+def streaming_export(streaming_checkpoint, tmp_path_factory):
+    return deepspeech_tf.export(streaming_checkpoint, tmp_path_factory.mktemp("streaming")).parent
+
+
+@pytest.fixture(scope="session")
+def onnx_export(tone_checkpoint, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("onnx")
+    return deepspeech_tf.export(tone_checkpoint, folder, export_format="onnx").parent
+
+
+@pytest.fixture(scope="session")
+def int8_export(streaming_checkpoint, tmp_path_factory):
+    """Of the streaming model."""
+    folder = tmp_path_factory.mktemp("int8")
+    settings = {"export_format": "onnx", "quantize": "int8"}
+    return deepspeech_tf.export(streaming_checkpoint, folder, **settings).parent

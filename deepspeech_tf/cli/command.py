@@ -12,8 +12,10 @@ from absl import app, flags
 from absl import logging as absl_logging
 from tqdm import tqdm
 
+from deepspeech_tf.artifacts.export_folder import find_version, read_description
 from deepspeech_tf.cli.help import help_text
 from deepspeech_tf.cli.parsing import parse
+from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.settings import Settings, settings_of
 from deepspeech_tf.errors import TrainingStopped, UserError
 
@@ -65,6 +67,20 @@ class Command:
             signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
         # absl's global flags, which TensorFlow adds to, stay out of the command's own.
         app.run(lambda _: self.run(arguments), flags_parser=lambda given: flags.FLAGS(given[:1]))
+
+
+def with_stored_decoder(config_type: type[DecoderConfig]) -> Callable[..., Settings]:
+    """A `build_config` that takes the decoder flags which were not given from the export."""
+
+    def build(**given: Any) -> Settings:
+        config = config_type(**given)
+        try:
+            stored = read_description(find_version(given["export_dir"])).decoder
+        except (KeyError, UserError):  # The command reports a bad export in its own time.
+            return config
+        return config.over(stored)
+
+    return build
 
 
 def print_lines(lines: Iterable[str]) -> None:

@@ -1,6 +1,6 @@
-"""Score a checkpoint on test data, and show where it goes wrong."""
+"""Score a checkpoint or an export on test data, and show where it goes wrong."""
 
-from deepspeech_tf.cli.command import Command
+from deepspeech_tf.cli.command import Command, with_stored_decoder
 from deepspeech_tf.config.evaluation import EvaluateConfig
 from deepspeech_tf.config.training import TrainConfig
 
@@ -12,7 +12,14 @@ def _evaluate(config: EvaluateConfig) -> None:
     print(summary_text(evaluate(config), config.report_count))
 
 
-COMMAND = Command("evaluate", __doc__, EvaluateConfig, _evaluate, shares_flagfiles_with=TrainConfig)
+COMMAND = Command(
+    "evaluate",
+    __doc__,
+    EvaluateConfig,
+    _evaluate,
+    shares_flagfiles_with=TrainConfig,
+    build_config=with_stored_decoder(EvaluateConfig),
+)
 
 if __name__ == "__main__":
     COMMAND.main()

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.config.settings import Needs, Settings, setting
+from deepspeech_tf.config.settings import Needs, Settings, given_settings, setting
 from deepspeech_tf.errors import UserError
 
 DEFAULT_BEAM_WIDTH = 32
@@ -66,6 +67,17 @@ class DecoderConfig(SearchConfig):
         at_most=50,
         needs=_NEEDS_LM,
     )
+
+    def over(self, stored: "DecoderConfig") -> Self:
+        """These settings, with an export's own in place of those that were not given.
+
+        The weights and beam width were tuned for the export's language model, and go with it.
+        """
+        given = given_settings(self)
+        kept = {name: v for name, v in vars(stored).items() if v != getattr(DecoderConfig, name)}
+        if stored.lm_path and given.get("lm_path", stored.lm_path) != stored.lm_path:
+            kept = {"hot_words": stored.hot_words}
+        return type(self)(**kept | given)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Settings for scoring a checkpoint against known transcripts."""
+"""Settings for scoring a model against known transcripts."""
 
 from dataclasses import dataclass
 
@@ -26,6 +26,18 @@ class ScoringConfig(EncoderCacheConfig):
 class EvaluateConfig(ScoringConfig, DecoderConfig, ReadingConfig):
     """Evaluation."""
 
+    checkpoint_dir: str = setting(
+        "",
+        "The folder that train wrote. Its best checkpoint is used.",
+        is_path=True,
+        replaces="export_dir",
+    )
+    export_dir: str = setting(
+        "",
+        "Score this export, of either format, in place of a checkpoint.",
+        is_path=True,
+        replaces="checkpoint_dir",
+    )
     test_files: tuple[str, ...] = setting(
         (), "Corpora to score, as one set.", required=True, is_path=True
     )
@@ -47,6 +59,10 @@ class EvaluateConfig(ScoringConfig, DecoderConfig, ReadingConfig):
     )
 
     def _check(self) -> None:
+        if not (self.checkpoint_dir or self.export_dir):
+            raise UserError("--checkpoint_dir is required, or --export_dir to score an export.")
+        if self.checkpoint_dir and self.export_dir:
+            raise UserError("--checkpoint_dir and --export_dir each name a model: give only one.")
         outputs = ("report_file", "test_output_file", "html_file")
         require_safe_outputs(vars(self), outputs, ["test_files", "lm_path", "compare_with"])
 

@@ -1,20 +1,24 @@
-"""Scoring a checkpoint on test data."""
+"""Scoring a checkpoint or an export on test data."""
 
-from deepspeech_tf.artifacts.checkpoints import read_best
 from deepspeech_tf.config.evaluation import EvaluateConfig
 from deepspeech_tf.decoding.decoder import Decoder
+from deepspeech_tf.evaluation.acoustic_models import AcousticModel, BestCheckpoint, NewestExport
 from deepspeech_tf.evaluation.html_page import html_page
 from deepspeech_tf.evaluation.other_run import read_other_run
 from deepspeech_tf.evaluation.reports import json_report, write_utterance_csv
 from deepspeech_tf.evaluation.results import Comparison, Evaluation, UtteranceResult
-from deepspeech_tf.evaluation.scoring_set import read_scoring_set, run_acoustic_model
+from deepspeech_tf.evaluation.scoring_set import listen, read_scoring_set
 from deepspeech_tf.files import write_json, write_text
 
 
 def evaluate(config: EvaluateConfig) -> Evaluation:
-    """Transcribe `config.test_files` with the best checkpoint, and write the reports asked for."""
-    checkpoint = read_best(config.checkpoint_dir)
-    spec = checkpoint.spec
+    """Transcribe `config.test_files` with the model, and write the reports asked for."""
+    model: AcousticModel = (
+        NewestExport(config.export_dir, config.batch_size)
+        if config.export_dir
+        else BestCheckpoint(config)
+    )
+    spec, config = model.spec, config.over(model.decoder)
     decoder = Decoder(spec.alphabet, spec.model.frame_seconds, config, spec.text)
     utterances, skipped = read_scoring_set(config.test_files, config, spec.text)
     others = {}
@@ -22,7 +26,7 @@ def evaluate(config: EvaluateConfig) -> Evaluation:
         others = read_other_run(config.compare_with, utterances, spec.text)
     results = {
         index: UtteranceResult.compare(utterances[index], decoder.best_text(log_probs), loss)
-        for index, log_probs, loss in run_acoustic_model(checkpoint, config, utterances)
+        for index, log_probs, loss in listen(model, utterances)
     }
     pairs = tuple(
         (results[index], UtteranceResult.compare(utterances[index], hypothesis, None))
@@ -30,7 +34,7 @@ def evaluate(config: EvaluateConfig) -> Evaluation:
         if index in results
     )
     evaluation = Evaluation(
-        step=checkpoint.step,
+        step=model.step,
         skipped=skipped + len(utterances) - len(results),
         results=tuple(results[index] for index in sorted(results)),
         comparison=Comparison(pairs) if pairs else None,

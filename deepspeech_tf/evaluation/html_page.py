@@ -40,7 +40,7 @@ def _what_was_run(evaluation: Evaluation, config: EvaluateConfig) -> str:
         decoding += f" with {config.lm_path} (alpha {config.lm_alpha:g}, beta {config.lm_beta:g})"
     if config.hot_words:
         decoding += f", hot words {', '.join(config.hot_words)}"
-    model = f"{config.checkpoint_dir} at step {evaluation.step}"
+    model = f"{config.export_dir or config.checkpoint_dir} at step {evaluation.step}"
     return f"{model}, on {', '.join(config.test_files)}, by {decoding}"
 
 

@@ -1,19 +1,15 @@
-"""A corpus with known transcripts, and a checkpoint's view of it."""
+"""A corpus with known transcripts, and a model's view of it."""
 
 import logging
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from deepspeech_tf.artifacts.checkpoints import Checkpoint
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.config.evaluation import ScoringConfig
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.screening import screen_for_scoring
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.evaluation.acoustic_models import AcousticModel, Heard
 from deepspeech_tf.progress import Progress
-from deepspeech_tf.startup import import_tensorflow_quietly, use_onednn
 
 log = logging.getLogger(__name__)
 
@@ -37,19 +33,11 @@ def read_scoring_set(
     return corpus.utterances, len(corpus.rejected)
 
 
-def run_acoustic_model(
-    checkpoint: Checkpoint, config: ScoringConfig, utterances: Sequence[Utterance]
-) -> Iterator[tuple[int, np.ndarray, float | None]]:
-    """The index, log-probabilities [frames, classes] and loss of each utterance, in any order."""
-    if checkpoint.spec.model.gains_from_onednn:
-        use_onednn(True)
-    import_tensorflow_quietly()
-    from deepspeech_tf.training.scoring import score_checkpoint
-
+def listen(model: AcousticModel, utterances: Sequence[Utterance]) -> Iterator[Heard]:
     heard = 0
     with Progress("Listening", len(utterances), "utterance") as progress:
-        for scored in score_checkpoint(checkpoint, utterances, config):
-            yield scored.row, scored.log_probs, scored.loss
+        for result in model.hear(utterances):
+            yield result
             heard += 1
             progress.advance()
     if not heard:

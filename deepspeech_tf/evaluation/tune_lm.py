@@ -6,14 +6,14 @@ import os
 import random
 from collections.abc import Sequence
 
-from deepspeech_tf.artifacts.checkpoints import read_best
 from deepspeech_tf.config.decoding import DEFAULT_BEAM_WIDTH, DecoderConfig
 from deepspeech_tf.config.evaluation import TuneLmConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.decoding.decoder import Decoder
+from deepspeech_tf.evaluation.acoustic_models import BestCheckpoint
 from deepspeech_tf.evaluation.results import Group, UtteranceResult
-from deepspeech_tf.evaluation.scoring_set import read_scoring_set, run_acoustic_model
+from deepspeech_tf.evaluation.scoring_set import listen, read_scoring_set
 from deepspeech_tf.evaluation.weight_search import search_weights
 from deepspeech_tf.files import write_text
 from deepspeech_tf.text.error_rates import ErrorCounts
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def tune_lm(config: TuneLmConfig) -> str:
     """The text of a flagfile with the tuned decoder flags, written to `config.output_file` too."""
-    checkpoint = read_best(config.checkpoint_dir)
+    checkpoint = BestCheckpoint(config)
     spec = checkpoint.spec
     greedy, searching = (
         Decoder(spec.alphabet, spec.model.frame_seconds, settings, spec.text)
@@ -31,7 +31,7 @@ def tune_lm(config: TuneLmConfig) -> str:
     )
     utterances, _ = read_scoring_set(config.dev_files, config, spec.text)
     utterances = _sample(utterances, 60 * config.max_dev_minutes)
-    scored = run_acoustic_model(checkpoint, config, utterances)
+    scored = listen(checkpoint, utterances)
     heard = [(utterances[index], log_probs) for index, log_probs, _ in scored]
     by_character = searching.language_model and searching.language_model.is_over_characters
     for_cer = by_character if config.tune_for == "auto" else config.tune_for == "cer"

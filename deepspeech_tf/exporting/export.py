@@ -1,20 +1,36 @@
 """Publishing a model as the next version of an export."""
 
+import importlib.util
 import logging
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from deepspeech_tf.artifacts import checkpoints, export_folder
 from deepspeech_tf.artifacts.encoder_choice import is_same_source
+from deepspeech_tf.artifacts.export_folder import Description
 from deepspeech_tf.artifacts.frozen_weights import Weights
+from deepspeech_tf.artifacts.onnx_session import INSTALL_ONNX
 from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.export import ExportConfig
 from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
+from deepspeech_tf.config.settings import part
+from deepspeech_tf.decoding.decoder import Decoder
+from deepspeech_tf.errors import UserError
 from deepspeech_tf.exporting.imported import import_model
 from deepspeech_tf.files import explain_write_errors, partial_folder, publish
 from deepspeech_tf.startup import import_tensorflow_quietly
 
 log = logging.getLogger(__name__)
+
+_ONNX_MODULES = ("onnx", "onnxruntime", "tf2onnx")
+
+
+class Source(NamedTuple):
+    spec: ModelSpec
+    weights: Weights
+    step: int
 
 
 def export(
@@ -23,31 +39,66 @@ def export(
     *,
     pretrained: str | Path | None = None,
     pretrained_language: str | None = None,
+    export_format: str = "saved_model",
+    quantize: str | None = None,
+    decoder: DecoderConfig | None = None,
 ) -> Path:
     """Write `<export_dir>/<next version number>/` and return it. It appears whole or not at all.
 
     It holds a run's best checkpoint or, with no run, the finished CTC model `pretrained`.
+    `export_format` may be "onnx", and `quantize` then "int8". `decoder` is stored with its
+    language model, and is the export's default.
     """
     config = ExportConfig(
         checkpoint_dir=os.fspath(checkpoint_dir),
         export_dir=os.fspath(export_dir),
         pretrained=os.fspath(pretrained) if pretrained else None,
         pretrained_language=pretrained_language,
+        export_format=export_format,
+        quantize=quantize,
+        **vars(part(DecoderConfig, decoder or DecoderConfig())),
     )
-    spec, weights, step = _read_model(config)
+    return publish_version(read_source(config), config)
+
+
+def read_source(config: ExportConfig) -> Source:
+    """The model to export. Whatever would stop the export or its later use is reported here."""
+    if config.export_format == "onnx" and not all(map(importlib.util.find_spec, _ONNX_MODULES)):
+        raise UserError(f"For --export_format=onnx, {INSTALL_ONNX}.")
+    source = Source(*_read_model(config))
+    spec = source.spec
+    Decoder(spec.alphabet, spec.model.frame_seconds, part(DecoderConfig, config), spec.text)
+    taken = f"step {source.step}" if config.checkpoint_dir else config.pretrained
+    log.info("Exporting %s.", taken)
+    return source
+
+
+def publish_version(source: Source, config: ExportConfig) -> Path:
     folder = Path(config.export_dir)
     with explain_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    import_tensorflow_quietly()
-    from deepspeech_tf.exporting.saved_model import write_verified
-
+    description = Description(source.spec, source.step, part(DecoderConfig, config))
     # TensorFlow Serving passes over a folder whose name is not a number.
     with explain_write_errors(folder), partial_folder(folder / "version") as partial:
-        write_verified(spec, weights, step, partial)
+        _write_model(source, config, partial)
+        export_folder.write_description(partial, description)
         _flush(partial)
-        version = _publish_as_next_version(partial, folder)
-    log.info("Exported %s.", f"step {step}" if config.checkpoint_dir else config.pretrained)
-    return version
+        return _publish_as_next_version(partial, folder)
+
+
+def _write_model(source: Source, config: ExportConfig, version: Path) -> None:
+    import_tensorflow_quietly()
+    from deepspeech_tf.exporting import saved_model
+    from deepspeech_tf.model.ctc_model import CtcModel
+
+    spec = source.spec
+    model = CtcModel(spec.model, spec.classes).with_weights(source.weights)
+    if config.export_format == "onnx":
+        from deepspeech_tf.exporting.onnx.writing import write_verified
+
+        write_verified(model, spec, version, int8=config.quantize == "int8")
+    else:
+        saved_model.write_verified(model, spec, version)
 
 
 def _read_model(config: ExportConfig) -> tuple[ModelSpec, Weights, int]:

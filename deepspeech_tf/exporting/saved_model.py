@@ -5,8 +5,6 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.artifacts import export_folder
-from deepspeech_tf.artifacts.frozen_weights import Weights
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.exporting.signatures import serving_signatures
@@ -16,8 +14,7 @@ from deepspeech_tf.model.ctc_model import CtcModel
 _TOLERANCE = 1e-3
 
 
-def write_verified(spec: ModelSpec, weights: Weights, step: int, version: Path) -> None:
-    model = CtcModel(spec.model, spec.classes).with_weights(weights)
+def write_verified(model: CtcModel, spec: ModelSpec, version: Path) -> None:
     root = tf.Module()
     root.weights = [weight.value for weight in model.named_weights().values()]
     signatures = serving_signatures(model, spec)
@@ -26,7 +23,6 @@ def write_verified(spec: ModelSpec, weights: Weights, step: int, version: Path) 
     lengths = np.array([rate, rate // 3], np.int32)
     try:
         tf.saved_model.save(root, str(version), signatures)
-        export_folder.write_spec(version, spec, step)
         write_warmup(version, audio, lengths)
     except tf.errors.OpError as error:
         raise OSError(error.message.splitlines()[0]) from error

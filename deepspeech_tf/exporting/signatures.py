@@ -9,7 +9,14 @@ from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.text.tokenizer import Tokenizer
 
+Inputs = dict[str, tuple[list[Any], tf.DType]]
 Outputs = dict[str, tf.Tensor]
+CLIP_INPUTS: Inputs = {"audio": ([None, None], tf.float32), "lengths": ([None], tf.int32)}
+STREAM_INPUTS: Inputs = {
+    "audio": ([None], tf.float32),
+    "state": ([None], tf.float32),
+    "last": ([], tf.bool),
+}
 
 
 def serving_signatures(model: CtcModel, spec: ModelSpec) -> dict[str, Any]:
@@ -19,7 +26,7 @@ def serving_signatures(model: CtcModel, spec: ModelSpec) -> dict[str, Any]:
         return {"text": text, "log_probs": log_probs, "frame_lengths": frames}
 
     # Both signatures call one traced function, so the model's graph is stored and loaded once.
-    shared = _traced(from_samples, audio=([None, None], tf.float32), lengths=([None], tf.int32))
+    shared = _traced(from_samples, **CLIP_INPUTS)
 
     def from_wav(wav: tf.Tensor) -> Outputs:
         clips = tf.map_fn(
@@ -39,8 +46,7 @@ def serving_signatures(model: CtcModel, spec: ModelSpec) -> dict[str, Any]:
         "serving_wav": _traced(from_wav, wav=([None], tf.string)),
     }
     if spec.model.can_stream:
-        vector = ([None], tf.float32)
-        signatures["stream"] = _traced(from_chunk, audio=vector, state=vector, last=([], tf.bool))
+        signatures["stream"] = _traced(from_chunk, **STREAM_INPUTS)
     return signatures
 
 

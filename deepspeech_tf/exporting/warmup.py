@@ -17,6 +17,7 @@ def write_warmup(version: Path, audio: np.ndarray, lengths: np.ndarray) -> None:
         tensor = tf.make_tensor_proto(values).SerializeToString()
         request += _field(2, _field(1, name.encode()) + _field(2, tensor))  # inputs { key, value }
     path = version / "assets.extra" / "tf_serving_warmup_requests"
+    path.parent.mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(path)) as writer:
         writer.write(_field(6, _field(1, request)))  # predict_log { request }
 

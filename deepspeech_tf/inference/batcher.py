@@ -9,6 +9,7 @@ import numpy as np
 RunBatch = Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]]
 _Jobs = dict[Future[np.ndarray], np.ndarray]  # Each clip under its result, oldest first.
 
+BATCH_SECONDS = 60
 # A recurrent loop cannot fill the cores by itself, so two batches run side by side.
 _WORKERS = 2
 _LEAST_FILLED = 0.7

@@ -6,21 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from deepspeech_tf.artifacts.export_folder import find_version, read_spec
+from deepspeech_tf.artifacts.export_folder import find_version, read_description
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.inference import ExportedModelConfig
 from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.transcript import Transcript
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.inference.batcher import Batcher
+from deepspeech_tf.inference.batcher import BATCH_SECONDS, Batcher
 from deepspeech_tf.inference.long_audio.emissions import Emissions, Recording, emissions_of
 from deepspeech_tf.inference.long_audio.endpointing import Endpointer
 from deepspeech_tf.inference.long_audio.joining import joined, placed
 from deepspeech_tf.inference.long_audio.segmentation import VIEW_SECONDS
-from deepspeech_tf.inference.runtimes.exported_model import ExportedModel
-from deepspeech_tf.startup import use_onednn
+from deepspeech_tf.inference.runtimes import load_runtime
 
-_BATCH_SECONDS = 60
 # Beam search holds the GIL. More at once would be no faster, and would starve a server's replies.
 _DECODING_THREADS = 2
 
@@ -41,15 +39,14 @@ class Transcriber:
         on_batch: Callable[[int], None] = lambda clips: None,
     ) -> None:
         version = find_version(config.export_dir)
-        self.spec = spec = read_spec(version)
+        description = read_description(version)
+        self.spec = spec = description.spec
         self.sample_rate = spec.model.audio_sample_rate
         # Before the model, so that a bad language model is reported without waiting for it.
-        self._decoder = Decoder(
-            spec.alphabet, spec.model.frame_seconds, decoder or DecoderConfig(), spec.text
-        )
-        if owns_process:
-            use_onednn(spec.model.gains_from_onednn)
-        self.model = model = ExportedModel(version, config.device, hide_other_gpus=owns_process)
+        decoder = (decoder or DecoderConfig()).over(description.decoder)
+        self._decoder = Decoder(spec.alphabet, spec.model.frame_seconds, decoder, spec.text)
+        model = load_runtime(version, spec.model, config.device, owns_process=owns_process)
+        self.model = model
         self._decoding = ThreadPoolExecutor(_DECODING_THREADS, thread_name_prefix="decoder")
         self._cancelled = False
 
@@ -58,7 +55,7 @@ class Transcriber:
             on_batch(len(clips))
             return model.log_probs(clips)
 
-        self.batcher = Batcher(run_batch, config.batch_size, _BATCH_SECONDS * self.sample_rate)
+        self.batcher = Batcher(run_batch, config.batch_size, BATCH_SECONDS * self.sample_rate)
 
     def cancel(self) -> None:
         """Make the work of every thread, now and later, raise `Cancelled` at its next step."""

@@ -46,7 +46,7 @@ def write_manifest(path, *rows):
 @pytest.fixture
 def segment(tone_export, tmp_path, capsys, monkeypatch):
     """Runs the command, with the model loaded once for all tests and its clips counted."""
-    load, clips = transcriber.ExportedModel, []
+    load, clips = transcriber.load_runtime, []
 
     def shared_model(version, *args, **options):
         model = _loaded.get("tones") or _loaded.setdefault("tones", load(version, *args, **options))
@@ -54,7 +54,7 @@ def segment(tone_export, tmp_path, capsys, monkeypatch):
             log_probs=lambda batch: clips.extend(batch) or model.log_probs(batch)
         )
 
-    monkeypatch.setattr(transcriber, "ExportedModel", shared_model)
+    monkeypatch.setattr(transcriber, "load_runtime", shared_model)
 
     def run(files, *flags):
         clips.clear()

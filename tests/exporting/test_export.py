@@ -91,7 +91,7 @@ def test_an_export_clears_a_killed_one_and_spares_one_under_way(
     (tmp_path / ".version.0123abcd.partial/variables").mkdir(parents=True)
     names = ["outer", "inner"]
 
-    def write(_, version):
+    def write(model, spec, version):
         version.mkdir()
         (version / names.pop(0)).touch()
         if names:
@@ -99,5 +99,5 @@ def test_an_export_clears_a_killed_one_and_spares_one_under_way(
 
     monkeypatch.setattr(saved_model, "write_verified", write)
     export(tone_checkpoint, tmp_path)
-    left = sorted(str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*"))
-    assert left == ["1", "1/inner", "2", "2/outer"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["1", "2"]
+    assert (tmp_path / "1/inner").exists() and (tmp_path / "2/outer").exists()

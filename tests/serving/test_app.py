@@ -16,12 +16,12 @@ import numpy as np
 import openai
 import pytest
 import soundfile
+from deepspeech_tf.inference.runtimes.exported_model import ExportedModel
 from openai.types.audio import TranscriptionVerbose
 from prometheus_client.parser import text_string_to_metric_families
 
 from deepspeech_tf.cli import transcribe
 from deepspeech_tf.config.inference import ServeConfig
-from deepspeech_tf.inference.runtimes.exported_model import ExportedModel
 from deepspeech_tf.serving import connections, uploads
 from deepspeech_tf.serving.app import Service
 from deepspeech_tf.serving.server import http_server

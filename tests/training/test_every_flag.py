@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 import tensorflow as tf
+from praatio import textgrid
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 
 from deepspeech_tf import TrainConfig, UserError, train
@@ -81,6 +82,11 @@ def shape(name, *expected):
         return before != new.weights[name].shape == expected
 
     return claim
+
+
+def encoder_learns(old, new):
+    before, after = (run.saved.inference_weights[ENCODER_WEIGHT] for run in (old, new))
+    return (before != after).any()
 
 
 def rates(*shares):
@@ -247,7 +253,7 @@ CLAIMS = {
         lambda _, new: list(new.folder.parent.glob("states/*")),
         FROZEN,
     ),
-    "tune_encoder": (True, shape(ENCODER_WEIGHT, 16, 32), FROZEN),
+    "tune_encoder": (True, encoder_learns, FROZEN),
     "encoder_lr_ratio": (0.01, encoder_moves(0.1), TUNED),
     "encoder_dropout_rate": (0.5, first_loss, TUNED),
     "head_only_steps": (2, encoder_moves(0), TUNED),
@@ -289,6 +295,17 @@ CLAIMS = {
     "text_column": ("other", symbols("de"), ODD),
     "audio_column": ("other", says("None of the 1 rows"), ODD),
     "text_encoding": ("cp1252", symbols("é"), {"train_files": "$/legacy.csv"}),
+    "tier": (("other",), symbols("de"), {"train_files": "$/tiers.TextGrid", "tier": ("one",)}),
+    "transcript_suffix": (
+        ".lab",
+        symbols("de"),
+        {"train_files": "$/twice", "transcript_suffix": ".txt"},
+    ),
+    "time_unit": (
+        "milliseconds",
+        lambda old, new: old.error and not new.error,
+        {"train_files": "$/spans.csv"},
+    ),
 }
 # These leave results alone by design, so the calls that they change are watched instead.
 WATCHED = {"deterministic", "ctc_form", "dev_batch_size", "worker_port", "worker_timeout"}
@@ -305,6 +322,18 @@ def run(tmp_path_factory):
     (files / "alphabet.txt").write_text("e\nd\nc\nb\na\n")
     (files / "tagged.csv").write_text("wav_filename,transcript\ntrain-003.wav,[a] b\n")
     (files / "variants.txt").write_text("b -> a\n")
+    (files / "spans.csv").write_text(
+        "wav_filename,start,end,transcript\ntrain-003.wav,10,400,bad\n"
+    )
+    (files / "twice").mkdir()
+    for suffix, text in ((".txt", "bad"), (".lab", "ed")):
+        (files / f"twice/clip{suffix}").write_text(text)
+    for copy in ("twice/clip.wav", "tiers.wav"):
+        shutil.copy(files / "train-003.wav", files / copy)
+    grid = textgrid.Textgrid()
+    for name, text in (("one", "bad"), ("other", "ed")):
+        grid.addTier(textgrid.IntervalTier(name, [(0, 0.4, text)], 0, 0.4))
+    grid.save(str(files / "tiers.TextGrid"), "long_textgrid", includeBlankSpaces=True)
     (files / "one.dic").write_text("AB X\n")
     (files / "two.dic").write_text("AB X Y\n")
     logger = logging.getLogger("deepspeech_tf")

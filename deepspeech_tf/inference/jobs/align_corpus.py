@@ -6,6 +6,7 @@ import heapq
 import logging
 from typing import Any
 
+from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.inference.alignment import AlignConfig
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.utterance import Utterance
@@ -29,7 +30,8 @@ def align_corpus(config: AlignConfig) -> int:
     output = atomic_file(config.output_file) if config.output_file else contextlib.nullcontext()
     with output as file, Progress("align", len(rows), "row") as progress:
         write = file.write if file else print_result
-        transcriber = Transcriber(config)
+        # Aligning needs no language model, even if the export has one.
+        transcriber = Transcriber(config, DecoderConfig(lm_path=None, hot_words=()))
         for row in align_rows(rows, transcriber):
             progress.advance()
             write(json_line(_as_json(row)))

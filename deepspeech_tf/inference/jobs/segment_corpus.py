@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from deepspeech_tf.artifacts.export_folder import find_version, read_description
 from deepspeech_tf.config.inference.alignment import SegmentConfig
 from deepspeech_tf.data.audio import open_audio
 from deepspeech_tf.data.corpus import read_corpus
@@ -74,7 +75,10 @@ def _read_rows(config: SegmentConfig) -> list[_Row]:
     if output.exists() and output.resolve() in {Path(os.path.realpath(path)) for path in sources}:
         raise UserError(f"--output_file={output} is read as part of --files: write it elsewhere.")
     _warn_of_unread(folders, rows)
-    if config.searches and all(has_transcript(r) for r in rows if isinstance(r, Utterance)):
+    is_asked = (
+        config.searches and not read_description(find_version(config.export_dir)).decoder.searches
+    )
+    if is_asked and all(has_transcript(r) for r in rows if isinstance(r, Utterance)):
         log.warning("The decoding flags have no effect, since every recording has a transcript.")
     with explain_write_errors(output):
         output.parent.mkdir(parents=True, exist_ok=True)

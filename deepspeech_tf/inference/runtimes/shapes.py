@@ -1,6 +1,19 @@
-"""A small set of input shapes, because cuDNN tunes its convolutions anew for each one."""
+"""The shapes of inputs. A GPU gets a small set of them, as cuDNN tunes anew for each one."""
+
+from collections.abc import Sequence
+
+import numpy as np
 
 _LEAST_SAMPLES = 1 << 14
+
+
+def padded_batch(clips: Sequence[np.ndarray], *, rounded: bool) -> dict[str, np.ndarray]:
+    shape = len(clips), max(map(len, clips))
+    audio = np.zeros(rounded_batch_shape(*shape) if rounded else shape, np.float32)
+    lengths = np.zeros(len(audio), np.int32)
+    for row, clip in enumerate(clips):
+        audio[row, : len(clip)], lengths[row] = clip, len(clip)
+    return {"audio": audio, "lengths": lengths}
 
 
 def rounded_batch_shape(rows: int, samples: int) -> tuple[int, int]:

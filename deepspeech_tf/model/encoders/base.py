@@ -16,6 +16,8 @@ class Encoder(keras.layers.Layer, abc.ABC):
     width: int
     blocks: list[keras.layers.Layer]
     """What can be frozen, from the input up. Each starts the names of its weights."""
+    may_use_fft = True
+    """Turned off for a runtime without complex numbers, which gets the same from products."""
 
     @abc.abstractmethod
     def front_end(self, audio: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -42,6 +44,10 @@ class Encoder(keras.layers.Layer, abc.ABC):
 
     def is_pretrained(self, name: str) -> bool:
         """Such a weight learns at a rate of its own or, if it is frozen, is stored once a run."""
+        return False
+
+    def has_wide_product(self, name: str) -> bool:
+        """Whether an int8 export gains speed, at little loss, by rounding this matrix's inputs."""
         return False
 
     def stream(self, audio: tf.Tensor, state: tf.Tensor, is_last: tf.Tensor) -> Tensors:

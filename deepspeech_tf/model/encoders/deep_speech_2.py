@@ -19,7 +19,7 @@ class DeepSpeech2(ConvRnn, Encoder):
         self.settings = model
 
     def front_end(self, audio: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return spectral.extract(audio, lengths, self.settings)
+        return spectral.extract(audio, lengths, self.settings, fft=self.may_use_fft)
 
     def stream(self, audio: tf.Tensor, state: tf.Tensor, is_last: tf.Tensor) -> Tensors:
         return stream_step(self, audio, state, is_last)

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
-from deepspeech_tf.config.model import FeatureConfig
 from deepspeech_tf.model.front_ends import spectral
 from deepspeech_tf.model.layers.convolution import ConvBlock, margins, pad_time
 from deepspeech_tf.model.mode import Mode
@@ -41,7 +40,7 @@ def stream_step(
     encoder: "DeepSpeech2", audio: tf.Tensor, packed_state: tf.Tensor, is_last: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     state, flush = _State(packed_state), tf.cast(is_last, tf.int32)
-    values = encoder.to_conv_layout(_features(encoder.settings, audio, state, is_last))
+    values = encoder.to_conv_layout(_features(encoder, audio, state, is_last))
     for conv_block in encoder.conv_blocks:
         values = _convolve(conv_block, values, state, flush)
     values = encoder.to_time_major(values)
@@ -66,20 +65,22 @@ def stream_step(
 
 
 def _features(
-    config: FeatureConfig, audio: tf.Tensor, state: _State, is_last: tf.Tensor
+    encoder: "DeepSpeech2", audio: tf.Tensor, state: _State, is_last: tf.Tensor
 ) -> tf.Tensor:
+    config, fft = encoder.settings, encoder.may_use_fft
     hop, nothing = config.hop_samples, tf.zeros([0])
     samples = tf.concat([state.take(nothing, [-1]), audio], axis=0)
     whole = tf.maximum((tf.size(samples) - config.window_samples) // hop + 1, 0)
     count = tf.where(is_last, -(-tf.size(samples) // hop), whole)
     state.keep(samples[count * hop :])
     # One spare window keeps the transforms from ever seeing an empty tensor.
-    spectra = spectral.log_spectra(tf.pad(samples, [[0, hop]])[None], config)[:, : count + 1]
+    spectra = spectral.log_spectra(tf.pad(samples, [[0, hop]])[None], config, fft=fft)
+    spectra = spectra[:, : count + 1]
 
     past = state.take(nothing, [1, -1, spectra.shape[-1]])
     spectra = tf.concat([past, spectra], axis=1)
     state.keep(spectra[:, -spectral.CAUSAL_WINDOWS : -1])
-    return spectral.centre(spectra, config)[:, tf.shape(past)[1] : -1]
+    return spectral.centre(spectra, config, fft=fft)[:, tf.shape(past)[1] : -1]
 
 
 def _convolve(block: ConvBlock, inputs: tf.Tensor, state: _State, flush: tf.Tensor) -> tf.Tensor:

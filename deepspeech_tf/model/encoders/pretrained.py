@@ -70,6 +70,9 @@ class PretrainedEncoder(OverStates):
     def is_pretrained(self, name: str) -> bool:
         return any(name.startswith(f"{block.name}/") for block in self.lower.network.blocks)
 
+    def has_wide_product(self, name: str) -> bool:
+        return any(name.startswith(f"{layer.name}/") for layer in self.lower.network.blocks[1:])
+
     def front_end(self, audio: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return self.lower.front_end(audio, lengths)
 

@@ -19,7 +19,10 @@ def triangular_filters(bins: np.ndarray, corners: np.ndarray) -> np.ndarray:
 def filter_energies(
     audio: tf.Tensor, windows: tf.Tensor, hop: int, basis: np.ndarray, filters: np.ndarray
 ) -> tf.Tensor:
-    """[batch, samples] to [batch, windows, filters]. Window i starts at sample i * hop."""
+    """[batch, samples] to [batch, windows, filters]. Window i starts at sample i * hop.
+
+    The transform is computed in the type of `basis`.
+    """
     hops_per_window = -(-len(basis) // hop)
     hops = windows + hops_per_window - 1
     audio = tf.pad(audio, [[0, 0], [0, tf.maximum(hops * hop - tf.shape(audio)[1], 0)]])
@@ -27,8 +30,8 @@ def filter_energies(
     framed = tf.concat([pieces[:, n : n + windows] for n in range(hops_per_window)], 2)
     framed = tf.reshape(framed[:, :, : len(basis)], [-1, len(basis)])
     # A product rounds worse than an FFT. In float32, and more so in a GPU's TensorFloat-32, the
-    # error from loud frequencies would show in the quiet ones.
-    spectra = tf.cast(tf.cast(framed, tf.float64) @ tf.constant(basis, tf.float64), tf.float32)
+    # error from loud frequencies shows in quiet ones that no floor hides.
+    spectra = tf.cast(tf.cast(framed, basis.dtype) @ tf.constant(basis), tf.float32)
     real, imaginary = tf.split(tf.square(spectra), 2, axis=1)
     energies = (real + imaginary) @ tf.constant(filters, tf.float32)
     return tf.reshape(energies, [-1, windows, filters.shape[1]])

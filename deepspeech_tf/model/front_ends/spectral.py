@@ -3,9 +3,11 @@
 import math
 import warnings
 
+import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.config.model import FeatureConfig
+from deepspeech_tf.model.front_ends import filter_banks
 
 with warnings.catch_warnings():
     # Its native library fits only TensorFlow 2.16. The two functions used here are plain ops.
@@ -17,32 +19,44 @@ CAUSAL_WINDOWS = 300
 _POWER_FLOOR = 1e-6
 # Brings log power to about unit variance. Dividing by each clip's own would amplify silence.
 _SCALE = 0.25
+_LOWEST_HERTZ = 20
 
 
 def extract(
-    audio: tf.Tensor, lengths: tf.Tensor, config: FeatureConfig
+    audio: tf.Tensor, lengths: tf.Tensor, config: FeatureConfig, *, fft: bool = True
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Zero-padded [batch, samples > 0] to [batch, time, feature], and each row's window count."""
     windows = tf.maximum(-(-lengths // config.hop_samples), 1)
-    spectra = log_spectra(audio, config)
+    spectra = log_spectra(audio, config, fft=fft)
     mask = tf.sequence_mask(windows, tf.shape(spectra)[1], tf.float32)[:, :, None]
-    return centre(spectra, config) * mask, windows
+    return centre(spectra, config, fft=fft) * mask, windows
 
 
-def log_spectra(audio: tf.Tensor, config: FeatureConfig) -> tf.Tensor:
+def log_spectra(audio: tf.Tensor, config: FeatureConfig, *, fft: bool = True) -> tf.Tensor:
     """[batch, samples] to [batch, time, bins], 0 in silence. Window i starts at sample i * hop."""
-    window, rate = config.window_samples, config.audio_sample_rate
-    is_mel = config.features != "spectrogram"
-    power = tf.square(tfio.audio.spectrogram(audio, window, window, config.hop_samples))
-    if is_mel:
-        power = tfio.audio.melscale(power, rate, config.mel_bins, fmin=20, fmax=rate / 2)
+    window, hop = config.window_samples, config.hop_samples
+    if fft:
+        power = _filtered(tf.square(tfio.audio.spectrogram(audio, window, window, hop)), config)
+    else:
+        # TensorFlow's Hann window is periodic only at an even length.
+        basis = filter_banks.fourier_basis(np.hanning(window | 1)[:window], window)
+        with tf.init_scope():
+            filters = _filtered(tf.eye(window // 2 + 1), config).numpy()
+        count = (tf.shape(audio)[1] + hop - 1) // hop
+        power = filter_banks.filter_energies(audio, count, hop, basis.astype(np.float32), filters)
     spectra = tf.math.log(power / _POWER_FLOOR + 1) * _SCALE
-    return tf.ensure_shape(
-        spectra, [None, None, config.mel_bins if is_mel else config.feature_size]
-    )
+    bins = config.feature_size if config.features == "spectrogram" else config.mel_bins
+    return tf.ensure_shape(spectra, [None, None, bins])
 
 
-def centre(spectra: tf.Tensor, config: FeatureConfig) -> tf.Tensor:
+def _filtered(power: tf.Tensor, config: FeatureConfig) -> tf.Tensor:
+    if config.features == "spectrogram":
+        return power
+    rate = config.audio_sample_rate
+    return tfio.audio.melscale(power, rate, config.mel_bins, fmin=_LOWEST_HERTZ, fmax=rate / 2)
+
+
+def centre(spectra: tf.Tensor, config: FeatureConfig, *, fft: bool = True) -> tf.Tensor:
     """Log spectra to features, by removing each bin's mean.
 
     Digital silence, whether padding or part of the clip, is left out of the mean.
@@ -52,9 +66,16 @@ def centre(spectra: tf.Tensor, config: FeatureConfig) -> tf.Tensor:
     total = _sum_over_past if config.feature_normalization == "causal" else _sum_over_time
     features = spectra - total(spectra * weights) / tf.maximum(total(weights), 1.0)
     if config.features == "mfcc":
-        features = tf.signal.mfccs_from_log_mel_spectrograms(features)
-        features = features[:, :, : config.mfcc_coefficients]
+        features = _cepstra(features, fft)[:, :, : config.mfcc_coefficients]
     return tf.ensure_shape(features, [None, None, config.feature_size])
+
+
+def _cepstra(features: tf.Tensor, fft: bool) -> tf.Tensor:
+    if fft:
+        return tf.signal.mfccs_from_log_mel_spectrograms(features)
+    with tf.init_scope():
+        matrix = tf.signal.mfccs_from_log_mel_spectrograms(tf.eye(features.shape[-1])).numpy()
+    return features @ matrix
 
 
 def _sum_over_time(values: tf.Tensor) -> tf.Tensor:

@@ -9,9 +9,11 @@ import tensorflow as tf
 
 from deepspeech_tf import Recognizer, UserError
 from deepspeech_tf.cli import align, serve, transcribe
-from deepspeech_tf.inference.runtimes.exported_model import ExportedModel
+from deepspeech_tf.config.inference import ExportedModelConfig
 from deepspeech_tf.inference.runtimes.placement import take_device
+from deepspeech_tf.inference.runtimes.saved_model import SavedModelRuntime
 from deepspeech_tf.inference.runtimes.shapes import rounded_batch_shape
+from deepspeech_tf.inference.transcriber import Transcriber
 from tests.support.tones import RATE, sentences, synthesize
 
 GPUS = [tf.config.PhysicalDevice(f"/physical_device:GPU:{n}", "GPU") for n in range(3)]
@@ -32,13 +34,13 @@ def visible(monkeypatch):
 
 @pytest.fixture
 def shapes(monkeypatch):
-    seen, call = [], ExportedModel._call
+    seen, call = [], SavedModelRuntime._call
 
     def note(model, signature, **inputs):
         seen.append(inputs["audio"].shape)
         return call(model, signature, **inputs)
 
-    monkeypatch.setattr(ExportedModel, "_call", note)
+    monkeypatch.setattr(SavedModelRuntime, "_call", note)
     return seen
 
 
@@ -104,7 +106,9 @@ def test_rounded_shapes_are_few_and_hold_their_batch():
 def test_rounding_changes_no_result_and_a_cpu_is_spared_it(tone_export, visible, shapes):
     clips = [synthesize(text) for text in sentences(5)]
     exact, rounded = (
-        ExportedModel(tone_export / "1", device, hide_other_gpus=False).log_probs(clips)
+        Transcriber(
+            ExportedModelConfig(export_dir=tone_export, device=device), owns_process=False
+        ).model.log_probs(clips)
         for device in ("cpu", "gpu")
     )
     longest = max(map(len, clips))

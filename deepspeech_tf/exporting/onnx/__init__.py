@@ -1,0 +1,1 @@
+"""Writing a model for ONNX Runtime and sherpa-onnx."""

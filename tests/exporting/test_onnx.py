@@ -1,0 +1,156 @@
+"""Each encoder and front end as ONNX, beside its SavedModel."""
+
+import dataclasses
+import importlib.util
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from deepspeech_tf import TrainConfig, UserError, export
+from deepspeech_tf.artifacts.encoder_choice import choose_encoder
+from deepspeech_tf.artifacts.onnx_session import open_session
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.config.export import ExportConfig
+from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.exporting.export import Source, publish_version
+from deepspeech_tf.exporting.onnx import conversion, weights, writing
+from deepspeech_tf.inference.runtimes import load_runtime
+from deepspeech_tf.model.ctc_model import CtcModel
+from deepspeech_tf.text.alphabet import Alphabet
+from tests.support.models import SMALL, TWO_D, randomize
+from tests.support.pretrained import tiny_model
+from tests.support.tones import STREAMING
+
+HEAD = {"conv_channels": 6, "n_hidden": 5, "rnn_layers": 1}
+ONE_LAYER = SMALL | {"rnn_layers": 1}
+TUNED = {"tune_encoder": True, "pretrained_head": "linear", "pretrained_layers": (1,)}
+QUICK = {
+    "deep_speech_2": ONE_LAYER | TWO_D | {"rnn_type": "gru", "features": "mfcc", "mel_bins": 14},
+    "w2v_bert": HEAD | {"pretrained": tiny_model("w2v_bert"), "pretrained_layers": (1,)},
+    "wav2vec2": TUNED | {"pretrained": tiny_model("wav2vec2")},
+    "whisper": TUNED | {"pretrained": tiny_model("whisper")},
+}
+SLOW = {
+    "rnn_relu": SMALL | {"rnn_type": "rnn_relu", "features": "spectrogram"},
+    "rnn_tanh": SMALL | {"rnn_type": "rnn_tanh", "normalization": "layer"},
+    "learned_state": SMALL | {"initial_state": "learned", "extra_heads": ("characters@1",)},
+    "odd_window": SMALL | {"audio_sample_rate": 44100, "feature_win_len": 25},
+    "wide_strides": SMALL | {"conv_kernels": ("2", "3"), "conv_strides": ("3", "1")},
+    "streaming_2d": SMALL | TWO_D | STREAMING | {"features": "mfcc", "mel_bins": 14},
+    "streaming_gru": SMALL | STREAMING | {"rnn_type": "gru", "normalization": "layer"},
+    **{name: HEAD | {"pretrained": tiny_model(name)} for name in ("xls_r", "mms", "hubert")},
+}
+CASES = [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)]
+
+
+def random_source(encoder):
+    spec = ModelSpec(encoder, TextConfig(), Alphabet(tuple(" abcd")))
+    variables = CtcModel(spec.model, spec.classes).named_weights()
+    randomize(variables)
+    return Source(spec, {name: each.numpy() for name, each in variables.items()}, 0)
+
+
+def encoder_of(name):
+    return choose_encoder(TrainConfig(train_files="-", checkpoint_dir="-", **(QUICK | SLOW)[name]))
+
+
+def exported(source, folder, **settings):
+    config = ExportConfig(checkpoint_dir="-", export_dir=folder, **settings)
+    version = publish_version(source, config)
+    return load_runtime(version, source.spec.model, "cpu", owns_process=False)
+
+
+def clips(*lengths):
+    random = np.random.default_rng(1)
+    return [(random.normal(0, 0.1, n) * np.hanning(n)).astype(np.float32) for n in lengths]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_both_runtimes_agree(name, tmp_path):
+    source = random_source(encoder_of(name))
+    theirs, ours = (exported(source, tmp_path, export_format=f) for f in ("saved_model", "onnx"))
+    lengths = np.random.default_rng(0).integers(1, 9000, 6)
+    # The last batch passes the tiny Whisper's window of four seconds twice.
+    for batch in (clips(*lengths), clips(0), clips(321), clips(130_001, 64_000, 700)):
+        pairs = zip(ours.log_probs(batch), theirs.log_probs(batch), strict=True)
+        for found, expected in pairs:
+            np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n != "w2v_bert")) for n in QUICK | SLOW]
+)
+def test_int8_stays_near_and_padding_changes_nothing(name, tmp_path):
+    source = random_source(encoder_of(name))
+    rounded = exported(source, tmp_path, export_format="onnx", quantize="int8")
+    model = CtcModel(source.spec.model, source.spec.classes).with_weights(source.weights)
+    short, long = clips(4001, 9000)
+    expected = model.log_probabilities(short[None], [len(short)])[0][0].numpy()
+    (alone,), (beside, _) = rounded.log_probs([short]), rounded.log_probs([short, 9 * long])
+    assert 0 < np.abs(np.exp(alone) - np.exp(expected)).mean() < 0.01
+    np.testing.assert_allclose(beside, alone, atol=5e-3)
+    has_layers = "pretrained" in (QUICK | SLOW)[name]
+    assert (b"MatMulInteger" in (tmp_path / "1/model.onnx").read_bytes()) == has_layers
+
+
+def test_integer_division_rounds_down_as_in_python():
+    def divide(numbers):
+        return {"up": -(-numbers // 3), "down": numbers // 3}
+
+    model = conversion.convert(divide, {"numbers": ([None], tf.int32)}, {})
+    numbers = np.arange(-7, 8, dtype=np.int32)
+    up, down = open_session(model.SerializeToString()).run(None, {"numbers": numbers})
+    assert up.tolist() == np.ceil(numbers / 3).tolist()
+    assert down.tolist() == np.floor(numbers / 3).tolist()
+
+
+def test_a_wrong_conversion_is_not_published(tone_checkpoint, tmp_path, monkeypatch):
+    def store_reversed(graph, values):
+        weights.store_float(graph, {name: values[name][::-1] for name in values})
+
+    monkeypatch.setattr(writing, "store_float", store_reversed)
+    with pytest.raises(UserError, match="not published"):
+        export(tone_checkpoint, tmp_path, export_format="onnx")
+    assert not [*tmp_path.iterdir()]
+
+
+def test_int8_is_smaller_and_an_earlier_release_refuses_onnx(onnx_export, int8_export):
+    sizes = [(folder / "1/model.onnx").stat().st_size for folder in (onnx_export, int8_export)]
+    assert sizes[1] < sizes[0]
+    description = json.loads((onnx_export / "1/assets.extra/deepspeech_tf.json").read_text())
+    assert description["format_version"] == 2
+
+
+def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(UserError, match=r"deepspeech-tf\[onnx\]"):
+        export("no-such-run", tmp_path, export_format="onnx")
+
+
+def test_quantizing_a_saved_model_is_refused(tmp_path):
+    with pytest.raises(UserError, match="--quantize needs --export_format=onnx"):
+        export("no-such-run", tmp_path, quantize="int8")
+
+
+@pytest.mark.slow
+def test_a_model_of_over_two_gigabytes(tmp_path):
+    tiny = encoder_of("w2v_bert")
+    large = dataclasses.replace(
+        tiny.architecture, width=1024, feed_forward_size=65536, attention_heads=16
+    )
+    spec = random_source(tiny).spec
+    spec = dataclasses.replace(
+        spec, model=dataclasses.replace(tiny, architecture=large, layers=(2,))
+    )
+    random = np.random.default_rng(0)
+    values = {
+        name: (random.random(each.shape, np.float32) - 0.5 * name.endswith("kernel")) * 0.05
+        for name, each in CtcModel(spec.model, spec.classes).named_weights().items()
+    }
+    runtime = exported(Source(spec, values, 0), tmp_path, export_format="onnx")
+    model, beside = (tmp_path / "1" / name for name in ("model.onnx", "model.weights"))
+    assert beside.stat().st_size > 2**31 and beside.stat().st_mode == model.stat().st_mode
+    (log_probs,) = runtime.log_probs(clips(5000))
+    assert len(log_probs) == spec.model.output_frames(5000)
