@@ -27,7 +27,7 @@ HEAD = {"conv_channels": 6, "n_hidden": 5, "rnn_layers": 1}
 ONE_LAYER = SMALL | {"rnn_layers": 1}
 TUNED = {"tune_encoder": True, "pretrained_head": "linear", "pretrained_layers": (1,)}
 QUICK = {
-    "deep_speech_2": ONE_LAYER | TWO_D | {"rnn_type": "gru", "features": "mfcc", "mel_bins": 14},
+    "deep_speech_2": ONE_LAYER | TWO_D | {"rnn_type": "gru", "features": "mfcc", "mfcc_coefficients": 9},
     "w2v_bert": HEAD | {"pretrained": tiny_model("w2v_bert"), "pretrained_layers": (1,)},
     "wav2vec2": TUNED | {"pretrained": tiny_model("wav2vec2")},
     "whisper": TUNED | {"pretrained": tiny_model("whisper")},
@@ -38,7 +38,7 @@ SLOW = {
     "learned_state": SMALL | {"initial_state": "learned", "extra_heads": ("characters@1",)},
     "odd_window": SMALL | {"audio_sample_rate": 44100, "feature_win_len": 25},
     "wide_strides": SMALL | {"conv_kernels": ("2", "3"), "conv_strides": ("3", "1")},
-    "streaming_2d": SMALL | TWO_D | STREAMING | {"features": "mfcc", "mel_bins": 14},
+    "streaming_2d": SMALL | TWO_D | STREAMING | {"features": "mfcc", "mfcc_coefficients": 9},
     "streaming_gru": SMALL | STREAMING | {"rnn_type": "gru", "normalization": "layer"},
     **{name: HEAD | {"pretrained": tiny_model(name)} for name in ("xls_r", "mms", "hubert")},
 }
@@ -101,7 +101,7 @@ def test_integer_division_rounds_down_as_in_python():
 
     model = conversion.convert(divide, {"numbers": ([None], tf.int32)}, {})
     numbers = np.arange(-7, 8, dtype=np.int32)
-    up, down = open_session(model.SerializeToString()).run(None, {"numbers": numbers})
+    up, down = open_session(model.SerializeToString()).run(["up", "down"], {"numbers": numbers})
     assert up.tolist() == np.ceil(numbers / 3).tolist()
     assert down.tolist() == np.floor(numbers / 3).tolist()
 

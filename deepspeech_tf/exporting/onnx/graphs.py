@@ -29,14 +29,11 @@ def hoist_loop_constants(model_graph: onnx.GraphProto) -> None:
 def _hoist(loop: onnx.NodeProto, outer: onnx.GraphProto) -> None:
     # The loop and its body take a count and a condition first. The body gives a condition first.
     body = onnx.helper.get_node_attr_value(loop, "body")
-    copies = {node.output[0]: node for node in body.node if node.op_type == "Identity"}
     for index in reversed(range(len(loop.input) - 2)):
         inside, outside = body.input[index + 2].name, loop.input[index + 2]
-        copy = copies.get(body.output[index + 1].name)
-        if copy is not None and copy.input[0] == inside:
+        if body.output[index + 1].name == inside:
             _replace(body, inside, outside)
             _replace(outer, loop.output[index], outside)
-            body.node.remove(copy)
             del body.input[index + 2], body.output[index + 1]
             del loop.input[index + 2], loop.output[index]
 

@@ -52,9 +52,9 @@ def test_an_export_scores_as_its_checkpoint(kind, request, tone_checkpoint, tmp_
     theirs, ours = (evaluate(EvaluateConfig(test_files=corpus, batch_size=2, **s)) for s in sources)
     assert (ours.step, ours.skipped) == (theirs.step, theirs.skipped) == (200, 1)
     assert [r.hypothesis for r in ours.results] == [r.hypothesis for r in theirs.results]
-    losses = [result.loss for result in theirs.results]
-    assert [result.loss for result in ours.results] == pytest.approx(losses, rel=1e-3, abs=1e-3)
-    assert losses[-2:] == [None, None]
+    found, expected = ([result.loss for result in each.results] for each in (ours, theirs))
+    assert found[:-2] == pytest.approx(expected[:-2], rel=1e-3, abs=1e-3)
+    assert found[-2:] == expected[-2:] == [None, None]
 
 
 @pytest.mark.parametrize("seed", range(3))
