@@ -1,4 +1,4 @@
-"""Answer OpenAI-style transcription requests over HTTP."""
+"""Transcribe files and live audio for OpenAI's clients, and for a page in the browser."""
 
 import importlib.util
 import os
@@ -8,7 +8,7 @@ from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.errors import UserError
 
-_EXTRA_MODULES = ("starlette", "uvicorn", "python_multipart", "prometheus_client")
+_EXTRA_MODULES = ("starlette", "uvicorn", "python_multipart", "prometheus_client", "websockets")
 
 
 def _serve(config: ServeConfig) -> NoReturn:

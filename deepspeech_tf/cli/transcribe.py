@@ -16,8 +16,9 @@ def _transcribe(config: TranscribeConfig, inputs: list[str]) -> int:
     if not inputs:
         raise UserError("Name audio files or folders after the flags, or - for raw standard input.")
     if "-" not in inputs:
-        if config.stdin_sample_rate:
-            raise UserError("--stdin_sample_rate has no effect without the input -: drop it.")
+        for flag in ("stdin_sample_rate", "pause_seconds"):
+            if getattr(config, flag):
+                raise UserError(f"--{flag} has no effect without the input -: drop it.")
         return 1 if transcribe_files(config, inputs) else 0
     if len(inputs) > 1 or config.output_dir:
         raise UserError("The input - goes alone, and to standard output: drop the rest.")

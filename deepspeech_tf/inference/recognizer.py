@@ -3,27 +3,29 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO, cast
 
 import numpy as np
 
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.inference import ExportedModelConfig
 from deepspeech_tf.data.audio import resample, stream_audio
+from deepspeech_tf.data.audio.opening import Source
 from deepspeech_tf.decoding.transcript import Transcript
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.live.stream import Stream
 from deepspeech_tf.inference.samples import checked_rate, checked_samples
 from deepspeech_tf.inference.transcriber import Transcriber
 
-Audio = str | Path | np.ndarray
+Audio = str | Path | IO[bytes] | np.ndarray
 
 
 class Recognizer:
     """Turns speech into text with the newest version in `export_dir`. Threads may share one.
 
-    Audio is the path of a file, or mono samples: floats from -1 to 1, or int16. `sample_rate` is
-    the rate of such samples, if it is not the model's; files carry their own. `device` is "cpu",
-    "gpu", "gpu:N" or "auto", which is the first GPU if there is one.
+    Audio is a path, an open binary file, or mono samples: floats from -1 to 1, or int16.
+    `sample_rate` is the rate of such samples, if it is not the model's; files carry their own.
+    `device` is "cpu", "gpu", "gpu:N" or "auto", which is the first GPU if there is one.
     """
 
     def __init__(
@@ -47,7 +49,7 @@ class Recognizer:
         self, recordings: Iterable[Audio], *, sample_rate: int | None = None, n_best: int = 1
     ) -> Iterator[Transcript]:
         """Transcripts in order, made in batches. A bad recording raises when its turn comes."""
-        if isinstance(recordings, str | os.PathLike):
+        if _is_file(recordings):
             raise UserError("transcribe_many takes a list of recordings: for one, use transcribe.")
         if n_best < 1:
             raise UserError(f"n_best={n_best} is out of range: it must be at least 1.")
@@ -63,8 +65,12 @@ class Recognizer:
         return Stream(self._transcriber, checked_rate(sample_rate, self.sample_rate))
 
     def _blocks(self, audio: Audio, rate: int) -> Iterator[np.ndarray]:
-        if isinstance(audio, str | os.PathLike):
-            yield from stream_audio(audio, self.sample_rate)
+        if _is_file(audio):
+            yield from stream_audio(cast(Source, audio), self.sample_rate)
         else:
             # A copy, as the caller may refill its array before the batch runs.
-            yield resample(checked_samples(audio).copy(), rate, self.sample_rate)
+            yield resample(checked_samples(np.asarray(audio)).copy(), rate, self.sample_rate)
+
+
+def _is_file(audio: object) -> bool:
+    return isinstance(audio, str | os.PathLike) or hasattr(audio, "read")

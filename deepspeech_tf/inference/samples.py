@@ -13,10 +13,15 @@ _RATES = range(MIN_SAMPLE_RATE, MAX_SAMPLE_RATE + 1)
 def checked_samples(samples: np.ndarray) -> np.ndarray:
     """Mono float32 from -1 to 1. Anything else would give a wrong transcript without a word."""
     samples = np.asarray(samples)
+    if samples.dtype.kind == "S":
+        raise UserError(
+            "Bytes are not an array of one dimension: wrap those of an audio file in "
+            "io.BytesIO(data), or read raw samples with numpy.frombuffer(data, '<i2')."
+        )
     if samples.ndim != 1:
         raise UserError(
             f"Samples must be an array of one dimension, and these have shape {samples.shape}: "
-            "average the channels, or read raw bytes with numpy.frombuffer(data, '<i2')."
+            "average the channels."
         )
     if samples.dtype == np.int16:
         return samples.astype(np.float32) / 32768

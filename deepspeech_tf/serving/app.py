@@ -2,23 +2,34 @@
 
 import asyncio
 import contextlib
-import hmac
+import os
 import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket
 
+from deepspeech_tf.artifacts.export_folder import find_version
 from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.data.audio import AudioError, AudioTooLong, load_audio
+from deepspeech_tf.inference.live.emission_stream import EmissionStream
 from deepspeech_tf.inference.long_audio.emissions import Emissions
 from deepspeech_tf.inference.transcriber import Cancelled, Transcriber
+from deepspeech_tf.serving.access import require_known_origin, require_token
 from deepspeech_tf.serving.metrics import Metrics
+from deepspeech_tf.serving.page import page
+from deepspeech_tf.serving.realtime.session import Session
+from deepspeech_tf.serving.realtime.streams import Streams, speaks_beta
 from deepspeech_tf.serving.refusals import Refusal, error_response
 from deepspeech_tf.serving.replies import reply
 from deepspeech_tf.serving.uploads import Upload, read_upload
@@ -31,7 +42,8 @@ class Service:
     """`app` answers at once, with 503 until `load` has finished."""
 
     def __init__(self, config: ServeConfig, token: str) -> None:
-        self._config, self._token = config, token
+        self.config, self._token = config, token
+        self._model_card = _model_card(config.export_dir)
         self._metrics = Metrics()
         self._transcriber: Transcriber | None = None
         self._held: dict[asyncio.Timeout, asyncio.AbstractEventLoop] = {}
@@ -41,21 +53,36 @@ class Service:
         workers = max(config.batch_size, _LEAST_WORKERS)
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="request")
         self._free_threads = asyncio.Semaphore(workers)
+        self.streams = Streams(config)
+        self._metrics.streams_open.set_function(lambda: len(self.streams))
+        cors = Middleware(
+            CORSMiddleware,
+            allow_origins=config.allowed_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After"],
+        )
         self.app = Starlette(
             routes=[
                 Route("/v1/audio/transcriptions", self._transcriptions, methods=["POST"]),
+                WebSocketRoute("/v1/realtime", self._realtime),
+                Route("/v1/models", self._models),
+                Route("/", page),
                 Route("/healthz", self._health),
                 Route("/metrics", self._metrics.page),
             ],
+            middleware=[cors] if config.allowed_origins else [],
             exception_handlers={HTTPException: error_response, Exception: error_response},
         )
 
     def load(self) -> None:
         """Load the model and run it once, so that no request pays for its first call."""
         on_batch = self._metrics.batch_clips.observe
-        transcriber = Transcriber(self._config, self._config, on_batch=on_batch)
+        transcriber = Transcriber(self.config, self.config, on_batch=on_batch)
         noise = np.random.default_rng(0).normal(0, 0.1, transcriber.sample_rate).astype(np.float32)
         transcriber.decode(Emissions(0, 1, transcriber.model.log_probs([noise])[0]))
+        if transcriber.spec.model.can_stream:
+            EmissionStream(transcriber).feed(noise)
         self._transcriber = transcriber
 
     def abandon(self) -> None:
@@ -63,6 +90,7 @@ class Service:
         self._abandoned = True
         if self._transcriber:
             self._transcriber.cancel()  # Busy threads would starve the one that sends replies.
+        self.streams.abandon()
         for deadline, loop in self._held.copy().items():
             with contextlib.suppress(RuntimeError):  # The last request has just been answered.
                 loop.call_soon_threadsafe(self._expire, deadline)
@@ -75,6 +103,27 @@ class Service:
         if self._transcriber is None:
             return JSONResponse({"status": "loading"}, 503)
         return JSONResponse({"status": "ready"})
+
+    async def _models(self, request: Request) -> Response:
+        require_token(request, self._token)
+        return JSONResponse({"object": "list", "data": [self._model_card]})
+
+    async def _realtime(self, websocket: WebSocket) -> None:
+        require_known_origin(websocket, self.config.allowed_origins)
+        require_token(websocket, self._token)
+        session = Session(
+            self._loaded(),
+            self.config,
+            self._model_card["id"],
+            speaks_beta=speaks_beta(websocket),
+            on_audio=self._metrics.audio_seconds.inc,
+        )
+        await self.streams.serve(websocket, session)
+
+    def _loaded(self) -> Transcriber:
+        if self._transcriber is None:
+            raise Refusal(503, "loading", "The model is still loading: try again shortly.")
+        return self._transcriber
 
     async def _transcriptions(self, request: Request) -> Response:
         started, status = time.monotonic(), 500
@@ -93,23 +142,22 @@ class Service:
             self._metrics.requests.labels(status).inc()
 
     async def _admit(self, request: Request) -> Response:
-        self._require_token(request)
-        if self._transcriber is None:
-            raise Refusal(503, "loading", "The model is still loading: try again shortly.")
+        require_token(request, self._token)
+        transcriber = self._loaded()
         async with (
             self._place(),
-            read_upload(request, self._config.max_upload_megabytes) as upload,
+            read_upload(request, self.config.max_upload_megabytes) as upload,
             self._free_threads,
         ):
             if await request.is_disconnected():
                 raise ClientDisconnect
-            work = self._threads.submit(self._answer, self._transcriber, upload)
+            work = self._threads.submit(self._answer, transcriber, upload)
             return await asyncio.wrap_future(work)
 
     @contextlib.asynccontextmanager
     async def _place(self) -> AsyncIterator[None]:
         """Hold one of the `--max_requests` places, until the end or until `abandon`."""
-        if len(self._held) >= self._config.max_requests:
+        if len(self._held) >= self.config.max_requests:
             raise Refusal(429, "queue_full", "The server is full: try again shortly.")
         try:
             async with asyncio.timeout(None) as deadline:
@@ -123,17 +171,8 @@ class Service:
         finally:
             del self._held[deadline]
 
-    def _require_token(self, request: Request) -> None:
-        if not self._token:
-            return
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        matches = hmac.compare_digest(given.strip().encode("latin-1"), self._token.encode())
-        if scheme.lower() != "bearer" or not matches:
-            message = "Send the server's token in the header Authorization: Bearer TOKEN."
-            raise Refusal(401, "invalid_api_key", message)
-
     def _answer(self, transcriber: Transcriber, upload: Upload) -> Response:
-        rate, limit = transcriber.sample_rate, self._config.max_audio_seconds
+        rate, limit = transcriber.sample_rate, self.config.max_audio_seconds
         try:
             samples = load_audio(upload.audio.read(), rate, max_seconds=limit)
         except AudioTooLong:
@@ -147,3 +186,11 @@ class Service:
         transcript = transcriber.transcribe([samples])
         self._metrics.audio_seconds.inc(len(samples) / rate)
         return reply(transcript, len(samples) / rate, upload)
+
+
+def _model_card(export_dir: str) -> dict[str, Any]:
+    """The model as `/v1/models` lists it. Its name is its folder's, with the version."""
+    version = Path(os.path.abspath(find_version(export_dir)))
+    name = f"{version.parent.name}-{version.name}" if version.name.isdigit() else version.name
+    created = int(version.stat().st_mtime)
+    return {"id": name, "object": "model", "created": created, "owned_by": "deepspeech-tf"}

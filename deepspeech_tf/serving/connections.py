@@ -1,14 +1,16 @@
-"""Closing connections that hold a file descriptor and make no request."""
+"""Closing connections that hold a file descriptor and make no request, or read no reply."""
 
 import asyncio
 import os
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from deepspeech_tf.serving.uploads import SLOWEST_BYTES_PER_SECOND
 
 _IDLE_SECONDS = 10.0
+_UNREAD_SECONDS = 30.0
 _DESCRIPTORS = min(os.sysconf("SC_OPEN_MAX"), 16384)
 _MAX_IDLE = _DESCRIPTORS // 4
 # asyncio accepts this many in one turn, and an eviction frees a descriptor four turns later.
@@ -38,6 +40,10 @@ class Connection(H11Protocol):
         super().handle_events()
         if self.cycle and not self.cycle.response_complete and not self.flow.write_paused:
             self._stop_idling()
+
+    def handle_websocket_upgrade(self, event: Any) -> None:
+        self._stop_idling()
+        super().handle_websocket_upgrade(event)
 
     def on_response_complete(self) -> None:
         if self in self.connections:
@@ -69,3 +75,25 @@ class Connection(H11Protocol):
     def _evict(self) -> None:
         self._stop_idling()
         self.transport.abort()
+
+
+class LiveConnection(WebSocketsSansIOProtocol):
+    """Is dropped if the client stops reading, since no close frame could then reach it."""
+
+    _unread: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.transport.set_write_buffer_limits(0)  # Pause as soon as the kernel takes no more.
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._unread = self.loop.call_later(_UNREAD_SECONDS, self.transport.abort)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._unread:
+            self._unread.cancel()
+
+    def shutdown(self) -> None:
+        """uvicorn would close at once. `Streams.stop` first sends the words that are still due."""

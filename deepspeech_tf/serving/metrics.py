@@ -22,6 +22,7 @@ class Metrics:
         ours: dict[str, Any] = {"namespace": "deepspeech", "registry": self._registry}
         self.requests = Counter("requests", "Transcription requests.", ["status"], **ours)
         self.requests_held = Gauge("requests_held", "Requests waiting or in work.", **ours)
+        self.streams_open = Gauge("streams_open", "Live connections.", **ours)
         self.request_seconds = Histogram(
             "request_seconds",
             "Time from a request's headers to its transcript.",

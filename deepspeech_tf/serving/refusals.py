@@ -3,7 +3,7 @@
 import json
 
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
 _TYPES = {401: "authentication_error", 429: "rate_limit_error"}
@@ -23,7 +23,7 @@ class Refusal(HTTPException):
         self.code, self.param = code, param
 
 
-async def error_response(_: Request, error: Exception) -> Response:
+async def error_response(_: HTTPConnection, error: Exception) -> Response:
     if not isinstance(error, HTTPException):
         error = Refusal(500, "internal_error", "The server failed: its log says why.")
     status = error.status_code

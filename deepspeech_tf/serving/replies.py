@@ -12,7 +12,7 @@ from deepspeech_tf.inference.output.formats import formatted, word_rows
 from deepspeech_tf.inference.output.subtitles import Cue, cues
 from deepspeech_tf.serving.uploads import Upload
 
-_LEAST_CONFIDENCE = 1e-9
+LEAST_CONFIDENCE = 1e-9
 
 
 def reply(transcript: Transcript, duration: float, upload: Upload) -> Response:
@@ -36,7 +36,7 @@ def reply(transcript: Transcript, duration: float, upload: Upload) -> Response:
 
 def _segment(number: int, cue: Cue) -> dict[str, Any]:
     text = cue.text.encode()
-    logs = [math.log(max(word.confidence, _LEAST_CONFIDENCE)) for word in cue.words]
+    logs = [math.log(max(word.confidence, LEAST_CONFIDENCE)) for word in cue.words]
     return {
         "id": number,
         "start": round(cue.start, 3),

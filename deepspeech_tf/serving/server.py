@@ -16,7 +16,7 @@ from deepspeech_tf.artifacts.export_folder import find_version
 from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.serving.app import Service
-from deepspeech_tf.serving.connections import BACKLOG, Connection
+from deepspeech_tf.serving.connections import BACKLOG, Connection, LiveConnection
 
 log = logging.getLogger(__name__)
 
@@ -57,10 +57,11 @@ def serve(config: ServeConfig) -> int:
             _wait(thread, until=lambda: received or loading.done())
             if loading.done() and not received:
                 loading.result()
-                log.info("Ready at %s/v1/audio/transcriptions", url)
+                log.info("Ready at %s/v1/audio/transcriptions, with a page to try at %s", url, url)
             _wait(thread, until=lambda: received)
         finally:
             server.should_exit = True
+            service.streams.stop()
             deadline = time.monotonic() + _DRAIN_SECONDS
             _wait(thread, until=lambda: len(received) > 1 or time.monotonic() > deadline)
             service.abandon()
@@ -80,7 +81,10 @@ def http_server(service: Service) -> uvicorn.Server:
             http=Connection,
             backlog=BACKLOG,
             lifespan="off",
-            ws="none",
+            ws=LiveConnection,
+            ws_max_size=int(service.config.max_upload_megabytes * 2**20),
+            ws_per_message_deflate=False,  # Audio hardly shrinks, and the cores are the model's.
+            ws_ping_timeout=None,  # A pong waits behind audio that the server has not yet read.
             log_config=None,
             log_level=logging.WARNING,
             access_log=False,

@@ -9,6 +9,8 @@ from deepspeech_tf.errors import UserError
 
 DEFAULT_BATCH_SIZE = 32
 DEFAULT_LINE_WIDTH = 42
+PIPE_PAUSE_SECONDS = 1.0
+MAX_PAUSE_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +71,14 @@ class TranscribeConfig(ExportedModelConfig, DecoderConfig):
         at_least=4000,
         at_most=192000,
     )
+    pause_seconds: float | None = setting(
+        None,
+        f"Length of the pause after which the input - writes a line: {PIPE_PAUSE_SECONDS:g} unless "
+        "given.",
+        at_least=0.1,
+        at_most=MAX_PAUSE_SECONDS,
+        needs=Needs("--output_format=text or jsonl", lambda c: c.writes_lines),
+    )
     n_best: int = setting(
         1,
         "Number of alternative transcripts to list, found by beam search.",
@@ -76,6 +86,10 @@ class TranscribeConfig(ExportedModelConfig, DecoderConfig):
         at_most=100,
         needs=Needs("--output_format=jsonl", lambda c: c.output_format == "jsonl"),
     )
+
+    @property
+    def writes_lines(self) -> bool:
+        return self.output_format in ("text", "jsonl")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,8 +104,39 @@ class ServeConfig(ExportedModelConfig, DecoderConfig):
         64, "Most requests held at once, waiting or in work. More are answered 429.", at_least=1
     )
     max_upload_megabytes: float = setting(
-        25.0, "Largest request, in units of 2^20 bytes. Larger ones are answered 413.", above=0
+        25.0,
+        "Largest request or live message, in units of 2^20 bytes. A larger request gets 413.",
+        above=0,
     )
     max_audio_seconds: float = setting(
-        600.0, "Longest audio in a request. Longer audio is answered 413.", above=0, at_most=14400
+        600.0,
+        "Longest audio in a request, or in a live turn that the client commits. A longer request "
+        "is answered 413.",
+        above=0,
+        at_most=14400,
     )
+    max_streams: int = setting(
+        64, "Most live connections open at once. More are answered 429.", at_least=1
+    )
+    max_idle_seconds: float = setting(
+        60.0, "A live connection that sends nothing for this long is closed.", above=0
+    )
+    pause_seconds: float = setting(
+        0.5,
+        "Length of the pause that ends a live turn, unless the client asks for another.",
+        at_least=0.1,
+        at_most=MAX_PAUSE_SECONDS,
+    )
+    allowed_origins: tuple[str, ...] = setting(
+        (),
+        "Other sites whose pages may call the server from a browser (CORS), each written like "
+        "https://example.org:8443, or * for all.",
+    )
+
+    def _check(self) -> None:
+        for origin in self.allowed_origins:
+            if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[a-z0-9._:\[\]-]+", origin):
+                raise UserError(
+                    f"--allowed_origins={origin} is not an origin: write it like "
+                    "https://example.org:8443, in lower case and with no path or final slash."
+                )

@@ -1,4 +1,4 @@
-"""From a path, a reference into a shard, or bytes, to a recording that can be decoded."""
+"""From a path, a reference into a shard, bytes or an open file, to a recording to decode."""
 
 import contextlib
 import functools
@@ -6,13 +6,14 @@ import io
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import soundfile
 
 from deepspeech_tf.data.audio.cache import Stamp, cached_file, remembered
 from deepspeech_tf.data.audio.joined import JoinedRecording, part_finder
+from deepspeech_tf.data.audio.open_files import seekable_rest
 from deepspeech_tf.data.audio.recording import FAR_SECONDS, AudioError, Recording
 from deepspeech_tf.data.audio.sndfile import open_sndfile
 from deepspeech_tf.data.audio.sources import source_of
@@ -21,7 +22,7 @@ from deepspeech_tf.files import cache_folder
 
 log = logging.getLogger(__name__)
 
-Source = str | Path | bytes
+Source = str | Path | bytes | IO[bytes]
 
 _LARGE_BYTES = 1 << 22
 
@@ -32,11 +33,13 @@ def open_audio(source: Source, offset: float | None = None) -> Iterator[Recordin
 
     With the `offset` that will be read from, a long recording is prepared for seeking, once.
     """
-    name, stamp = "The audio" if isinstance(source, bytes) else str(source), None
+    name, stamp = _name(source), None
     with contextlib.ExitStack() as cleanup:
         try:
             if isinstance(source, bytes):
                 file: IO[bytes] = io.BytesIO(source)
+            elif hasattr(source, "read"):
+                file = cleanup.enter_context(seekable_rest(cast(IO[bytes], source), name))
             else:
                 stored = source_of(name)
                 file = cleanup.enter_context(stored.open())
@@ -52,6 +55,13 @@ def open_audio(source: Source, offset: float | None = None) -> Iterator[Recordin
             reason = f"cannot be read ({error.strerror or error})"
             raise AudioError(name, reason, "check the path and its permissions") from None
         yield recording
+
+
+def _name(source: Source) -> str:
+    if isinstance(source, bytes) or hasattr(source, "read"):
+        name = getattr(source, "name", None)
+        return name if isinstance(name, str) else "The audio"
+    return str(source)
 
 
 def _open_whole(

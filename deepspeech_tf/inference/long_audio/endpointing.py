@@ -6,10 +6,10 @@ import numpy as np
 
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.decoding.greedy import label_runs
-from deepspeech_tf.decoding.words import join_words
 from deepspeech_tf.inference.long_audio.voice_activity import runs
+from deepspeech_tf.text.tokenizer import Tokenizer
 
-_CLOSING_PAUSE_SECONDS = 1.0
+CLOSING_PAUSE_SECONDS = 1.0
 _LONGEST_SPAN_SECONDS = 30.0
 
 
@@ -21,16 +21,22 @@ class EndpointedSpan:
     log_probs: np.ndarray
 
 
+def greedy_text(path: np.ndarray, tokenizer: Tokenizer) -> str:
+    """The text that greedy decoding gives for `path` [frames]. More frames only add to it."""
+    labels, _, _ = label_runs(path, tokenizer.blank)
+    return " ".join(filter(None, tokenizer.decode(labels.tolist()).split(" ")))
+
+
 class Endpointer:
     """Holds the open span alone, so a frame costs the same however many came before it.
 
     The cuts do not depend on how the frames are split between calls.
     """
 
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, pause_seconds: float = CLOSING_PAUSE_SECONDS) -> None:
         self._alphabet = spec.alphabet
         self._space = spec.alphabet.blank if spec.alphabet.space is None else spec.alphabet.space
-        self._pause_frames = max(1, round(_CLOSING_PAUSE_SECONDS / spec.model.frame_seconds))
+        self._pause_frames = max(1, round(pause_seconds / spec.model.frame_seconds))
         self._longest = max(2, round(_LONGEST_SPAN_SECONDS / spec.model.frame_seconds))
         self._start = 0
         self._held = [np.zeros((0, spec.alphabet.num_classes), np.float32)]
@@ -50,8 +56,7 @@ class Endpointer:
 
     def open_text(self) -> str:
         """The greedy reading of the open span."""
-        labels, _, _ = label_runs(self._path, self._alphabet.blank)
-        return join_words(self._alphabet.decode(labels.tolist()).split(" "))
+        return greedy_text(self._path, self._alphabet)
 
     def _closed_frames(self) -> int:
         path = self._path[: self._longest]

@@ -26,8 +26,8 @@ _PAUSE = 0.35  # Ends a segment that holds enough speech for a steady feature me
 _SHORT_PAUSE = 0.1  # Ends a segment that would grow too long. Shorter gaps occur inside words.
 _ENOUGH_SPEECH = 0.4
 _LONGEST_SEGMENT = 10.0
-_LEAD, _TAIL = 0.3, 0.15  # What a segment keeps of the pauses before and after it.
-_LEAST_MARGIN = 0.1  # Kept even of digital silence, which synthetic speech runs straight into.
+LEAD, TAIL = 0.3, 0.15  # What a segment keeps of the pauses before and after it.
+LEAST_MARGIN = 0.1  # Kept even of digital silence, which synthetic speech runs straight into.
 _OVERLAP = 2.0
 
 
@@ -121,11 +121,11 @@ def _ending_pause(pauses: list[Pause], start: int, rest_fits: bool) -> Pause | N
         speech_seconds = (pause.start - start) / STEPS_PER_SECOND
         if pause.end <= start:
             continue
-        if speech_seconds > _LONGEST_SEGMENT - _TAIL:
+        if speech_seconds > _LONGEST_SEGMENT - TAIL:
             break
         if pause.seconds >= _LONG_PAUSE or pause.dead_seconds >= _SHORT_PAUSE:
             return pause
-        if speech_seconds >= _LEAD + _ENOUGH_SPEECH:
+        if speech_seconds >= LEAD + _ENOUGH_SPEECH:
             if pause.seconds >= _PAUSE:
                 return pause
             fallbacks.append(pause)
@@ -137,10 +137,10 @@ def _edges(pause: Pause) -> tuple[int, int]:
 
     Digital silence stays outside both if it can: a model trained on recordings has never heard it.
     """
-    steps_per_second = STEPS_PER_SECOND * min(1.0, pause.seconds / (_LEAD + _TAIL))
-    end = pause.start + int(_TAIL * steps_per_second)
-    resume = pause.end - int(_LEAD * steps_per_second)
-    least = round(_LEAST_MARGIN * STEPS_PER_SECOND)
+    steps_per_second = STEPS_PER_SECOND * min(1.0, pause.seconds / (LEAD + TAIL))
+    end = pause.start + int(TAIL * steps_per_second)
+    resume = pause.end - int(LEAD * steps_per_second)
+    least = round(LEAST_MARGIN * STEPS_PER_SECOND)
     latest_end = max(pause.dead_start, pause.start + least)
     earliest_resume = min(pause.dead_end, pause.end - least)
     return min(end, latest_end), max(resume, earliest_resume)

@@ -7,12 +7,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 STEPS_PER_SECOND = 100
 
-_ZEROS_DB = -105.0
-_DITHER_DB = -90.0  # The last bit of 16-bit audio flickering.
+ZEROS_DB = -105.0
+DITHER_DB = -90.0  # The last bit of 16-bit audio flickering.
 _FAINT_DB = -30.0
-_STEADY_RANGE_DB = 6.0
-_PAUSE_ABOVE_FLOOR_DB = 15.0
-_PAUSE_BELOW_PEAK_DB = 10.0
+STEADY_RANGE_DB = 6.0
+PAUSE_ABOVE_FLOOR_DB = 15.0
+PAUSE_BELOW_PEAK_DB = 10.0
 _FLOOR_REACH_STEPS, _PEAK_REACH_STEPS = 50, 200
 _CLICK_STEPS = 3  # A sound this brief does not end a pause.
 
@@ -48,29 +48,29 @@ def is_silent(samples: np.ndarray, sample_rate: int) -> bool:
 
     A model that removes the mean hears such noise at the level of speech, and finds words in it.
     """
-    power = _treble_power(samples, sample_rate)
-    live = power[_decibels(power) > _ZEROS_DB]
+    power = treble_power(samples, sample_rate)
+    live = power[decibels(power) > ZEROS_DB]
     if not len(live):
         return True
-    level = _decibels(around(live, 4).mean(axis=1))
-    is_steady = level.max() - np.percentile(level, 10) < _STEADY_RANGE_DB
-    return bool(is_steady and _decibels(samples.var() * len(power) / len(live)) < _FAINT_DB)
+    level = decibels(around(live, 4).mean(axis=1))
+    is_steady = level.max() - np.percentile(level, 10) < STEADY_RANGE_DB
+    return bool(is_steady and decibels(samples.var() * len(power) / len(live)) < _FAINT_DB)
 
 
 def find_pauses(samples: np.ndarray, sample_rate: int) -> list[Pause]:
     """Every run of steps near the noise floor around it, however short, in order."""
-    power = _treble_power(samples, sample_rate)
+    power = treble_power(samples, sample_rate)
     level, peak = _level_and_peak(power)
     # In a very quiet recording, real sound may lie below the level of digital silence.
-    dead = _decibels(power) < np.clip(peak - 50, _ZEROS_DB, _DITHER_DB)
+    dead = decibels(power) < np.clip(peak - 50, ZEROS_DB, DITHER_DB)
     # Digital silence says nothing about the room, and neither do the steps that fade into it.
     room = np.where(around(dead, 2).any(axis=1), peak, level)
     floor = around(room, _FLOOR_REACH_STEPS).min(axis=1)
     # A distant voice is only a little above the floor, and a steady sound has no pauses.
-    margin = np.minimum(_PAUSE_ABOVE_FLOOR_DB, (peak - floor - _STEADY_RANGE_DB) / 2)
+    margin = np.minimum(PAUSE_ABOVE_FLOOR_DB, (peak - floor - STEADY_RANGE_DB) / 2)
     # A nasal or a low vowel has little treble, so a pause must be quiet over the whole band too.
-    full_level, full_peak = _level_and_peak(_steps(samples, sample_rate).var(axis=1))
-    quiet = dead | ((level < floor + margin) & (full_level < full_peak - _PAUSE_BELOW_PEAK_DB))
+    full_level, full_peak = _level_and_peak(whole_band_power(samples, sample_rate))
+    quiet = dead | ((level < floor + margin) & (full_level < full_peak - PAUSE_BELOW_PEAK_DB))
     pauses = []
     for start, end in runs(quiet):
         inside = start + np.flatnonzero(dead[start:end])
@@ -90,16 +90,20 @@ def _steps(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     return samples[: len(samples) // step * step].reshape(-1, step)
 
 
-def _treble_power(samples: np.ndarray, sample_rate: int) -> np.ndarray:
+def treble_power(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     """Power of each step. Differencing removes offset, hum and rumble, and lifts fricatives."""
     steps = _steps(samples, sample_rate)
     differences = np.diff(steps, axis=1)
     return np.einsum("ij,ij->i", differences, differences) / steps.shape[1]
 
 
+def whole_band_power(samples: np.ndarray, sample_rate: int) -> np.ndarray:
+    return _steps(samples, sample_rate).var(axis=1)
+
+
 def _level_and_peak(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The running median of `power` in decibels, and its highest value nearby."""
-    level = _decibels(np.sort(around(power, _CLICK_STEPS))[:, _CLICK_STEPS])
+    level = decibels(np.sort(around(power, _CLICK_STEPS))[:, _CLICK_STEPS])
     return level, around(level, _PEAK_REACH_STEPS).max(axis=1)
 
 
@@ -108,5 +112,5 @@ def around(values: np.ndarray, reach: int) -> np.ndarray:
     return sliding_window_view(np.pad(values, reach, mode="symmetric"), 2 * reach + 1)
 
 
-def _decibels(power: np.ndarray) -> np.ndarray:
+def decibels(power: np.ndarray) -> np.ndarray:
     return 10 * np.log10(power + 1e-14)
