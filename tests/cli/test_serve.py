@@ -17,6 +17,7 @@ import soundfile
 
 from deepspeech_tf.artifacts.export_folder import read_spec
 from deepspeech_tf.cli.serve import COMMAND
+from tests.support import live
 from tests.support.tones import RATE, synthesize
 
 
@@ -50,7 +51,14 @@ def test_a_real_server_loads_behind_healthz_and_drains_on_sigterm(tone_export):
                 upload.request("POST", "/v1/audio/transcriptions", body[:999], headers)
                 while "deepspeech_requests_held 1.0" not in client.get("/metrics").text:
                     time.sleep(0.01)
-            server.send_signal(signal.SIGTERM)
+            bearer = {"Authorization": "Bearer secret"}
+            with live.open_socket(f"127.0.0.1:{port}", additional_headers=bearer) as speaker:
+                live.send(speaker, live.append(live.pcm(live.talk(1, "ace bed"))))
+                live.events_until(speaker, "speech_started")
+                server.send_signal(signal.SIGTERM)
+                events = [json.loads(message) for message in speaker]
+            assert live.fields(events, "transcript") == ["ace bed"]
+            assert (events[-1]["error"]["code"], speaker.close_code) == ("shutting_down", 1001)
             while is_listening(port):
                 time.sleep(0.01)
             upload.send(body[999:])
@@ -124,6 +132,18 @@ def test_work_that_cannot_finish_gets_a_503_and_the_process_exits(
             assert (reply.status, json.load(reply)["error"]["code"]) == (503, "shutting_down")
         assert server.wait(60) == 143
         assert server.stderr.read() == "Stopped.\n"
+
+
+def test_a_live_turn_that_cannot_finish_is_still_closed_cleanly(tone_export):
+    with stuck_server(tone_export, "the model", 0.2) as (server, port):
+        assert server.stderr.readline().startswith("Ready")
+        with live.open_socket(f"127.0.0.1:{port}") as speaker:
+            live.send(speaker, live.append(live.pcm(live.talk("ace", 1))))
+            live.events_until(speaker, "item.done")
+            server.send_signal(signal.SIGTERM)
+            (last_word,) = map(json.loads, speaker)
+        assert (last_word["error"]["code"], speaker.close_code) == ("shutting_down", 1001)
+        assert server.wait(60) == 143
 
 
 def test_sigterm_does_not_wait_for_the_model_to_load(tone_export):

@@ -5,6 +5,7 @@ import os
 import select
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import soundfile
 
 from deepspeech_tf.cli import check, evaluate
 from deepspeech_tf.cli.transcribe import COMMAND
+from tests.support.live import talk
 from tests.support.tones import RATE, sentences, synthesize, write_corpus
 
 
@@ -139,6 +141,40 @@ def test_any_model_reads_standard_input_at_any_rate(transcribe, monkeypatch):
     assert transcribe(f"--stdin_sample_rate={2 * RATE}", "-")[:2] == (0, "bed ab\n")
 
 
+@pytest.mark.parametrize("export", ["tone_export", "streaming_export"])
+def test_any_model_writes_a_row_at_each_pause_before_reading_on(
+    request, export, monkeypatch, capsys
+):
+    flags = [f"--export_dir={request.getfixturevalue(export)}", "--output_format=jsonl"]
+    blocks, written = [b"", raw(talk("ace")), raw(talk("bad cab", 0.7))], []
+
+    def read1(_):
+        written.append(capsys.readouterr().out)
+        return blocks.pop()
+
+    pipe = types.SimpleNamespace(read=bytes, read1=read1)
+    monkeypatch.setattr(sys, "stdin", types.SimpleNamespace(isatty=bool, buffer=pipe))
+    assert COMMAND.run([*flags, "--pause_seconds=0.4", "--n_best=2", "-"]) == 0
+    first, last = json.loads(written[1]), json.loads(capsys.readouterr().out)
+    assert list(first) == ["audio", "text", "words", "alternatives"]
+    assert (first["text"], last["text"]) == ("bad cab", "ace")
+    assert last["words"][0]["start"] == pytest.approx(0.76 + 0.7 + 0.1, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("parts", "flags", "expected"),
+    [
+        (["bad ", 0.5, "cab", 1.5, "ace", 3], [], "bad cab\nace\n"),
+        (["bad ", 0.5, "cab ", 1.5, "ace"], ["--pause_seconds=2"], "bad cab ace\n"),
+        ([3], [], "\n"),
+        ([0], ["--output_format=jsonl"], '{"audio": "-", "text": "", "words": []}\n'),
+    ],
+)
+def test_a_pipe_gives_a_line_for_each_turn(transcribe, monkeypatch, parts, flags, expected):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(raw(talk(*parts)))))
+    assert transcribe(*flags, "-")[:2] == (0, expected)
+
+
 def test_a_streaming_model_prints_while_the_pipe_is_open(streaming_export):
     command = [sys.executable, "-m", "deepspeech_tf.cli.transcribe"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -158,6 +194,7 @@ def test_a_streaming_model_prints_while_the_pipe_is_open(streaming_export):
         ([], "Name audio files"),
         (["-", "a.wav"], "goes alone"),
         (["--stdin_sample_rate=8000", "a.wav"], "no effect"),
+        (["--pause_seconds=2", "a.wav"], "no effect"),
         (["--n_best=2", "a.wav"], "--output_format=jsonl"),
         (["--export_dir=nowhere", "talks"], "holds no export"),
     ],

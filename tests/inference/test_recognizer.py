@@ -1,4 +1,7 @@
+import gzip
+import io
 import shutil
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -27,6 +30,33 @@ def test_paths_floats_integers_and_other_rates_agree(recognizer, tmp_path):
     for audio in (tmp_path / "a.flac", samples, (samples * 32767).astype(np.int16)):
         assert recognizer.transcribe(audio).text == "bad cab"
     assert recognizer.transcribe(doubled, sample_rate=2 * RATE).text == "bad cab"
+
+
+@pytest.mark.parametrize("kind", ["WAV", "MP3"])
+def test_open_files_are_read_from_where_they_stand_and_left_open(recognizer, tmp_path, kind):
+    soundfile.write(tmp_path / "a", synthesize("bad cab"), RATE, format=kind)
+    data = (tmp_path / "a").read_bytes()
+    inside = io.BytesIO(b"header" + data)
+    inside.seek(6)
+    pipe = types.SimpleNamespace(read=io.BytesIO(data).read)
+    with open(tmp_path / "a", "rb") as file, gzip.open(io.BytesIO(gzip.compress(data))) as packed:
+        found = list(recognizer.transcribe_many([file, file, inside, pipe, packed]))
+        assert [transcript.text for transcript in found] == ["bad cab"] * 5
+        assert file.read() == data
+        with pytest.raises(UserError, match="use transcribe"):
+            next(recognizer.transcribe_many(file))
+
+
+def test_a_file_that_is_open_in_the_wrong_way_is_explained(recognizer, tmp_path):
+    with open(tmp_path / "a", "wb") as written, open(tmp_path / "a") as text:
+        for file in (written, text):
+            with pytest.raises(UserError, match='mode "rb"'):
+                recognizer.transcribe(file)
+    filled = io.BytesIO()
+    filled.write(b"RIFF")
+    for audio, cure in [(written, "not open"), (filled, "seek"), (b"RIFF", "BytesIO")]:
+        with pytest.raises(UserError, match=cure):
+            recognizer.transcribe(audio)
 
 
 def test_batches_and_threads_give_each_clip_its_own_text(recognizer):

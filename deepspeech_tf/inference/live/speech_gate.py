@@ -4,8 +4,6 @@ import numpy as np
 
 from deepspeech_tf.inference.long_audio.voice_activity import (
     DITHER_DB,
-    PAUSE_ABOVE_FLOOR_DB,
-    PAUSE_BELOW_PEAK_DB,
     STEADY_RANGE_DB,
     ZEROS_DB,
     decibels,
@@ -17,6 +15,8 @@ from deepspeech_tf.inference.long_audio.voice_activity import (
 HINDSIGHT_STEPS = 100
 _FLOOR_STEPS, _PEAK_STEPS = 150, 1000
 _MEDIAN_STEPS = 7  # A sound of less than half of these is a click.
+_MARGIN_DB, _LEAST_MARGINS_DB = 15.0, (6.0, 11.0)
+_VOWEL_RANGE_DB = 20.0
 
 
 class SpeechGate:
@@ -39,16 +39,14 @@ class SpeechGate:
         room = self._levels[:, -len(self._is_room) :][:, self._is_room]
         if not room.size:
             return np.zeros_like(dead), dead
-        (floor, whole_floor), (peak, whole_peak) = room.min(axis=1), self._levels.max(axis=1)
+        floors, peaks = room.min(axis=1), self._levels.max(axis=1)
         # A distant voice is only a little above the floor.
-        halfway = (peak - floor - STEADY_RANGE_DB) / 2
-        margin = min(max(halfway, STEADY_RANGE_DB), PAUSE_ABOVE_FLOOR_DB)
-        # A nasal or a low vowel has little treble.
-        whole_limit = max(
-            whole_peak - PAUSE_BELOW_PEAK_DB, whole_floor + strictness * PAUSE_ABOVE_FLOOR_DB
-        )
-        treble, whole = self._levels[:, -HINDSIGHT_STEPS:]
-        return ~dead & ((treble > floor + strictness * margin) | (whole > whole_limit)), dead
+        margins = ((peaks - floors - STEADY_RANGE_DB) / 2).clip(_LEAST_MARGINS_DB, _MARGIN_DB)
+        limits = floors + strictness * margins
+        # The whole band finds the vowels under hiss, but faint rumble comes and goes in it.
+        limits[1] = max(limits[1], peaks[1] - _VOWEL_RANGE_DB)
+        is_loud = self._levels[:, -HINDSIGHT_STEPS:] > limits[:, None]
+        return is_loud.any(axis=0) & ~dead, dead
 
     def _remember(self, samples: np.ndarray) -> None:
         powers = [treble_power(samples, self._rate), whole_band_power(samples, self._rate)]

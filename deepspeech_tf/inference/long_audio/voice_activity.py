@@ -11,8 +11,8 @@ ZEROS_DB = -105.0
 DITHER_DB = -90.0  # The last bit of 16-bit audio flickering.
 _FAINT_DB = -30.0
 STEADY_RANGE_DB = 6.0
-PAUSE_ABOVE_FLOOR_DB = 15.0
-PAUSE_BELOW_PEAK_DB = 10.0
+_PAUSE_ABOVE_FLOOR_DB = 15.0
+_PAUSE_BELOW_PEAK_DB = 10.0
 _FLOOR_REACH_STEPS, _PEAK_REACH_STEPS = 50, 200
 _CLICK_STEPS = 3  # A sound this brief does not end a pause.
 
@@ -67,10 +67,10 @@ def find_pauses(samples: np.ndarray, sample_rate: int) -> list[Pause]:
     room = np.where(around(dead, 2).any(axis=1), peak, level)
     floor = around(room, _FLOOR_REACH_STEPS).min(axis=1)
     # A distant voice is only a little above the floor, and a steady sound has no pauses.
-    margin = np.minimum(PAUSE_ABOVE_FLOOR_DB, (peak - floor - STEADY_RANGE_DB) / 2)
+    margin = np.minimum(_PAUSE_ABOVE_FLOOR_DB, (peak - floor - STEADY_RANGE_DB) / 2)
     # A nasal or a low vowel has little treble, so a pause must be quiet over the whole band too.
     full_level, full_peak = _level_and_peak(whole_band_power(samples, sample_rate))
-    quiet = dead | ((level < floor + margin) & (full_level < full_peak - PAUSE_BELOW_PEAK_DB))
+    quiet = dead | ((level < floor + margin) & (full_level < full_peak - _PAUSE_BELOW_PEAK_DB))
     pauses = []
     for start, end in runs(quiet):
         inside = start + np.flatnonzero(dead[start:end])

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from deepspeech_tf.inference.live.turns import PauseRule, TurnEnd, TurnFinder, TurnStart
+from tests.support.live import room, talk
+from tests.support.tones import RATE, sentences, synthesize
+
+
+def turns_of(chunks, rule):
+    """Each turn's start, end and end of sound in seconds, and its audio."""
+    finder, found = TurnFinder(RATE, rule), []
+    parts = [part for chunk in chunks for part in finder.feed(chunk)]
+    for part in parts + (finder.commit() if finder.is_in_turn else []):
+        if isinstance(part, TurnStart):
+            start, blocks = part.seconds, []
+        elif isinstance(part, TurnEnd):
+            sound_end = part.seconds - part.quiet_samples / RATE
+            found.append((start, part.seconds, sound_end, np.concatenate(blocks)))
+        else:
+            blocks.append(part)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_turns_hold_the_speech_however_the_audio_is_cut(seed):
+    random = np.random.default_rng(seed)
+    parts, spoken = [room(random.choice([0, 2]))], []
+    for text in sentences(4, seed):
+        start = sum(map(len, parts)) / RATE
+        parts += [synthesize(text), room(random.uniform(0.7, 3)) * random.integers(2)]
+        spoken.append((start + 0.1, start + len(parts[-2]) / RATE - 0.12))
+    audio = np.concatenate(parts) * np.float32(10 ** random.uniform(-1.5, 0))
+    chunks = np.split(audio, np.cumsum(random.choice([0, 1, 37, 320, 999, 8000], 100)))
+    turns = turns_of(chunks, PauseRule(0.5))
+
+    assert [turn[:3] for turn in turns] == [turn[:3] for turn in turns_of([audio], PauseRule(0.5))]
+    for (start, end, sound_end, samples), (first, last) in zip(turns, spoken, strict=True):
+        assert first - 0.35 < start < first and last < sound_end < last + 0.25
+        assert end == pytest.approx(last + 0.57, abs=0.1)
+        np.testing.assert_array_equal(samples, audio[round(start * RATE) : round(end * RATE)])
+
+
+@pytest.mark.parametrize(("pause_seconds", "count"), [(0.3, 3), (1, 2), (2.5, 1)])
+def test_the_rule_says_which_pauses_count(pause_seconds, count):
+    audio = talk("bad", 0.4, "cab", 1.5, "ace")
+    assert len(turns_of([audio], PauseRule(pause_seconds))) == count
+
+
+def test_a_higher_threshold_needs_louder_speech():
+    audio = room(3) + np.pad(0.03 * synthesize("cccc", seconds=1), RATE)
+    assert [len(turns_of([audio], PauseRule(0.5, threshold=t))) for t in (0.3, 1)] == [1, 0]
+
+
+@pytest.mark.parametrize("gain", [0, 1, 50])
+def test_steady_noise_and_clicks_start_no_turn_and_are_not_kept(gain):
+    audio = gain * room(20)
+    audio[RATE::RATE] = 0.9
+    finder = TurnFinder(RATE, PauseRule(0.5))
+    assert finder.feed(audio) == [] and finder.uncommitted_samples < 2 * RATE
+
+
+def test_endless_speech_is_cut_at_a_breath_or_else_anyway():
+    run = " ".join(sentences(130))[:205]
+    turns = turns_of([talk(run, 0.2, run * 2)], PauseRule(1))
+    assert turns[0][1] == pytest.approx(16.8, abs=0.15)
+    assert turns[1][1] - turns[1][0] == pytest.approx(30, abs=0.1)
+    assert turns[2][0] == turns[1][1]
+
+
+def test_without_a_rule_everything_is_one_turn():
+    audio = talk(1, "bad", 3, "cab", 1.234)
+    ((start, _, sound_end, samples),) = turns_of(np.array_split(audio, 7), None)
+    assert (start, sound_end) == (0, len(audio) / RATE)
+    np.testing.assert_array_equal(samples, audio)
