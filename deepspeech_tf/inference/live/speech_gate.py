@@ -16,7 +16,7 @@ HINDSIGHT_STEPS = 100
 _FLOOR_STEPS, _PEAK_STEPS = 150, 1000
 _MEDIAN_STEPS = 7  # A sound of less than half of these is a click.
 _MARGIN_DB, _LEAST_MARGINS_DB = 15.0, (6.0, 11.0)
-_VOWEL_RANGE_DB = 20.0
+_VOWEL_RANGE_DB, _LOUD_RANGE_DB = 20.0, 12.0
 
 
 class SpeechGate:
@@ -45,8 +45,12 @@ class SpeechGate:
         limits = floors + strictness * margins
         # The whole band finds the vowels under hiss, but faint rumble comes and goes in it.
         limits[1] = max(limits[1], peaks[1] - _VOWEL_RANGE_DB)
-        is_loud = self._levels[:, -HINDSIGHT_STEPS:] > limits[:, None]
-        return is_loud.any(axis=0) & ~dead, dead
+        levels = self._levels[:, -HINDSIGHT_STEPS:]
+        is_loud = (levels > limits[:, None]).any(axis=0)
+        if is_loud.any() and room.shape[1] < HINDSIGHT_STEPS:
+            # All the sound so far may be speech, and then the floor is only its quietest moment.
+            is_loud |= levels[1] > peaks[1] - _LOUD_RANGE_DB
+        return is_loud & ~dead, dead
 
     def _remember(self, samples: np.ndarray) -> None:
         powers = [treble_power(samples, self._rate), whole_band_power(samples, self._rate)]

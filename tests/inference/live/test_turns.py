@@ -46,6 +46,14 @@ def test_the_rule_says_which_pauses_count(pause_seconds, count):
     assert len(turns_of([audio], PauseRule(pause_seconds))) == count
 
 
+@pytest.mark.parametrize("silence_seconds", [0, 2])
+def test_a_long_first_vowel_is_kept_though_no_floor_was_known(silence_seconds):
+    vowel = 0.2 * np.sin(np.arange(RATE * 7 // 10, dtype=np.float32) / 5)
+    audio = np.concatenate([room(silence_seconds) * 0, vowel, synthesize("ace")[RATE // 10 :]])
+    ((start, *_),) = turns_of([audio], PauseRule(0.5))
+    assert silence_seconds - 0.1 <= start <= silence_seconds
+
+
 def test_a_higher_threshold_needs_louder_speech():
     audio = room(3) + np.pad(0.03 * synthesize("cccc", seconds=1), RATE)
     assert [len(turns_of([audio], PauseRule(0.5, threshold=t))) for t in (0.3, 1)] == [1, 0]
