@@ -58,8 +58,8 @@ def make_streams(flags: Any) -> list[Stream]:
         samples = (audio * 32767).astype("<i2")
         turns = TurnFinder(transcriber.sample_rate, PauseRule(config.pause_seconds))
         found = turns.feed(resample(samples / 32768, _RATE, transcriber.sample_rate))
-        captions = Captioner(transcriber).follow(found + turns.commit())
-        streams.append(Stream(samples, [each for each in captions if isinstance(each, Transcript)]))
+        found += turns.commit() if turns.uncommitted_samples else []
+        streams.append(Stream(samples, Captioner(transcriber).transcripts(found)))
     return streams
 
 

@@ -24,7 +24,7 @@ from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.inference.runtimes.exported_model import ExportedModel
 from deepspeech_tf.serving import connections, uploads
 from deepspeech_tf.serving.app import Service
-from deepspeech_tf.serving.server import http_server
+from tests.support.live import listening
 from tests.support.tones import RATE, sentences, synthesize
 
 PATH = "/v1/audio/transcriptions"
@@ -51,19 +51,14 @@ def client(tone_export):
     )
     service = Service(config, TOKEN)
     service.load()
-    server = http_server(service)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        with httpx.Client(
-            base_url=f"http://127.0.0.1:{listener.getsockname()[1]}",
-            headers={"Authorization": f"Bearer {TOKEN}"},
-            trust_env=False,
-            timeout=60,
-        ) as client:
-            yield client
-        server.should_exit = True
-        thread.join()
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    with (
+        listening(service) as address,
+        httpx.Client(
+            base_url=f"http://{address}", headers=headers, trust_env=False, timeout=60
+        ) as client,
+    ):
+        yield client
 
 
 @pytest.fixture(scope="module")

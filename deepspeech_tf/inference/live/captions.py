@@ -37,7 +37,7 @@ class Captioner:
     def drop_turn(self) -> None:
         kind = _StreamedTurn if self._transcriber.spec.model.can_stream else _WholeTurn
         self._turn = kind(self._transcriber, self._n_best)
-        self._start, self._said = 0.0, ""
+        self._start, self.open_text = 0.0, ""
 
     def follow(self, parts: Iterable[TurnPart]) -> Iterator[Caption]:
         """A turn's end is given before the work on its transcript, which comes last."""
@@ -55,10 +55,14 @@ class Captioner:
             else:
                 yield from self._say(self._turn.hear(part))
 
+    def transcripts(self, parts: Iterable[TurnPart]) -> list[Transcript]:
+        """Those of the turns that `parts` end."""
+        return [caption for caption in self.follow(parts) if isinstance(caption, Transcript)]
+
     def _say(self, text: str) -> Iterator[Delta]:
         # Nothing that was said can be taken back, so a correction waits for the transcript.
-        if text.startswith(self._said) and (more := text[len(self._said) :]):
-            self._said = text
+        if text.startswith(self.open_text) and (more := text[len(self.open_text) :]):
+            self.open_text = text
             yield Delta(more)
 
 
@@ -79,7 +83,7 @@ class _WholeTurn:
 
 
 class _StreamedTurn:
-    """Starts from a fresh state, as each utterance did in training."""
+    """Starts from a fresh state, as each utterance did in training: an old one errs more."""
 
     def __init__(self, transcriber: Transcriber, n_best: int) -> None:
         self._transcriber, self._n_best = transcriber, n_best

@@ -4,11 +4,7 @@ import numpy as np
 
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.long_audio.emissions import Emissions
-from deepspeech_tf.inference.long_audio.endpointing import (
-    CLOSING_PAUSE_SECONDS,
-    EndpointedSpan,
-    Endpointer,
-)
+from deepspeech_tf.inference.long_audio.endpointing import EndpointedSpan, Endpointer
 from deepspeech_tf.inference.long_audio.voice_activity import is_silent
 from deepspeech_tf.inference.runtimes.shapes import rounded_stream_frames
 from deepspeech_tf.inference.transcriber import Transcriber
@@ -19,9 +15,7 @@ _SECONDS_PER_CALL = 10
 class EmissionStream:
     """Takes samples at the model's rate, and gives each span that holds sound as it closes."""
 
-    def __init__(
-        self, transcriber: Transcriber, pause_seconds: float = CLOSING_PAUSE_SECONDS
-    ) -> None:
+    def __init__(self, transcriber: Transcriber) -> None:
         if not transcriber.spec.model.can_stream:
             raise UserError(
                 "This model reads ahead, so it cannot stream: train one with --nobidirectional "
@@ -30,7 +24,7 @@ class EmissionStream:
         self._transcriber, self._model = transcriber, transcriber.spec.model
         self._state = self._unsent = self._open_audio = np.zeros(0, np.float32)
         self._samples_sent = 0
-        self._endpointer = Endpointer(transcriber.spec, pause_seconds)
+        self._endpointer = Endpointer(transcriber.spec)
         self._open_span_has_sound = False
 
     def feed(self, samples: np.ndarray) -> list[Emissions]:

@@ -10,6 +10,7 @@ from deepspeech_tf.inference.long_audio.voice_activity import step_samples
 
 # Audio moves on in ticks, so tiny chunks cost no more calls of the model than these do.
 _TICK_STEPS = 10
+_SOFT_ONSET_SECONDS = 0.08  # A word has begun this long before it is loud enough to notice.
 # Someone who never pauses still gets an answer: at a breath, or failing that anywhere.
 _LONG_TURN_SECONDS, _BREATH_SECONDS, _LONGEST_TURN_SECONDS = 15.0, 0.2, 30.0
 
@@ -54,7 +55,7 @@ class TurnFinder:
         self.rule = rule
         self._rate, self._step = sample_rate, step_samples(sample_rate)
         self._gate = SpeechGate(sample_rate)
-        self._held = np.zeros(0, np.float32)
+        self._held = self._unjudged = np.zeros(0, np.float32)
         # These are positions, in samples from the start.
         self._held_from = self._judged = self._speech_end = self._tail_end = 0
         self._turn_start: int | None = None
@@ -70,10 +71,13 @@ class TurnFinder:
 
     def feed(self, samples: np.ndarray) -> list[TurnPart]:
         self._held = np.concatenate([self._held, samples])
+        self._unjudged = np.concatenate([self._unjudged, samples])
         parts: list[TurnPart] = []
         tick = _TICK_STEPS * self._step
-        while self._judged + tick <= self._held_from + len(self._held):
-            latest = self._held[self._judged - self._held_from :][:tick]
+        if len(self._unjudged) < tick:
+            return parts
+        while len(self._unjudged) >= tick:
+            latest, self._unjudged = self._unjudged[:tick], self._unjudged[tick:]
             self._judged += tick
             if self.rule:
                 parts += self._judge(latest, self.rule)
@@ -81,14 +85,16 @@ class TurnFinder:
             if not self.is_in_turn:
                 parts.append(self._start(self._held_from, is_detected=False))
             self._speech_end = self._tail_end = self._judged
-        if self.is_in_turn and self._judged > self._held_from:
-            parts.append(self._take_until(self._judged))
+        if self.is_in_turn:
+            # It cannot end before the next tick, so what is not yet judged need not wait.
+            parts.append(self._take_until(self._held_from + len(self._held)))
         return parts
 
     def commit(self) -> list[TurnPart]:
         """End the turn here. Without one, the audio that is still held becomes a turn."""
         parts: list[TurnPart] = []
         end = self._judged = self._held_from + len(self._held)
+        self._unjudged = self._unjudged[:0]
         if not self.is_in_turn:
             parts.append(self._start(self._held_from, is_detected=False))
         elif self._seconds(end - self._speech_end) > LEAD:
@@ -120,7 +126,7 @@ class TurnFinder:
     def _lead_start(self, speech: int, dead: np.ndarray, rule: PauseRule) -> int:
         """Digital silence stays outside if it can: a model trained on recordings never heard it."""
         after_dead = int(dead[dead < speech].max(initial=-self._step)) + self._step
-        earliest = min(after_dead, speech - self._samples(LEAST_MARGIN))
+        earliest = min(after_dead, speech - self._samples(_SOFT_ONSET_SECONDS + LEAST_MARGIN))
         return max(speech - self._samples(rule.lead_seconds), earliest, self._held_from)
 
     def _end_if_due(self, rule: PauseRule) -> list[TurnPart]:

@@ -9,7 +9,7 @@ from deepspeech_tf.decoding.greedy import label_runs
 from deepspeech_tf.inference.long_audio.voice_activity import runs
 from deepspeech_tf.text.tokenizer import Tokenizer
 
-CLOSING_PAUSE_SECONDS = 1.0
+_CLOSING_PAUSE_SECONDS = 1.0
 _LONGEST_SPAN_SECONDS = 30.0
 
 
@@ -33,10 +33,10 @@ class Endpointer:
     The cuts do not depend on how the frames are split between calls.
     """
 
-    def __init__(self, spec: ModelSpec, pause_seconds: float = CLOSING_PAUSE_SECONDS) -> None:
+    def __init__(self, spec: ModelSpec) -> None:
         self._alphabet = spec.alphabet
         self._space = spec.alphabet.blank if spec.alphabet.space is None else spec.alphabet.space
-        self._pause_frames = max(1, round(pause_seconds / spec.model.frame_seconds))
+        self._pause_frames = max(1, round(_CLOSING_PAUSE_SECONDS / spec.model.frame_seconds))
         self._longest = max(2, round(_LONGEST_SPAN_SECONDS / spec.model.frame_seconds))
         self._start = 0
         self._held = [np.zeros((0, spec.alphabet.num_classes), np.float32)]

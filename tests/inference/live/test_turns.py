@@ -51,7 +51,7 @@ def test_a_long_first_vowel_is_kept_though_no_floor_was_known(silence_seconds):
     vowel = 0.2 * np.sin(np.arange(RATE * 7 // 10, dtype=np.float32) / 5)
     audio = np.concatenate([room(silence_seconds) * 0, vowel, synthesize("ace")[RATE // 10 :]])
     ((start, *_),) = turns_of([audio], PauseRule(0.5))
-    assert silence_seconds - 0.1 <= start <= silence_seconds
+    assert silence_seconds - 0.2 <= start <= silence_seconds
 
 
 def test_a_higher_threshold_needs_louder_speech():
