@@ -22,7 +22,7 @@ def playwright():
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
     path = tmp_path_factory.mktemp("microphone") / "speech.wav"
-    soundfile.write(path, live.talk(2, "bad cab", 1.5, "ace", 1), RATE)
+    soundfile.write(path, live.talk(2, "bad cab ", 1.5, "ace", 1), RATE)
     return path
 
 
