@@ -6,8 +6,8 @@ import numpy as np
 
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.decoding.greedy import label_runs
-from deepspeech_tf.decoding.words import join_words
 from deepspeech_tf.inference.long_audio.voice_activity import runs
+from deepspeech_tf.text.tokenizer import Tokenizer
 
 _CLOSING_PAUSE_SECONDS = 1.0
 _LONGEST_SPAN_SECONDS = 30.0
@@ -19,6 +19,12 @@ class EndpointedSpan:
 
     start: int
     log_probs: np.ndarray
+
+
+def greedy_text(path: np.ndarray, tokenizer: Tokenizer) -> str:
+    """The text that greedy decoding gives for `path` [frames]. More frames only add to it."""
+    labels, _, _ = label_runs(path, tokenizer.blank)
+    return " ".join(filter(None, tokenizer.decode(labels.tolist()).split(" ")))
 
 
 class Endpointer:
@@ -50,8 +56,7 @@ class Endpointer:
 
     def open_text(self) -> str:
         """The greedy reading of the open span."""
-        labels, _, _ = label_runs(self._path, self._alphabet.blank)
-        return join_words(self._alphabet.decode(labels.tolist()).split(" "))
+        return greedy_text(self._path, self._alphabet)
 
     def _closed_frames(self) -> int:
         path = self._path[: self._longest]
