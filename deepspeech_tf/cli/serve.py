@@ -4,7 +4,7 @@ import importlib.util
 import os
 from typing import NoReturn
 
-from deepspeech_tf.cli.command import Command
+from deepspeech_tf.cli.command import Command, with_stored_decoder
 from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.errors import UserError
 
@@ -23,7 +23,9 @@ def _serve(config: ServeConfig) -> NoReturn:
     os._exit(128 + serve(config))
 
 
-COMMAND = Command("serve", __doc__, ServeConfig, _serve)
+COMMAND = Command(
+    "serve", __doc__, ServeConfig, _serve, build_config=with_stored_decoder(ServeConfig)
+)
 
 if __name__ == "__main__":
     COMMAND.main()

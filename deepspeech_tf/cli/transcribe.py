@@ -4,7 +4,7 @@ import io
 import sys
 from typing import cast
 
-from deepspeech_tf.cli.command import Command
+from deepspeech_tf.cli.command import Command, with_stored_decoder
 from deepspeech_tf.config.inference import TranscribeConfig
 from deepspeech_tf.errors import UserError
 
@@ -29,7 +29,12 @@ def _transcribe(config: TranscribeConfig, inputs: list[str]) -> int:
 
 
 COMMAND = Command(
-    "transcribe", __doc__, TranscribeConfig, _transcribe, arguments="FILE_OR_FOLDER... | -"
+    "transcribe",
+    __doc__,
+    TranscribeConfig,
+    _transcribe,
+    arguments="FILE_OR_FOLDER... | -",
+    build_config=with_stored_decoder(TranscribeConfig),
 )
 
 if __name__ == "__main__":

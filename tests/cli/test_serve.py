@@ -87,7 +87,7 @@ class StuckModel:
             threading.Event().wait()
         return [np.zeros((1, int(sys.argv[3])), np.float32)]
 
-transcriber.ExportedModel = StuckModel
+transcriber.load_runtime = StuckModel
 server._DRAIN_SECONDS = float(sys.argv[2])
 COMMAND.main(sys.argv[4:])
 """

@@ -27,7 +27,9 @@ HEAD = {"conv_channels": 6, "n_hidden": 5, "rnn_layers": 1}
 ONE_LAYER = SMALL | {"rnn_layers": 1}
 TUNED = {"tune_encoder": True, "pretrained_head": "linear", "pretrained_layers": (1,)}
 QUICK = {
-    "deep_speech_2": ONE_LAYER | TWO_D | {"rnn_type": "gru", "features": "mfcc", "mfcc_coefficients": 9},
+    "deep_speech_2": ONE_LAYER
+    | TWO_D
+    | {"rnn_type": "gru", "features": "mfcc", "mfcc_coefficients": 9},
     "w2v_bert": HEAD | {"pretrained": tiny_model("w2v_bert"), "pretrained_layers": (1,)},
     "wav2vec2": TUNED | {"pretrained": tiny_model("wav2vec2")},
     "whisper": TUNED | {"pretrained": tiny_model("whisper")},

@@ -16,12 +16,12 @@ import numpy as np
 import openai
 import pytest
 import soundfile
-from deepspeech_tf.inference.runtimes.exported_model import ExportedModel
 from openai.types.audio import TranscriptionVerbose
 from prometheus_client.parser import text_string_to_metric_families
 
 from deepspeech_tf.cli import transcribe
 from deepspeech_tf.config.inference import ServeConfig
+from deepspeech_tf.inference.runtimes.saved_model import SavedModelRuntime
 from deepspeech_tf.serving import connections, uploads
 from deepspeech_tf.serving.app import Service
 from tests.support.live import listening
@@ -177,9 +177,9 @@ def test_broken_forms_get_400_in_the_error_form(client):
 
 def test_concurrent_requests_share_batches_and_keep_their_own_text(client, monkeypatch):
     texts = [text for text in sentences(200) if len(text) == 7][:MAX_REQUESTS]
-    release, log_probs = threading.Event(), ExportedModel.log_probs
+    release, log_probs = threading.Event(), SavedModelRuntime.log_probs
     monkeypatch.setattr(
-        ExportedModel, "log_probs", lambda *given: release.wait(60) and log_probs(*given)
+        SavedModelRuntime, "log_probs", lambda *given: release.wait(60) and log_probs(*given)
     )
     calls_before = metric(client, "deepspeech_batch_clips_count")
     with ThreadPoolExecutor(len(texts)) as pool:
@@ -261,10 +261,10 @@ def test_the_oldest_idle_connections_make_room_and_requests_stay(client, monkeyp
 
 
 def test_a_request_may_take_longer_than_a_connection_may_idle(client, monkeypatch):
-    log_probs = ExportedModel.log_probs
+    log_probs = SavedModelRuntime.log_probs
     monkeypatch.setattr(connections, "_IDLE_SECONDS", 0.5)
     monkeypatch.setattr(
-        ExportedModel, "log_probs", lambda *given: time.sleep(0.8) or log_probs(*given)
+        SavedModelRuntime, "log_probs", lambda *given: time.sleep(0.8) or log_probs(*given)
     )
     url, headers = client.base_url.join(PATH), client.headers
     reply = httpx.post(url, files={"file": SPEECH}, headers=headers, trust_env=False, timeout=60)
@@ -287,7 +287,7 @@ def test_a_failure_of_the_model_is_a_500_that_reveals_nothing(client, monkeypatc
         raise MemoryError("a private detail")
 
     with monkeypatch.context() as patch:
-        patch.setattr(ExportedModel, "log_probs", fail)
+        patch.setattr(SavedModelRuntime, "log_probs", fail)
         reply = client.post(PATH, files={"file": SPEECH}, headers={"Connection": "close"})
     assert (reply.status_code, reply.json()["error"]["type"]) == (500, "server_error")
     assert "private" not in reply.text
