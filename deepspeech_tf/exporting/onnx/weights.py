@@ -63,7 +63,7 @@ def _multiply_in_integers(graph: onnx.GraphProto, kernels: set[str]) -> None:
     for each in all_graphs(graph):
         for index, node in reversed([*enumerate(each.node)]):
             if node.op_type == "MatMul" and node.input[1] in kernels:
-                replacement = _integer_product(*node.input, node.output[0])
+                replacement = _integer_product(node.input[0], node.input[1], node.output[0])
                 del each.node[index]
                 _insert(each, index, replacement)
 
