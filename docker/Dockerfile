@@ -45,9 +45,14 @@ COPY . .
 RUN uv pip install --quiet --no-cache --no-deps --compile-bytecode --prefix /package .
 
 
+# NumPy's tests and ONNX Runtime's tools for converting models are never imported.
 FROM base AS onnx
 COPY --from=requirements /source/onnx.txt /opt/requirements/
-RUN pip install --no-cache-dir --no-deps --requirement /opt/requirements/onnx.txt
+RUN pip install --no-cache-dir --no-deps --requirement /opt/requirements/onnx.txt \
+    && find /opt/venv/lib/python3*/site-packages/numpy -name tests -prune -exec rm -r {} + \
+    && rm -r /opt/venv/lib/python3*/site-packages/onnxruntime/quantization \
+        /opt/venv/lib/python3*/site-packages/onnxruntime/tools \
+        /opt/venv/lib/python3*/site-packages/onnxruntime/transformers
 
 
 # With no compiler in the image, the C++ headers of TensorFlow are 400 MB of dead weight.
