@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from inference_setup import publish_report, read_clips
 
-from deepspeech_tf.artifacts.checkpoints import read_best
 from deepspeech_tf.cli.parsing import parse
 from deepspeech_tf.config.decoding import DEFAULT_BEAM_WIDTH, DecoderConfig
 from deepspeech_tf.config.evaluation import ScoringConfig
 from deepspeech_tf.decoding.alignment import align
 from deepspeech_tf.decoding.decoder import Decoder
-from deepspeech_tf.evaluation.scoring_set import run_acoustic_model
+from deepspeech_tf.evaluation.acoustic_models import BestCheckpoint
+from deepspeech_tf.evaluation.scoring_set import listen
 from deepspeech_tf.text.error_rates import ErrorCounts, count_errors
 
 PIECE_SECONDS = 30
@@ -48,11 +48,11 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--report_file", help="Also write the figures here, as JSON.")
     flags, decoder_flags = parser.parse_known_args()
-    spec = read_best(flags.checkpoint_dir).spec
+    model = BestCheckpoint(ScoringConfig(checkpoint_dir=flags.checkpoint_dir))
+    spec = model.spec
     alphabet, frame_seconds = spec.alphabet, spec.model.frame_seconds
     clips = read_clips(flags.files, spec.text)
-    scoring = ScoringConfig(checkpoint_dir=flags.checkpoint_dir)
-    heard = [(probs, clips[index].text) for index, probs, _ in run_acoustic_model(scoring, clips)]
+    heard = [(probs, clips[index].text) for index, probs, _ in listen(model, clips)]
     short = [log_probs for log_probs, _ in heard]
     joined = np.concatenate(short)
     audio_seconds = len(joined) * frame_seconds

@@ -38,7 +38,7 @@ def measure(flags: list[str], folder: str) -> dict[str, float]:
             assembly.encoder.front_end,
             timeline.rows_at,
             steps,
-            config.batch_size,
+            timeline.sizes.fixed_rows,
         )
 
     started = time.process_time()
@@ -49,7 +49,7 @@ def measure(flags: list[str], folder: str) -> dict[str, float]:
     all_frames = sum(part.inputs.shape[0] * part.inputs.shape[1] for part in parts)
 
     dataset = epochs(2, 2 + ROUNDS)
-    step = assembly.train_step(dataset.element_spec)
+    step = assembly.train_step(dataset.element_spec, timeline.sizes.most_rows)
     fresh = iter(dataset)
     seconds = median_seconds(
         {

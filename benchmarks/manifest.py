@@ -22,6 +22,7 @@ import soundfile
 from inference_setup import publish_report, run_command
 
 from deepspeech_tf.config.corpus import CheckConfig
+from deepspeech_tf.data.batch_sizes import ByRows
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.duration_cache import DurationCache
 from deepspeech_tf.data.plan import plan_epoch
@@ -69,7 +70,7 @@ def screen_and_plan(manifest: Path) -> dict[str, Any]:
     config = CheckConfig(files=manifest)
     corpus = screen_for_training([manifest], config, config, manifest.parent)
     durations = np.array([row.duration for row in corpus.utterances])
-    batches = plan_epoch(durations, seed=0, epoch=1, batch_size=BATCH_SIZE)
+    batches = plan_epoch(durations, seed=0, epoch=1, sizes=ByRows(len(durations), BATCH_SIZE))
     return {
         "rows": corpus.rows_read,
         "planned": sum(map(len, batches)),

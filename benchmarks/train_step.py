@@ -15,6 +15,7 @@ from interleaving import median_seconds
 from deepspeech_tf import TrainConfig
 from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.cluster.devices import visible_devices
+from deepspeech_tf.data.batch_sizes import ByRows
 from deepspeech_tf.data.plan import plan_epoch
 from deepspeech_tf.files import write_json
 from deepspeech_tf.loading.batches import Batch
@@ -44,7 +45,8 @@ def keep_freed_memory() -> None:
 def an4_batches(config: TrainConfig) -> list[Batch]:
     """The short, middle and long thirds of a real epoch's batches, each by its median."""
     seconds = np.quantile(AN4_DECILES, np.linspace(0, 1, 55 * BATCH_SIZE))
-    batches = sorted((seconds[batch] for batch in plan_epoch(seconds, 1, 1, BATCH_SIZE)), key=sum)
+    sizes = ByRows(len(seconds), BATCH_SIZE)
+    batches = sorted((seconds[batch] for batch in plan_epoch(seconds, 1, 1, sizes)), key=sum)
     return [random_batch(config, batches[len(batches) * sixth // 6]) for sixth in (1, 3, 5)]
 
 

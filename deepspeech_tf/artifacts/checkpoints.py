@@ -7,6 +7,7 @@ import collections
 import contextlib
 import dataclasses
 import errno
+import io
 import json
 import logging
 import re
@@ -94,41 +95,50 @@ def read_latest(folder: str | Path) -> Checkpoint | None:
     """The newest whole checkpoint, or None if the folder has never held one."""
     paths = checkpoint_paths(folder)
     for path in paths.values():
-        if checkpoint := _read_if_whole(path):
+        if checkpoint := _read_if_whole(path, to_resume=True):
             return checkpoint
     if paths:
-        raise UserError(
-            f"Every checkpoint in {folder} is damaged: restore one from a copy, or start again "
-            "with another --checkpoint_dir."
-        )
+        raise _all_damaged(folder)
     return None
 
 
 def read_best(folder: str | Path) -> Checkpoint:
     """The checkpoint that did best on the dev set, or the latest where there was none.
 
-    `folder` may also be one checkpoint's file.
+    `folder` may also be one checkpoint's file. Only the inference weights are read and verified.
     """
     if Path(folder).is_file():
-        if checkpoint := _read_if_whole(Path(folder)):
+        if checkpoint := _read_if_whole(Path(folder), to_resume=False):
             return checkpoint
         raise UserError(f"{folder} is not a whole checkpoint: give the folder of a training run.")
-    latest = read_latest(folder)
-    if latest is None:
+    paths = checkpoint_paths(folder)
+    if not paths:
         raise UserError(
             f"{folder} holds no checkpoint: give the --checkpoint_dir of a training run."
         )
-    if latest.best_step in (None, latest.step):
-        return latest
-    if best := read_step(folder, latest.best_step or 0):
-        return best
-    log.warning(
-        "The best checkpoint, step %s, is lost: using the latest. `deepspeech-tf train "
-        "--checkpoint_dir=%s` chooses the best again.",
-        latest.best_step,
-        folder,
+    for step, path in paths.items():
+        best_step = step
+        with contextlib.suppress(_Damaged), _opened(path) as (_, saved):
+            best_step = step if saved["best_step"] is None else saved["best_step"]
+        if best_step != step and (best := read_step(folder, best_step)):
+            return best
+        if latest := _read_if_whole(path, to_resume=False):
+            if best_step != step:
+                log.warning(
+                    "The best checkpoint, step %s, is lost: using the latest. `deepspeech-tf "
+                    "train --checkpoint_dir=%s` chooses the best again.",
+                    best_step,
+                    folder,
+                )
+            return latest
+    raise _all_damaged(folder)
+
+
+def _all_damaged(folder: str | Path) -> UserError:
+    return UserError(
+        f"Every checkpoint in {folder} is damaged: restore one from a copy, or start again with "
+        "another --checkpoint_dir."
     )
-    return latest
 
 
 def kept_paths(folder: str | Path) -> dict[int, Path]:
@@ -137,8 +147,9 @@ def kept_paths(folder: str | Path) -> dict[int, Path]:
 
 
 def read_step(folder: str | Path, step: int) -> Checkpoint | None:
+    """With its inference weights alone."""
     path = kept_paths(folder).get(step)
-    return _read_if_whole(path) if path else None
+    return _read_if_whole(path, to_resume=False) if path else None
 
 
 def read_spec(folder: str | Path) -> ModelSpec | None:
@@ -165,19 +176,16 @@ def keep_former_best(folder: Path, step: int) -> None:
         log.warning("The best checkpoint so far is kept as %s.", kept)
 
 
-def _read_if_whole(path: Path) -> Checkpoint | None:
+def _read_if_whole(path: Path, *, to_resume: bool) -> Checkpoint | None:
     def load(name: str) -> np.ndarray:
-        with archive.open(f"{name}.npy") as member:
-            return np.load(member, allow_pickle=False)
+        # Read whole first, so that its checksum is verified before NumPy trusts its header.
+        return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
 
     try:
         with _opened(path) as (archive, saved):
-            if damaged := archive.testzip():
-                raise zipfile.BadZipFile(f"{damaged} fails its checksum")
-            arrays = {
-                group: {name: load(f"{group}/{name}") for name in names}
-                for group, names in saved["arrays"].items()
-            }
+            stored = saved["arrays"]
+            groups = stored if to_resume else ["average" if stored.get("average") else "model"]
+            arrays = {g: {name: load(f"{g}/{name}") for name in stored[g]} for g in groups}
             spec = ModelSpec.from_json(saved["spec"])
             frozen = saved.get("frozen")
             frozen = frozen and FrozenWeights(path.parent, frozen["file"], frozen["arrays"])

@@ -45,7 +45,19 @@ class RunConfig(Settings):
         None, "Total updates, instead of --epochs.", at_least=1, replaces="epochs"
     )
     batch_size: int = setting(
-        16, "Utterances per update, over all devices together.", at_least=1, at_most=65536
+        16,
+        "Utterances per update, over all devices together.",
+        at_least=1,
+        at_most=65536,
+        replaces="batch_seconds",
+    )
+    batch_seconds: float | None = setting(
+        None,
+        "Most seconds of padded audio per update, over all devices together, instead of "
+        "--batch_size. Short clips then come many at a time, and long ones few.",
+        above=0,
+        at_most=100_000,
+        replaces="batch_size",
     )
     random_seed: int = setting(
         1, "Seed of the weights, batch order, augmentation and dropout.", at_least=0, below=2**31
@@ -195,7 +207,9 @@ class TrainConfig(
             )
         if self.epochs and self.max_steps:
             raise UserError("--epochs and --max_steps set the same thing: give only one.")
-        if self.accumulation_steps > self.batch_size:
+        if self.batch_seconds and self.batch_size != RunConfig.batch_size:
+            raise UserError("--batch_size and --batch_seconds set the same thing: give only one.")
+        if self.accumulation_steps > self.batch_size and not self.batch_seconds:
             raise UserError("--accumulation_steps exceeds --batch_size: lower it.")
         if not self.dev_files and self.lr_schedule == "plateau":
             raise UserError("--lr_schedule=plateau watches the dev set: add --dev_files.")

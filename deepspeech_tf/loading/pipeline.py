@@ -4,7 +4,7 @@ import atexit
 import contextlib
 import itertools
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,10 @@ def distributed_batches(
     steps: range,
     batch_size: int | None,
     parts: int = 1,
+    trials: Sequence[Rows] = (),
 ) -> Any:
     """For each of `steps`, the global batch `rows_at(step)` as `parts` per-replica Batches.
+    The batches of `trials` come before them.
 
     Rows are dealt out like cards, first to parts and then to replicas, so that all get about
     the same lengths. Whatever a short or uneven batch leaves empty is filler. Without a
@@ -41,9 +43,12 @@ def distributed_batches(
         def load(number: np.ndarray) -> list[np.ndarray]:
             index, part = divmod(int(number) // local_replicas, parts)
             replica = context.input_pipeline_id * local_replicas + int(number) % local_replicas
-            step = steps.start + index
-            batch = rows_at(step) if step in steps else Rows(np.zeros(0, int))
-            rows = fixed_rows or max(-(-len(batch.indices) // replicas), 1)
+            step = steps.start + max(index - len(trials), 0)
+            if index < len(trials):
+                batch = trials[index]
+            else:
+                batch = rows_at(step) if step in steps else Rows(np.zeros(0, int))
+            rows = fixed_rows or max(-(-len(batch.indices) // (parts * replicas)), 1)
             loaded = loader.load(step, batch, part + parts * (replica + replicas * np.arange(rows)))
             return list(tf.nest.flatten(loaded))
 

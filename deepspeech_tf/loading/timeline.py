@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from deepspeech_tf.config.training import DEFAULT_EPOCHS, DEFAULT_MIN_STEPS, RunConfig
-from deepspeech_tf.data.plan import batches_per_epoch, plan_epoch, plan_speeds
+from deepspeech_tf.data.batch_sizes import BatchSizes, ByRows
+from deepspeech_tf.data.plan import plan_epoch, plan_speeds, sizes_by_seconds
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.loading.batches import Rows
 
@@ -25,6 +26,7 @@ class PlanStart:
     steps_per_epoch: int
     step: int = 0
     epoch: int = 0
+    batch_seconds: float | None = None
 
     def epochs_done(self, step: int) -> float:
         return self.epoch + (step - self.step) / self.steps_per_epoch
@@ -40,9 +42,9 @@ def fingerprint(utterances: Sequence[Utterance]) -> str:
 
 
 def first_plan(utterances: Sequence[Utterance], config: RunConfig, speed_reach: float) -> PlanStart:
-    per_epoch = batches_per_epoch(len(utterances), config.batch_size)
-    corpus = fingerprint(utterances)
-    return PlanStart(corpus, config.batch_size, config.random_seed, speed_reach, per_epoch)
+    settings = config.batch_size, config.random_seed, speed_reach
+    plan = PlanStart(fingerprint(utterances), *settings, 0, batch_seconds=config.batch_seconds)
+    return dataclasses.replace(plan, steps_per_epoch=len(Timeline(utterances, plan).sizes.ordered))
 
 
 def total_steps(plan: PlanStart, config: RunConfig) -> int:
@@ -58,22 +60,29 @@ class Timeline:
     def __init__(self, utterances: Sequence[Utterance], plan: PlanStart) -> None:
         self._plan = plan
         self.durations = np.array([row.duration for row in utterances], float)
+        self.sizes: BatchSizes = (
+            sizes_by_seconds(self.durations, plan.batch_seconds, plan.speed_reach)
+            if plan.batch_seconds
+            else ByRows(len(utterances), plan.batch_size)
+        )
         # The pipeline runs a little ahead of the loop, so two epochs can be in use at once.
         self._epoch_plan = functools.lru_cache(maxsize=3)(self._plan_epoch)
 
     def _plan_epoch(self, epoch: int) -> list[Rows]:
         plan = self._plan
         speeds = plan_speeds(len(self.durations), plan.seed, epoch, plan.speed_reach)
-        batches = plan_epoch(self.durations, plan.seed, epoch, plan.batch_size, plan.speed_reach)
+        batches = plan_epoch(self.durations, plan.seed, epoch, self.sizes, plan.speed_reach)
         return [Rows(batch, speeds[batch]) for batch in batches]
 
     def rows_at(self, step: int) -> Rows:
         epochs, index = divmod(step - 1 - self._plan.step, self._plan.steps_per_epoch)
         return self._epoch_plan(self._plan.epoch + epochs)[index]
 
-    def worst_rows(self) -> Rows:
-        longest = np.argsort(-self.durations)[: self._plan.batch_size]
-        return Rows(longest, np.full(len(longest), 1 - self._plan.speed_reach))
+    def worst_batches(self, shares: int) -> list[Rows]:
+        """Those that need most memory, when each is dealt out to so many parts and replicas."""
+        order = np.argsort(self.durations)
+        batches = [order[rows][::-1] for rows in self.sizes.worst(shares)]
+        return [Rows(batch, np.full(len(batch), 1 - self._plan.speed_reach)) for batch in batches]
 
     def ends_epoch(self, step: int) -> bool:
         return (step - self._plan.step) % self._plan.steps_per_epoch == 0

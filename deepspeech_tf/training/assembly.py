@@ -25,13 +25,13 @@ class Assembly:
         heads = heads_of(spec, config.extra_head_weights)
         self.objective = Objective(model, heads, on_gpu, config.ctc_form)
 
-    def train_step(self, batch_spec: Any) -> TrainStep:
+    def train_step(self, batch_spec: Any, most_rows: int | None = None) -> TrainStep:
         return TrainStep(
             self.variables,
             self.objective,
             self._config,
             batch_spec,
-            batch_size=self._config.batch_size,
+            batch_size=most_rows or self._config.batch_size,
             seed=self._config.random_seed,
             reports_gradients=self._config.histogram_steps > 0,
         )

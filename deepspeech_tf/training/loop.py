@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import logging
+import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,14 +18,15 @@ from deepspeech_tf.artifacts.frozen_weights import FrozenWeights
 from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.data.plan import SCORING_SECONDS_PER_ROW
 from deepspeech_tf.errors import TrainingStopped
-from deepspeech_tf.loading.batches import Rows
 from deepspeech_tf.loading.pipeline import distributed_batches, reading
 from deepspeech_tf.loading.timeline import Timeline, total_steps
 from deepspeech_tf.training.assembly import Assembly
 from deepspeech_tf.training.inputs import Inputs
 from deepspeech_tf.training.reporting.plateau import PlateauWatch
 from deepspeech_tf.training.reporting.reporter import Reporter
+from deepspeech_tf.training.saving import BackgroundSaver
 from deepspeech_tf.training.scoring import Scorer
 from deepspeech_tf.training.selection import Selection, yardstick
 from deepspeech_tf.training.state import RunState
@@ -55,27 +57,34 @@ class Loop:
         self._timeline = Timeline(inputs.train.utterances, state.plan)
         self._total = total_steps(state.plan, config)
         self._steps = range(state.step + 1, self._total + 1)
+        shares = config.accumulation_steps * workers.strategy.num_replicas_in_sync
+        self._trials, sizes = self._timeline.worst_batches(shares), self._timeline.sizes
         self._dataset = distributed_batches(
             workers.strategy,
             inputs.train,
             assembly.encoder.front_end,
-            self._rows_at,
-            range(state.step, self._total + 1),
-            config.batch_size,
+            self._timeline.rows_at,
+            self._steps,
+            sizes.fixed_rows,
             config.accumulation_steps,
+            self._trials,
         )
-        self._step = assembly.train_step(self._dataset.element_spec)
+        self._step = assembly.train_step(self._dataset.element_spec, sizes.most_rows)
         self._health = StepHealth(inputs.train.utterances, config.max_rejected_share)
         warmup = config.warmup_steps + config.head_only_steps
         is_pretrained = bool(config.pretrained)
         self._plateau = PlateauWatch(inputs.train.utterances, self._total, warmup, is_pretrained)
         self._reporter: Reporter | None = None
+        self._saver = BackgroundSaver(self._folder, config.max_to_keep)
         self._last_save = time.monotonic()
 
     @functools.cached_property
     def _validator(self) -> Validator:
         config, inputs = self._config, self._inputs
-        part_size = -(-config.batch_size // config.accumulation_steps)
+        size = config.batch_size
+        if config.batch_seconds:
+            size = math.ceil(config.batch_seconds / SCORING_SECONDS_PER_ROW)
+        part_size = -(-size // config.accumulation_steps)
         # Without a dev set, the sample transcripts come from the training set.
         watched = inputs.dev or dataclasses.replace(inputs.train, augmenter=None)
         rows = config.dev_batch_size or part_size
@@ -96,7 +105,7 @@ class Loop:
 
     def run(self) -> None:
         config, state = self._config, self._state
-        with contextlib.ExitStack() as stack:
+        with self._saver, contextlib.ExitStack() as stack:
             if self._workers.cluster.is_chief:
                 reporter = Reporter(
                     config,
@@ -129,19 +138,16 @@ class Loop:
         self._save()
         self._stop_for(self._stops.agreed)
 
-    def _rows_at(self, step: int) -> Rows:
-        """The plan's batch; or, in the place before the first step, the worst."""
-        return self._timeline.rows_at(step) if step in self._steps else self._timeline.worst_rows()
-
     def _try_worst_batch(self, batches: Iterator[Any]) -> None:
         """Run out of memory now, if ever. Summing a gradient changes no variable."""
         self._stops.expect_progress()
         seconds = self._timeline.durations.max()
         log.info("Trying the largest batch first, with clips of up to %.1f s.", seconds)
-        part, *_ = itertools.islice(batches, self._config.accumulation_steps)
-        sums = self._step.sum_part(part, tf.constant(0, tf.int64))
-        for losses in self._workers.strategy.experimental_local_results(sums.losses):
-            losses.numpy()  # A GPU reports its errors only when asked for a result.
+        for _ in self._trials:
+            part, *_ = itertools.islice(batches, self._config.accumulation_steps)
+            sums = self._step.sum_part(part, tf.constant(0, tf.int64))
+            for losses in self._workers.strategy.experimental_local_results(sums.losses):
+                losses.numpy()  # A GPU reports its errors only when asked for a result.
 
     def _run_steps(self, batches: Iterator[Any]) -> None:
         config, state = self._config, self._state
@@ -180,7 +186,9 @@ class Loop:
             self._save()
         self._stop_for(stop_signal)
         if not self._is_evaluation_due():
+            self._saver.raise_if_failed()
             return
+        self._saver.wait()  # The evaluation may read the checkpoints, or be killed for memory.
         best_before = (state.yardstick, state.best_step)
         if scores := self._selection.evaluate(state):
             state.record_evaluation(scores, config.best_metric, config)
@@ -205,6 +213,7 @@ class Loop:
 
     def _save(self) -> None:
         if self._workers.cluster.is_chief:
+            self._saver.wait()  # So that memory never holds two copies.
             state = self._state
             checkpoint = checkpoints.Checkpoint(
                 state.step,
@@ -214,5 +223,5 @@ class Loop:
                 self._variables.arrays(),
                 self._frozen,
             )
-            checkpoints.write(self._folder, checkpoint, self._config.max_to_keep)
+            self._saver.start(checkpoint)
         self._last_save = time.monotonic()

@@ -80,7 +80,7 @@ def resumed_state(checkpoint: Checkpoint, fresh: RunState, is_best_lost: bool) -
     plan = PlanStart(**known_fields(checkpoint.state["plan"], PlanStart))
     state = RunState(**{**known_fields(checkpoint.state, RunState), "plan": plan})
     names = {"corpus": "The corpus", "batch_size": "--batch_size", "seed": "--random_seed"}
-    names["speed_reach"] = "--speed_perturbation"
+    names |= {"speed_reach": "--speed_perturbation", "batch_seconds": "--batch_seconds"}
     changes = [
         f"{name} changed from {getattr(state.plan, field)} to {getattr(fresh.plan, field)}"
         for field, name in names.items()

@@ -29,7 +29,8 @@ from deepspeech_tf.training.state import RunState, require_same_model, resumed_s
 log = logging.getLogger(__name__)
 
 _MEMORY_CURE = (
-    "Raise --accumulation_steps, lower --batch_size, --dev_batch_size or --max_duration, or use "
+    "Raise --accumulation_steps, lower --batch_size, --batch_seconds, "
+    "--dev_batch_size or --max_duration, or use "
     "--precision=mixed_float16."
 )
 

@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 
-from deepspeech_tf.data.plan import batches_per_epoch, plan_epoch, plan_speeds
+from deepspeech_tf.data import plan
+from deepspeech_tf.data.batch_sizes import ByRows
+from deepspeech_tf.data.plan import plan_speeds, sizes_by_seconds
+
+
+def plan_epoch(durations, seed, epoch, size, reach=0):
+    return plan.plan_epoch(durations, seed, epoch, ByRows(len(durations), size), reach)
 
 
 def as_lists(batches):
@@ -15,7 +21,7 @@ def test_every_utterance_comes_once_and_the_plan_is_pure(seed):
     durations = random.uniform(0.2, 20, count)
     batches = plan_epoch(durations, seed, epoch, size)
     assert sorted(np.concatenate(batches)) == list(range(count))
-    assert len(batches) == batches_per_epoch(count, size)
+    assert len(batches) == -(-count // size)
     assert sum(len(batch) != size for batch in batches) <= 1
     assert as_lists(batches) == as_lists(plan_epoch(durations.copy(), seed, epoch, size))
 
@@ -35,3 +41,31 @@ def test_batches_stay_tight_when_speeds_change():
     played = durations / plan_speeds(2000, 1, 1, 0.2)
     batches = plan_epoch(durations, 1, 1, 16, 0.2)
     assert played.sum() / sum(played[batch].max() * 16 for batch in batches) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_batch_by_seconds_passes_its_limit_and_none_is_worse_than_the_trials(seed):
+    random = np.random.default_rng(seed)
+    durations = random.lognormal(1.5, random.uniform(0, 1), random.integers(1, 400))
+    seconds, reach, shares = random.uniform(5, 300), random.choice([0, 0.1, 0.155]), seed % 5 + 1
+    sizes = sizes_by_seconds(durations, seconds, reach)
+
+    def share_of(lengths):
+        return -(-len(lengths) // shares) * lengths.max()
+
+    trials = [np.sort(durations)[rows] / (1 - reach) for rows in sizes.worst(shares)]
+    assert trials[0].max() == durations.max() / (1 - reach)
+    for epoch in range(4):
+        batches = plan.plan_epoch(durations, seed, epoch, sizes, reach)
+        assert sorted(np.concatenate(batches)) == [*range(len(durations))]
+        assert sorted(map(len, batches)) == sorted(sizes.ordered)
+        lengths = durations / plan_speeds(len(durations), seed, epoch, reach)
+        for batch in batches:
+            assert len(batch) == 1 or len(batch) * lengths[batch].max() <= seconds
+        assert max(share_of(lengths[b]) for b in batches) <= 1.07 * max(map(share_of, trials))
+
+
+def test_batches_by_seconds_are_nearly_full():
+    durations = np.random.default_rng(0).uniform(1, 20, 5000)
+    batches = plan.plan_epoch(durations, 1, 1, sizes_by_seconds(durations, 400, 0))
+    assert 0.88 < durations.sum() / (400 * len(batches)) < 1

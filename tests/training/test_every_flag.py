@@ -142,6 +142,7 @@ CLAIMS = {
     ),
     "max_steps": (1, lambda _, new: new.saved.step == 1, {}),
     "batch_size": (3, lambda _, new: new["utterances"] == [3, 1], {}),
+    "batch_seconds": (0.9, lambda _, new: new["utterances"] == [1, 2], {"batch_size": 16}),
     "random_seed": (2, first_loss, {}),
     "init_from": ("$/source", says("Loaded from step 2"), {}),
     "frozen_layers": (1, says("Frozen: conv_1"), {"init_from": "$/source"}),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from deepspeech_tf import UserError, train
+from deepspeech_tf import TrainConfig, UserError, train
 from deepspeech_tf.artifacts.checkpoints import read_latest
 from tests.support import runs, tones
 
@@ -36,6 +36,18 @@ def test_accumulation_gives_the_same_losses(corpus, tmp_path):
         np.testing.assert_allclose(
             runs.series(tmp_path / f"{parts}"), runs.series(tmp_path / "1"), atol=1e-3
         )
+
+
+def test_batches_by_seconds_hold_on_other_devices_and_across_a_resume(corpus, tmp_path):
+    settings = {"batch_size": 16, "batch_seconds": 6, "normalization": "layer", "epochs": 2}
+    settings |= {"dropout_rate": 0.2, "decay_steps": 9}
+    whole, moved = tmp_path / "whole", tmp_path / "moved"
+    train(runs.config(corpus, whole, **settings))
+    train(runs.config(corpus, moved, **settings | {"epochs": None, "max_steps": 2}))
+    train(TrainConfig(checkpoint_dir=moved, epochs=2, cpu_replicas=2, accumulation_steps=2))
+    sizes = runs.series(whole, "utterances")
+    assert sum(sizes) == 2 * 17 and len({*sizes}) > 1 and runs.series(moved, "utterances") == sizes
+    np.testing.assert_allclose(runs.series(moved), runs.series(whole), atol=1e-3)
 
 
 @pytest.mark.parametrize("settings", [{"num_gpus": 99}, {"gpu_ids": (99,)}])
