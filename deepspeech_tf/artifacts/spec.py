@@ -1,5 +1,6 @@
 """What a model is, apart from its weights. Checkpoints and exports both carry it."""
 
+import base64
 import dataclasses
 from typing import Any
 
@@ -10,6 +11,7 @@ from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
 from deepspeech_tf.config.settings import known_fields
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.subwords import Subwords, subwords_of
 from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
 _ENCODERS: dict[str, Any] = {
@@ -39,18 +41,25 @@ class ModelSpec:
         The rule for tags does not count: it cleans transcripts, and changes no word's spelling.
         """
         respells = self.text.cased_letters or self.text.replacements
-        return not (respells or has_long_labels(self.alphabet) or "encoder" in self.model.to_json())
+        is_new = self.to_json().keys() & {"encoder", "subwords"}
+        return not (respells or has_long_labels(self.alphabet) or is_new)
 
     def as_flags(self) -> dict[str, Any]:
-        return self.model.as_flags() | self.text.as_flags()
+        return (
+            self.model.as_flags() | self.text.as_flags() | {"subwords": subwords_of(self.alphabet)}
+        )
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        stored = {
             **self.model.to_json(),
             "text": dataclasses.asdict(self.text),
             "alphabet": list(self.alphabet.symbols),
             "phonemes": list(self.phonemes.symbols),
         }
+        if isinstance(self.alphabet, Subwords):
+            model = base64.b64encode(self.alphabet.model).decode()
+            stored["subwords"] = {"model": model, "most": self.alphabet.most}
+        return stored
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "ModelSpec":
@@ -58,11 +67,15 @@ class ModelSpec:
         encoder = saved.pop("encoder", "deep_speech_2")
         if encoder not in _ENCODERS:
             raise UserError(f"This release lacks the encoder {encoder!r}: upgrade deepspeech-tf.")
+        tokenizer: Tokenizer = Alphabet(tuple(saved["alphabet"]))
+        if learnt := known_fields(saved.pop("subwords", {}), Subwords):
+            model = base64.b64decode(learnt["model"], validate=True)
+            tokenizer = Subwords(tokenizer.symbols, model, learnt["most"])
         known_fields(saved, cls)
         return cls(
             _ENCODERS[encoder].from_json(saved["model"]),
             TextConfig.from_json(saved["text"]),
-            Alphabet(tuple(saved["alphabet"])),
+            tokenizer,
             Alphabet(tuple(saved["phonemes"])),
         )
 

@@ -61,6 +61,13 @@ class ScreeningConfig(Settings):
         "File with one label a line. Without it the alphabet comes from the training text.",
         is_path=True,
     )
+    subwords: int | None = setting(
+        None,
+        "Learn up to so many labels from the training text with SentencePiece, in place of one "
+        "for each letter. Fewer frames a second are then enough.",
+        at_least=2,
+        at_most=50_000,
+    )
     max_duration: float = setting(
         30.0, "Longest clip to train on, in seconds.", above=0, at_most=MAX_CLIP_SECONDS
     )

@@ -23,7 +23,8 @@ from deepspeech_tf.startup import collector_paused
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.normalizer import normalize
 from deepspeech_tf.text.spelling import Spelling, choose_spelling
-from deepspeech_tf.text.tokenizer import frames_needed
+from deepspeech_tf.text.subwords import Subwords, subwords_of
+from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ class Corpus:
     alphabet: Alphabet
     too_long_seconds: float = 0.0
     """The audio in the rows that were rejected for their length."""
+    subwords: Tokenizer | None = None
 
     @property
     def rows_read(self) -> int:
@@ -57,19 +59,40 @@ def screen_for_training(
     *,
     write_cache: bool = True,
     observe: Observer | None = None,
+    earlier: Tokenizer | None = None,
 ) -> Corpus:
     """Keep the rows that a model can learn from.
 
     The spelling is the config's unless given. If it has no alphabet, the kept rows give one.
+    Subwords are learnt from those rows, unless an `earlier` model's can spell them.
     """
     spelling = spelling or choose_spelling(config)
     alphabet = spelling.alphabet
-    screen = _Screen(
-        spelling.text,
-        lambda row: _require_trainable(row, config.max_duration, encoder, alphabet),
-        observe,
-    )
-    return screen.run(paths, config, cache_dir, write_cache, alphabet)
+
+    def require(row: Utterance) -> None:
+        _require_trainable(row, config.max_duration, alphabet)
+        if not config.subwords:
+            _require_frames(row, encoder, alphabet)
+
+    screen = _Screen(spelling.text, require, observe)
+    corpus = screen.run(paths, config, cache_dir, write_cache, alphabet)
+    if not (config.subwords and corpus.utterances):
+        return corpus
+    texts = [row.text for row in corpus.utterances]
+    if not earlier or subwords_of(earlier) != config.subwords or any(map(earlier.unknown, texts)):
+        earlier = Subwords.learn(texts, config.subwords)
+    return _with_subwords(corpus, encoder, earlier)
+
+
+def _with_subwords(corpus: Corpus, encoder: EncoderConfig, subwords: Tokenizer) -> Corpus:
+    kept, rejected = [], [*corpus.rejected]
+    for row in corpus.utterances:
+        try:
+            _require_frames(row, encoder, subwords)
+            kept.append(row)
+        except RowFault as fault:
+            rejected.append(fault.at(row.file, row.line, row.audio))
+    return dataclasses.replace(corpus, utterances=kept, rejected=rejected, subwords=subwords)
 
 
 def screen_for_scoring(
@@ -88,9 +111,7 @@ def screen_for_scoring(
     return _Screen(text, lambda _: None, observe).run(paths, reading, cache_dir, write_cache, None)
 
 
-def _require_trainable(
-    row: Utterance, max_duration: float, encoder: EncoderConfig, alphabet: Alphabet | None
-) -> None:
+def _require_trainable(row: Utterance, max_duration: float, alphabet: Alphabet | None) -> None:
     seconds = row.duration or 0.0
     if seconds > max_duration:
         reason = f"the clip lasts {seconds:.2f} s, over the cap of {max_duration:g} s"
@@ -103,10 +124,14 @@ def _require_trainable(
             cure = "the alphabet has the other case, so change it or --text_casing"
         reason = f"the alphabet lacks {', '.join(map(repr, unknown[:10]))}"
         raise RowFault(reason, cure, "unknown_symbols")
+
+
+def _require_frames(row: Utterance, encoder: EncoderConfig, labels: Tokenizer | None) -> None:
+    seconds = row.duration or 0.0
     frames = encoder.output_frames(round(seconds * encoder.audio_sample_rate))
     if frames >= 2 * len(row.text):
         return  # No text needs more, which spares most rows the count.
-    if frames < (needed := frames_needed(alphabet.encode(row.text) if alphabet else row.text)):
+    if frames < (needed := frames_needed(labels.encode(row.text) if labels else row.text)):
         raise RowFault(
             f"the transcript needs {needed} frames, and {seconds:.2f} s of audio give {frames}",
             f"check that they belong together, or {encoder.frame_rate_cure}",

@@ -25,6 +25,7 @@ from deepspeech_tf.loading.noise import NoiseFolder
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
 from deepspeech_tf.text.spelling import choose_spelling
+from deepspeech_tf.text.subwords import subwords_of
 from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,13 @@ def read_inputs(
         noise = NoiseFolder(config.noise_dir, encoder.audio_sample_rate, lengths)
     dev = _read_dev(config, text, cache, is_chief)
     corpus = screening.screen_for_training(
-        config.train_files, config, encoder, cache, spelling, write_cache=is_chief
+        config.train_files,
+        config,
+        encoder,
+        cache,
+        spelling,
+        write_cache=is_chief,
+        earlier=earlier.alphabet if earlier else None,
     )
     rejected_file = folder / run_folder.REJECTED_FILE if is_chief else None
     screening.report_skipped_rows(corpus, config, rejected_file)
@@ -82,9 +89,12 @@ def read_inputs(
             "On so little speech a pretrained encoder usually makes less than half the errors: try "
             "--flagfile=pretrained_cpu, in a new --checkpoint_dir."
         )
-    alphabet: Tokenizer = corpus.alphabet
+    alphabet: Tokenizer = corpus.subwords or corpus.alphabet
     texts = (row.text for row in corpus.utterances)
-    if saved and not config.alphabet_config_path and not any(map(saved.alphabet.unknown, texts)):
+    is_derived = saved and not (
+        config.alphabet_config_path or config.subwords or subwords_of(saved.alphabet)
+    )
+    if saved and is_derived and not any(map(saved.alphabet.unknown, texts)):
         alphabet = saved.alphabet  # Losing the only clip with some symbol must not end a run.
     if not earlier and not config.conv_strides and config.conv_kernels == TrainConfig.conv_kernels:
         encoder = _at_the_corpus_frame_rate(encoder, corpus.utterances, alphabet)

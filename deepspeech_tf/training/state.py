@@ -14,6 +14,7 @@ from deepspeech_tf.config.settings import changed_flags, known_fields
 from deepspeech_tf.config.training import WatchingConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.loading.timeline import PlanStart
+from deepspeech_tf.text.subwords import subwords_of
 
 log = logging.getLogger(__name__)
 
@@ -105,6 +106,7 @@ def resumed_state(checkpoint: Checkpoint, fresh: RunState, is_best_lost: bool) -
 def require_same_model(saved: ModelSpec, wanted: ModelSpec, folder: object) -> None:
     differences = changed_encoder_flags(saved.model, wanted.model)
     differences += changed_flags(saved.text.as_flags(), wanted.text.as_flags())
+    differences += changed_flags(*({"subwords": subwords_of(m.alphabet)} for m in (saved, wanted)))
     if dict(saved.text.replacements) != dict(wanted.text.replacements):
         differences.append("--replacements_path has other replacements")
     for name in ("alphabet", "phonemes"):

@@ -10,6 +10,7 @@ from deepspeech_tf.artifacts import checkpoints, export_folder
 from deepspeech_tf.artifacts.run_config import run_config, write_config
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cli.train import COMMAND
+from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.settings import given_settings, part, warn_of_idle_settings
@@ -133,7 +134,8 @@ def test_an_export_is_version_2_if_the_first_release_would_misspell(
     tmp_path, text, symbols, version
 ):
     spec = ModelSpec(DeepSpeech2Config(), TextConfig(**text), Alphabet(tuple(symbols)))
-    export_folder.write_spec(tmp_path, spec, 1)
+    (tmp_path / "saved_model.pb").touch()
+    export_folder.write_description(tmp_path, export_folder.Description(spec, 1, DecoderConfig()))
     assert export_folder.read_spec(tmp_path) == spec
     stored = json.loads((tmp_path / "assets.extra/deepspeech_tf.json").read_text())
     assert stored["format_version"] == version

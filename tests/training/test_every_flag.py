@@ -293,6 +293,11 @@ CLAIMS = {
         lambda old, new: old.error and not new.error,
         {"max_duration": 0.4},
     ),
+    "subwords": (
+        9,
+        lambda old, new: "ab" in new.saved.spec.alphabet.symbols,
+        {"train_files": "$/repeats.csv"},
+    ),
     "text_column": ("other", symbols("de"), ODD),
     "audio_column": ("other", says("None of the 1 rows"), ODD),
     "text_encoding": ("cp1252", symbols("é"), {"train_files": "$/legacy.csv"}),
@@ -335,6 +340,9 @@ def run(tmp_path_factory):
     for name, text in (("one", "bad"), ("other", "ed")):
         grid.addTier(textgrid.IntervalTier(name, [(0, 0.4, text)], 0, 0.4))
     grid.save(str(files / "tiers.TextGrid"), "long_textgrid", includeBlankSpaces=True)
+    (files / "repeats.csv").write_text(
+        "wav_filename,transcript\n" + "train-003.wav,ab abc cab dab\n" * 4
+    )
     (files / "one.dic").write_text("AB X\n")
     (files / "two.dic").write_text("AB X Y\n")
     logger = logging.getLogger("deepspeech_tf")
