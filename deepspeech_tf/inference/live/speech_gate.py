@@ -13,7 +13,8 @@ from deepspeech_tf.inference.long_audio.voice_activity import (
 
 # The first sound of a recording stands out only once something quieter has followed it.
 HINDSIGHT_STEPS = 100
-_FLOOR_STEPS, _PEAK_STEPS = 150, 1000
+# A peak that is kept for longer hides a quiet voice that answers a loud one.
+_FLOOR_STEPS, _PEAK_STEPS = 150, 200
 _MEDIAN_STEPS = 7  # A sound of less than half of these is a click.
 _MARGIN_DB, _LEAST_MARGINS_DB = 15.0, (6.0, 11.0)
 _VOWEL_RANGE_DB, _LOUD_RANGE_DB = 20.0, 12.0

@@ -54,6 +54,13 @@ def test_a_long_first_vowel_is_kept_though_no_floor_was_known(silence_seconds):
     assert silence_seconds - 0.2 <= start <= silence_seconds
 
 
+def test_a_quiet_voice_is_heard_after_a_loud_one():
+    faint = room(6) + np.pad(0.03 * synthesize("cccc", seconds=1), (3 * RATE, 2 * RATE))
+    turns = turns_of([synthesize("ace"), faint], PauseRule(0.5, threshold=0.4))
+    starts = [turn[0] - len(synthesize("ace")) / RATE for turn in turns[1:]]
+    assert starts == pytest.approx([2.8], abs=0.15)
+
+
 def test_a_higher_threshold_needs_louder_speech():
     audio = room(3) + np.pad(0.03 * synthesize("cccc", seconds=1), RATE)
     assert [len(turns_of([audio], PauseRule(0.5, threshold=t))) for t in (0.3, 1)] == [1, 0]
