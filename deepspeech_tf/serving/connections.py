@@ -4,8 +4,10 @@ import asyncio
 import os
 from typing import Any, ClassVar
 
+from starlette.status import WS_1009_MESSAGE_TOO_BIG
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.exceptions import PayloadTooBig
 
 from deepspeech_tf.serving.uploads import SLOWEST_BYTES_PER_SECOND
 
@@ -94,6 +96,21 @@ class LiveConnection(WebSocketsSansIOProtocol):
         super().resume_writing()
         if self._unread:
             self._unread.cancel()
+
+    def data_received(self, data: bytes) -> None:
+        if not self.disconnected:
+            super().data_received(data)
+
+    def handle_parser_exception(self) -> None:
+        """Closing on the rest of a large message would reset the connection, and lose the code."""
+        if self.close_sent or not isinstance(self.conn.parser_exc, PayloadTooBig):
+            super().handle_parser_exception()
+            return
+        self.close_sent = self.disconnected = True
+        self.queue.put_nowait({"type": "websocket.disconnect", "code": WS_1009_MESSAGE_TOO_BIG})
+        self.transport.write(b"".join(self.conn.data_to_send()))
+        self.transport.write_eof()
+        self.close_timer = self.loop.call_later(_IDLE_SECONDS, self.transport.abort)
 
     def shutdown(self) -> None:
         """uvicorn would close at once. `Streams.stop` first sends the words that are still due."""

@@ -185,11 +185,11 @@ def test_a_full_server_refuses_until_a_client_vanishes(address, service):
         stack.enter_context(connect(address))
 
 
-def test_a_message_that_is_too_large_closes_the_connection(address):
+@pytest.mark.parametrize("size", [2**20 + 1, 2**25])
+def test_a_message_that_is_too_large_closes_the_connection(address, size):
     with connect(address) as websocket:
         websocket.recv(60)
-        with contextlib.suppress(ConnectionClosed):
-            websocket.send("x" * (2**20 + 1))
+        websocket.send("x" * size)  # All of it is taken, as a reset could overtake the code.
         assert close_code(websocket) == 1009
 
 
