@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from deepspeech_tf.artifacts.spec import ModelSpec, require_format
-from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.settings import known_fields
+from deepspeech_tf.config.decoding import DecoderConfig, SearchConfig
+from deepspeech_tf.config.settings import known_fields, part
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import write_json
 
@@ -40,6 +40,8 @@ def format_of(version: Path) -> str | None:
 def find_version(export_dir: str | Path) -> Path:
     """The newest version in `export_dir`, or `export_dir` itself if it is one version."""
     folder = Path(export_dir)
+    if folder.name in _MODEL_FILES.values() and folder.is_file():
+        raise UserError(f"--export_dir={folder} is one file of an export: give its folder.")
     numbered = [folder / str(number) for number in reversed(version_numbers(folder))]
     for version in (folder, *numbered):
         if format_of(version):
@@ -52,10 +54,11 @@ def write_description(version: Path, description: Description) -> None:
     spec, decoder = description.spec, description.decoder
     stored = {"step": description.step, **spec.to_json()}
     (version / _ASSETS).mkdir(exist_ok=True)
-    if decoder.searches:
-        stored["decoder"] = vars(decoder) | {"lm_path": decoder.lm_path and _LANGUAGE_MODEL}
     if decoder.lm_path:
         shutil.copyfile(decoder.lm_path, version / _LANGUAGE_MODEL)
+        stored["decoder"] = vars(decoder) | {"lm_path": _LANGUAGE_MODEL}
+    elif decoder.searches:
+        stored["decoder"] = vars(part(SearchConfig, decoder))
     fits = spec.fits_format_1 and not decoder.searches and format_of(version) == "saved_model"
     write_json(version / _DESCRIPTION, {"format_version": 1 if fits else EXPORT_FORMAT, **stored})
 

@@ -74,10 +74,14 @@ def with_stored_decoder(config_type: type[DecoderConfig]) -> Callable[..., Setti
 
     def build(**given: Any) -> Settings:
         config = config_type(**given)
+        if not given.get("export_dir"):
+            return config
         try:
             stored = read_description(find_version(given["export_dir"])).decoder
-        except (KeyError, UserError):  # The command reports a bad export in its own time.
-            return config
+        except UserError:
+            if not config.lm_path and given.keys() & {"lm_alpha", "lm_beta"}:
+                raise  # The parser would blame the weights for lacking a language model.
+            return config  # The command reports a bad export in its own time.
         return config.over(stored)
 
     return build

@@ -1,6 +1,7 @@
 """Settings for turning log-probabilities into words, and for building a language model."""
 
 import math
+import os
 from dataclasses import dataclass
 from typing import Self
 
@@ -77,7 +78,17 @@ class DecoderConfig(SearchConfig):
         kept = {name: v for name, v in vars(stored).items() if v != getattr(DecoderConfig, name)}
         if stored.lm_path and given.get("lm_path", stored.lm_path) != stored.lm_path:
             kept = {"hot_words": stored.hot_words}
-        return type(self)(**kept | given)
+        config = type(self)(**kept | given)
+        if (
+            stored.lm_path
+            and config.lm_path == stored.lm_path
+            and not os.path.isfile(stored.lm_path)
+        ):
+            raise UserError(
+                f"The export's language model {stored.lm_path} is missing: copy the whole export "
+                "folder, or give --lm_path= to go without it."
+            )
+        return config
 
 
 @dataclass(frozen=True, kw_only=True)

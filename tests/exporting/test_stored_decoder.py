@@ -7,6 +7,12 @@ import pytest
 import soundfile
 
 from deepspeech_tf import DecoderConfig, Recognizer, UserError, export
+from deepspeech_tf.artifacts.export_folder import (
+    Description,
+    read_description,
+    read_spec,
+    write_description,
+)
 from deepspeech_tf.cli.main import load_command
 from tests.support import tones
 
@@ -71,3 +77,28 @@ def test_a_bad_language_model_stops_the_export(tone_checkpoint, tmp_path):
             tone_checkpoint, tmp_path / "out", decoder=DecoderConfig(lm_path=tmp_path / "lm.arpa")
         )
     assert not (tmp_path / "out").exists()
+
+
+def test_a_half_copied_export_is_blamed_and_not_the_flags(shipped, tmp_path):
+    copy = shutil.copytree(shipped, tmp_path / "copy")
+    (copy / "1/assets.extra/language_model").unlink()
+    with pytest.raises(UserError, match="language_model is missing: copy the whole export folder"):
+        Recognizer(copy)
+    assert parsed("transcribe", copy, "--lm_path=")["lm_path"] is None
+    shutil.rmtree(copy / "1/assets.extra")
+    with pytest.raises(UserError, match="missing or damaged"):
+        parsed("transcribe", copy, "--lm_alpha=1")
+    with pytest.raises(UserError, match="one file of an export: give its folder"):
+        Recognizer(copy / "1/saved_model.pb")
+
+
+def test_weights_are_not_stored_without_their_language_model(shipped, tmp_path):
+    write_description(tmp_path, Description(read_spec(shipped / "1"), 0, DecoderConfig(**FLAGS)))
+    assert read_description(tmp_path).decoder == DecoderConfig(beam_width=40, hot_words="dab:1")
+
+
+def test_a_checkpoint_that_replaces_the_export_gets_none_of_its_flags(shipped, monkeypatch):
+    monkeypatch.chdir(shipped)
+    (flagfile := shipped.parent / "export.flags").write_text(f"--export_dir={shipped}\n")
+    argv = [f"--flagfile={flagfile}", "--checkpoint_dir=run", "--test_files=a"]
+    assert not load_command("evaluate").parse(argv)[0].searches
