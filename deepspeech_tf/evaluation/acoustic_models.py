@@ -12,7 +12,7 @@ from deepspeech_tf.artifacts.checkpoints import read_best
 from deepspeech_tf.artifacts.export_folder import find_version, read_description
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.evaluation import ScoringConfig
+from deepspeech_tf.config.evaluation import EvaluateConfig, ScoringConfig
 from deepspeech_tf.data.audio import AudioError, load_row
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.decoding.likelihood import ctc_loss
@@ -53,8 +53,10 @@ class BestCheckpoint:
 
 
 class NewestExport:
-    def __init__(self, export_dir: str, batch_size: int) -> None:
-        self._version, self._batch_size = find_version(export_dir), batch_size
+    def __init__(self, config: EvaluateConfig) -> None:
+        if config.encoder_cache_dir:
+            log.warning("--encoder_cache_dir has no effect, as an export runs its whole encoder.")
+        self._version, self._batch_size = find_version(config.export_dir), config.batch_size
         description = read_description(self._version)
         self.spec, self.step, self.decoder = description.spec, description.step, description.decoder
 

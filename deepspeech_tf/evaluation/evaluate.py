@@ -13,11 +13,7 @@ from deepspeech_tf.files import write_json, write_text
 
 def evaluate(config: EvaluateConfig) -> Evaluation:
     """Transcribe `config.test_files` with the model, and write the reports asked for."""
-    model: AcousticModel = (
-        NewestExport(config.export_dir, config.batch_size)
-        if config.export_dir
-        else BestCheckpoint(config)
-    )
+    model: AcousticModel = NewestExport(config) if config.export_dir else BestCheckpoint(config)
     spec, config = model.spec, config.over(model.decoder)
     decoder = Decoder(spec.alphabet, spec.model.frame_seconds, config, spec.text)
     utterances, skipped = read_scoring_set(config.test_files, config, spec.text)

@@ -9,7 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from deepspeech_tf.artifacts.export_folder import find_version, read_description
+from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.inference.alignment import SegmentConfig
+from deepspeech_tf.config.settings import part
 from deepspeech_tf.data.audio import open_audio
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.utterance import Rejection, Utterance
@@ -75,9 +77,8 @@ def _read_rows(config: SegmentConfig) -> list[_Row]:
     if output.exists() and output.resolve() in {Path(os.path.realpath(path)) for path in sources}:
         raise UserError(f"--output_file={output} is read as part of --files: write it elsewhere.")
     _warn_of_unread(folders, rows)
-    is_asked = (
-        config.searches and not read_description(find_version(config.export_dir)).decoder.searches
-    )
+    stored = read_description(find_version(config.export_dir)).decoder if config.searches else None
+    is_asked = stored and part(DecoderConfig, config) != stored
     if is_asked and all(has_transcript(r) for r in rows if isinstance(r, Utterance)):
         log.warning("The decoding flags have no effect, since every recording has a transcript.")
     with explain_write_errors(output):

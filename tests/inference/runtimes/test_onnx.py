@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from deepspeech_tf import EvaluateConfig, Recognizer, UserError, evaluate
+from deepspeech_tf import DecoderConfig, EvaluateConfig, Recognizer, UserError, evaluate
+from deepspeech_tf.artifacts.export_folder import Description, read_spec, write_description
 from deepspeech_tf.cli.main import load_command
 from tests.support import tones
 
@@ -104,3 +105,19 @@ def test_int8_reports_what_it_lost(tone_checkpoint, tmp_path, capsys):
     said = capsys.readouterr()
     assert said.out == f"{tmp_path}/export/1\n"
     assert "Dev WER: 33.33% as int8, and 33.33% as float (+0.00 points)." in said.err
+
+
+def test_flags_that_an_export_leaves_idle_are_named(onnx_export, tmp_path, capsys):
+    version = shutil.copytree(onnx_export / "1", tmp_path / "1")
+    write_description(version, Description(read_spec(version), 0, DecoderConfig(beam_width=4)))
+    corpus = tones.write_corpus(tmp_path / "corpus", ["dec"])
+
+    def said(command, *flags):
+        assert load_command(command).run([f"--export_dir={version}", *flags]) == 0
+        return capsys.readouterr().err
+
+    segment = "segment", f"--files={corpus}", f"--output_file={tmp_path}/rows.jsonl"
+    assert "no effect" not in said(*segment)
+    assert "The decoding flags have no effect" in said(*segment, "--beam_width=8")
+    scored = said("evaluate", f"--test_files={corpus}", "--encoder_cache_dir=cache")
+    assert "--encoder_cache_dir has no effect" in scored
