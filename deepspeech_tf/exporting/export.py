@@ -77,6 +77,7 @@ def publish_version(source: Source, config: ExportConfig) -> Path:
     folder = Path(config.export_dir)
     with explain_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
+    _warn_of_mixed_formats(folder, config.export_format)
     description = Description(source.spec, source.step, part(DecoderConfig, config))
     # TensorFlow Serving passes over a folder whose name is not a number.
     with explain_write_errors(folder), partial_folder(folder / "version") as partial:
@@ -84,6 +85,16 @@ def publish_version(source: Source, config: ExportConfig) -> Path:
         export_folder.write_description(partial, description)
         _flush(partial)
         return _publish_as_next_version(partial, folder)
+
+
+def _warn_of_mixed_formats(folder: Path, export_format: str) -> None:
+    versions = (folder / str(number) for number in export_folder.version_numbers(folder))
+    if set(map(export_folder.format_of, versions)) - {export_format, None}:
+        log.warning(
+            "%s holds versions in the other format. The commands take the highest, and TensorFlow "
+            "Serving cannot load ONNX: give each format its own --export_dir.",
+            folder,
+        )
 
 
 def _write_model(source: Source, config: ExportConfig, version: Path) -> None:

@@ -156,3 +156,14 @@ def test_a_model_of_over_two_gigabytes(tmp_path):
     assert beside.stat().st_size > 2**31 and beside.stat().st_mode == model.stat().st_mode
     (log_probs,) = runtime.log_probs(clips(5000))
     assert len(log_probs) == spec.model.output_frames(5000)
+
+
+def test_mixing_formats_in_a_folder_is_warned_of(tone_checkpoint, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(
+        "deepspeech_tf.exporting.export._write_model", lambda *given: given[-1].mkdir(exist_ok=True)
+    )
+    (export(tone_checkpoint, tmp_path) / "saved_model.pb").touch()
+    export(tone_checkpoint, tmp_path)
+    assert "other format" not in caplog.text
+    export(tone_checkpoint, tmp_path, export_format="onnx")
+    assert "give each format its own --export_dir" in caplog.text
