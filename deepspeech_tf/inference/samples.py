@@ -18,6 +18,11 @@ def checked_samples(samples: np.ndarray) -> np.ndarray:
             "Bytes are not an array of one dimension: wrap those of an audio file in "
             "io.BytesIO(data), or read raw samples with numpy.frombuffer(data, '<i2')."
         )
+    if samples.dtype == object:
+        raise UserError(
+            "This is not audio: give a path, a file that is open in binary mode, or an array of "
+            "samples."
+        )
     if samples.ndim != 1:
         raise UserError(
             f"Samples must be an array of one dimension, and these have shape {samples.shape}: "

@@ -126,6 +126,7 @@ def test_n_best_lists_start_with_the_transcript(recognizer):
     [
         (np.zeros((100, 2)), {}, "one dimension"),
         (b"\x00\x00", {}, "one dimension"),
+        (None, {}, "not audio: give a path"),
         (np.zeros(100, np.int32), {}, "int32"),
         (np.full(100, np.nan), {}, "NaN"),
         (np.full(100, 20000.0), {}, "far outside"),
