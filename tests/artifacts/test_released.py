@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from deepspeech_tf import Recognizer, TrainConfig, export, train
+from deepspeech_tf import DecoderConfig, Recognizer, TrainConfig, export, train
 from deepspeech_tf.artifacts.checkpoints import read_best
 from deepspeech_tf.artifacts.run_config import run_config
 from deepspeech_tf.loading import frozen_pass
@@ -108,3 +108,18 @@ def test_each_kind_of_run_resumes_with_its_pinned_losses(variant, caplog):
     warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
     assert all("--mel_bins has no effect" in warning for warning in warnings)
     np.testing.assert_allclose(runs.series(variant / "run")[-len(losses) :], losses, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["float", "int8"])
+@pytest.mark.parametrize("archive", sorted(path.name for path in RELEASED.glob("*-onnx.zip")))
+def test_its_onnx_export_gives_its_pinned_words_with_its_own_decoder(archive, name, tmp_path):
+    zipfile.ZipFile(RELEASED / archive).extractall(tmp_path)
+    clip, recognizer = tones.synthesize("bad cab"), Recognizer(tmp_path / name)
+    transcript, stream = recognizer.transcribe(clip), recognizer.stream()
+    stream.feed(clip)
+    assert transcript.text == stream.finish().text == "bed cab"
+    found = [(word.start, word.end, word.confidence) for word in transcript.words]
+    np.testing.assert_allclose(found, np.load(tmp_path / f"{name}.npy"), atol=1e-3)
+    assert (
+        Recognizer(tmp_path / name, DecoderConfig(lm_path=None)).transcribe(clip).text == "bad cab"
+    )
