@@ -1,12 +1,13 @@
 """One whole training step from ready features, beside PyTorch and stock Keras.
 
-Needs PyTorch, which the project does not install: ./run uv pip install torch
+Needs PyTorch, which the project does not install: ./run uv pip install torch torchaudio
 With several GPUs it also reports how our step scales from one to all of them. For another
 count, run it again with CUDA_VISIBLE_DEVICES.
 """
 
 import argparse
 import ctypes
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
@@ -26,12 +27,18 @@ from deepspeech_tf.training.rehearsal import ALPHABET, Rehearsal, random_batch
 import tensorflow as tf
 import torch
 from baselines.with_keras import KerasTrainer
-from baselines.with_pytorch import DEVICE, PyTorchTrainer
+from baselines.with_pytorch import DEVICE, Model, PyTorchTrainer
 
 # Seconds at every tenth percentile of AN4's training set.
 AN4_DECILES = (0.7, 1.1, 1.7, 2.0, 2.3, 2.5, 2.9, 3.2, 3.7, 4.3, 6.4)
 BATCH_SIZE = 16
-MODELS = {"default": ([], 9), "ds2_small": (["--flagfile=ds2_small"], 3)}
+MODELS = {
+    "default": ([], 9),
+    "ds2_small": (["--flagfile=ds2_small"], 3),
+    "conformer_small": (["--flagfile=conformer_small", "--extra_heads=", "--ema_decay=0"], 5),
+}
+# About 100 seconds a batch, as `conformer_small` fills them, at LibriSpeech's lengths.
+CONFORMER_SECONDS = [np.linspace(0.95 * longest, longest, 8) for longest in (8, 13, 16)]
 
 
 def keep_freed_memory() -> None:
@@ -89,13 +96,11 @@ def compare(name: str, config: TrainConfig, rounds: int, devices: list[str]) -> 
     batches, classes = an4_batches(config), ALPHABET.num_classes
     ours = Rehearsal(config, devices[:1], batches)
     others = {
-        "pytorch_packed": PyTorchTrainer(config, classes, batches, packed=True),
-        "pytorch_fused": PyTorchTrainer(config, classes, batches, packed=False),
+        "pytorch_packed": PyTorchTrainer(config, Model(config, classes, True), classes, batches),
+        "pytorch_fused": PyTorchTrainer(config, Model(config, classes, False), classes, batches),
         "keras": KerasTrainer(config, classes, batches),
     }
-    parameters = sum(
-        variable.shape.num_elements() for variable in ours.assembly.variables.trainable.values()
-    )
+    parameters = parameter_count(ours)
     if any(other.parameters != parameters for other in others.values()):
         raise SystemExit(f"The {name} models differ in their parameter counts.")
     steps = {
@@ -104,10 +109,7 @@ def compare(name: str, config: TrainConfig, rounds: int, devices: list[str]) -> 
     seconds = {key: total / len(batches) for key, total in median_seconds(steps, rounds).items()}
 
     print(f"{name}: {parameters:,} parameters")
-    for key, value in seconds.items():
-        print(
-            f"  {key:<15} {1000 * value:7.1f} ms   ours is {value / seconds['ours']:.2f}x as fast"
-        )
+    print_times(seconds)
     reached, rate = product_flops(config, ours, batches) / seconds["ours"], product_rate()
     print(f"  products: {reached / 1e9:.0f} of {rate / 1e9:.0f} GFLOP/s, {reached / rate:.0%}")
     # Only one group of GPUs can reduce in a process: a second, of another size, would collide.
@@ -116,6 +118,37 @@ def compare(name: str, config: TrainConfig, rounds: int, devices: list[str]) -> 
         pair = median_seconds({"one": steps["ours"], "several": several}, rounds)
         print(f"  {count} GPUs: {count * pair['one'] / pair['several']:.2f}x the throughput of one")
     return seconds
+
+
+def compare_conformers(
+    name: str, config: TrainConfig, rounds: int, devices: list[str]
+) -> dict[str, float]:
+    """Each in float32 and in 16 bits. "ours" and "torchaudio" are the faster of the two."""
+    from baselines.with_torchaudio import torchaudio_trainer
+
+    batches = [random_batch(config, seconds) for seconds in CONFORMER_SECONDS]
+    config, steps = dataclasses.replace(config, batch_seconds=None), {}
+    for precision, dtype in {"float32": torch.float32, "mixed_bfloat16": torch.bfloat16}.items():
+        ours = Rehearsal(dataclasses.replace(config, precision=precision), devices[:1], batches)
+        theirs = torchaudio_trainer(config, ALPHABET.num_classes, batches, dtype)
+        steps[f"ours_{precision}"] = each_batch(ours.step, len(batches))
+        steps[f"torchaudio_{precision}"] = each_batch(theirs.step, len(batches))
+    print(f"{name}: {parameter_count(ours):,} parameters, and {theirs.parameters:,} in torchaudio")
+    seconds = {key: total / len(batches) for key, total in median_seconds(steps, rounds).items()}
+    for whose in ("ours", "torchaudio"):
+        seconds[whose] = min(value for key, value in seconds.items() if key.startswith(whose))
+    print_times(seconds)
+    return seconds
+
+
+def parameter_count(rehearsal: Rehearsal) -> int:
+    return sum(v.shape.num_elements() for v in rehearsal.assembly.variables.trainable.values())
+
+
+def print_times(seconds: dict[str, float]) -> None:
+    for key, value in seconds.items():
+        ratio = value / seconds["ours"]
+        print(f"  {key:<26} {1000 * value:7.1f} ms   ours is {ratio:.2f}x as fast")
 
 
 def main() -> None:
@@ -129,7 +162,8 @@ def main() -> None:
     for name in arguments.models.split(","):
         flags, rounds = MODELS[name]
         config, _ = COMMAND.parse([*flags, "--train_files=none", "--checkpoint_dir=none"])
-        report[name] = compare(name, config, rounds, devices)
+        measure = compare_conformers if config.has_conformer_layers else compare
+        report[name] = measure(name, config, rounds, devices)
     if arguments.report_file:
         write_json(arguments.report_file, report)
 

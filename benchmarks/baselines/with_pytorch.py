@@ -10,24 +10,29 @@ from deepspeech_tf.loading.batches import Batch
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
+def convolutions(config: TrainConfig) -> tuple[nn.Sequential, int]:
+    """The subsampling, and the size of a frame after it."""
+    is_2d = config.convolutions[0].frequency_kernel is not None
+    frequencies, channels = (config.feature_size, 1) if is_2d else (1, config.feature_size)
+    conv_type, norm_type = (nn.Conv2d, nn.BatchNorm2d) if is_2d else (nn.Conv1d, nn.BatchNorm1d)
+    front = nn.Sequential()
+    for shape in config.convolutions:
+        kernel = (shape.frequency_kernel, shape.time_kernel)[not is_2d :]
+        stride = (shape.frequency_stride, shape.time_stride)[not is_2d :]
+        padding = tuple(size // 2 for size in kernel)
+        conv = conv_type(channels, config.conv_channels, kernel, stride, padding, bias=False)
+        frequencies, channels = -(-frequencies // shape.frequency_stride), config.conv_channels
+        front.extend([conv, norm_type(channels), nn.Hardtanh(0, config.relu_clip)])
+    return front, frequencies * channels
+
+
 class Model(nn.Module):
     def __init__(self, config: TrainConfig, classes: int, packed: bool) -> None:
         super().__init__()
         self.config, self.packed = config, packed
         self.is_2d = config.convolutions[0].frequency_kernel is not None
-        frequencies, channels = (config.feature_size, 1) if self.is_2d else (1, config.feature_size)
-        conv_type, norm_type = (
-            (nn.Conv2d, nn.BatchNorm2d) if self.is_2d else (nn.Conv1d, nn.BatchNorm1d)
-        )
-        self.front = nn.Sequential()
-        for shape in config.convolutions:
-            kernel = (shape.frequency_kernel, shape.time_kernel)[not self.is_2d :]
-            stride = (shape.frequency_stride, shape.time_stride)[not self.is_2d :]
-            padding = tuple(size // 2 for size in kernel)
-            conv = conv_type(channels, config.conv_channels, kernel, stride, padding, bias=False)
-            frequencies, channels = -(-frequencies // shape.frequency_stride), config.conv_channels
-            self.front.extend([conv, norm_type(channels), nn.Hardtanh(0, config.relu_clip)])
-        size, self.layers, self.norms = frequencies * channels, nn.ModuleList(), nn.ModuleList()
+        self.front, size = convolutions(config)
+        self.layers, self.norms = nn.ModuleList(), nn.ModuleList()
         for _ in range(config.rnn_layers):
             layer = getattr(nn, config.rnn_type.upper())(size, config.n_hidden, bidirectional=True)
             for name, parameter in layer.named_parameters():
@@ -56,10 +61,10 @@ class Model(nn.Module):
 
 class PyTorchTrainer:
     def __init__(
-        self, config: TrainConfig, classes: int, batches: list[Batch], packed: bool
+        self, config: TrainConfig, model: nn.Module, classes: int, batches: list[Batch]
     ) -> None:
         self.config, self.blank = config, classes - 1
-        self.model = Model(config, classes, packed).to(DEVICE)
+        self.model = model.to(DEVICE)
         self.trainable = [p for p in self.model.parameters() if p.requires_grad]
         self.parameters = sum(parameter.numel() for parameter in self.trainable)
         self.optimizer = torch.optim.AdamW(self.trainable, config.learning_rate, fused=True)

@@ -5,25 +5,23 @@ import logging
 import os
 
 from deepspeech_tf.artifacts.pretrained import PretrainedModel, open_pretrained
-from deepspeech_tf.config.corpus import CheckConfig
-from deepspeech_tf.config.deep_speech_2 import FULL_RATE_STRIDES, ConvRnnConfig, DeepSpeech2Config
+from deepspeech_tf.config.deep_speech_2 import ConvRnnConfig
 from deepspeech_tf.config.encoder import EncoderConfig
+from deepspeech_tf.config.encoder_flags import OWN_ENCODERS, EncoderFlags
 from deepspeech_tf.config.pretrained import PretrainedEncoderConfig, PretrainedSource, Provenance
 from deepspeech_tf.config.settings import part
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.config.spectral_encoder import FULL_RATE_STRIDES
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.printable import printable
 
 log = logging.getLogger(__name__)
 
 
-def choose_encoder(
-    config: TrainConfig | CheckConfig, stored: EncoderConfig | None = None
-) -> EncoderConfig:
+def choose_encoder(config: EncoderFlags, stored: EncoderConfig | None = None) -> EncoderConfig:
     """The hub is not asked about a pretrained model that the `stored` encoder describes already."""
     strides = config.conv_strides or FULL_RATE_STRIDES
     if not config.pretrained:
-        return dataclasses.replace(part(DeepSpeech2Config, config), conv_strides=strides)
+        return dataclasses.replace(part(OWN_ENCODERS[config.encoder], config), conv_strides=strides)
     if isinstance(stored, PretrainedEncoderConfig) and is_same_source(config, stored.source):
         source, architecture = stored.source, stored.architecture
     else:

@@ -4,8 +4,8 @@ import base64
 import dataclasses
 from typing import Any
 
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.encoder import EncoderConfig
+from deepspeech_tf.config.encoder_flags import OWN_ENCODERS
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
 from deepspeech_tf.config.settings import known_fields
@@ -14,10 +14,7 @@ from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.subwords import Subwords, subwords_of
 from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
-_ENCODERS: dict[str, Any] = {
-    "deep_speech_2": DeepSpeech2Config,
-    "pretrained": PretrainedEncoderConfig,
-}
+_ENCODERS: dict[str, Any] = {**OWN_ENCODERS, "pretrained": PretrainedEncoderConfig}
 
 
 @dataclasses.dataclass(frozen=True)

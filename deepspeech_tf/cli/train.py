@@ -7,7 +7,7 @@ from deepspeech_tf.startup import use_onednn
 
 
 def _train(config: TrainConfig) -> None:
-    if config.pretrained:
+    if config.wants_onednn:
         use_onednn(True)
     from deepspeech_tf.training.train import train_as_configured
 

@@ -3,9 +3,8 @@
 import io
 from dataclasses import dataclass
 
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.config.encoder_flags import EncoderFlags
 from deepspeech_tf.config.model import SpellingConfig
-from deepspeech_tf.config.pretrained import PretrainedConfig
 from deepspeech_tf.config.settings import Settings, setting
 from deepspeech_tf.errors import UserError
 
@@ -85,7 +84,7 @@ class CorpusConfig(SpellingConfig, ScreeningConfig, ReadingConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckConfig(CorpusConfig, DeepSpeech2Config, PretrainedConfig):
+class CheckConfig(CorpusConfig, EncoderFlags):
     """Checking."""
 
     files: tuple[str, ...] = setting(

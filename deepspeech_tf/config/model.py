@@ -6,6 +6,8 @@ from typing import Any, Self
 from deepspeech_tf.config.settings import Needs, Settings, known_fields, setting
 from deepspeech_tf.errors import UserError
 
+OWN_MODEL = Needs("a model of your own, in place of --pretrained", lambda c: not c.pretrained)
+
 
 @dataclass(frozen=True, kw_only=True)
 class SpellingConfig(Settings):
@@ -67,7 +69,7 @@ class TextConfig:
 class FeatureConfig(Settings):
     """Features."""
 
-    _needs = Needs("a model of your own, in place of --pretrained", lambda c: not c.pretrained)
+    _needs = OWN_MODEL
 
     audio_sample_rate: int = setting(
         16000, "Rate in Hz that all audio is resampled to.", at_least=4000, at_most=96000

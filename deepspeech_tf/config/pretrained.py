@@ -52,10 +52,6 @@ class PretrainedConfig(PretrainedSource):
         choices=("recurrent", "linear"),
     )
 
-    @property
-    def has_recurrent_layers(self) -> bool:
-        return not self.pretrained or self.pretrained_head == "recurrent"
-
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderCacheConfig(Settings):

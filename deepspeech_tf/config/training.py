@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import CorpusConfig
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.pretrained import TUNED, EncoderCacheConfig, PretrainedConfig
+from deepspeech_tf.config.encoder_flags import EncoderFlags
+from deepspeech_tf.config.pretrained import TUNED, EncoderCacheConfig
 from deepspeech_tf.config.recipe import AugmentationConfig, LayerConfig, OptimizerConfig
 from deepspeech_tf.config.settings import Needs, Settings, setting
 from deepspeech_tf.errors import UserError
@@ -72,7 +72,7 @@ class RunConfig(Settings):
     frozen_layers: int = setting(
         0,
         "Layers that stay as loaded, counted from the input: a tuned encoder's stem and "
-        "layers, then convolutions, then recurrent layers.",
+        "layers, then convolutions, then recurrent or Conformer layers.",
         at_least=0,
         needs=Needs("--init_from or --tune_encoder", lambda c: c.init_from or TUNED.holds(c)),
     )
@@ -108,7 +108,7 @@ class DeviceConfig(Settings):
     )
     precision: str = setting(
         "float32",
-        "Number type of convolutions and recurrent layers while training.",
+        "Number type of the encoder's products and convolutions while training.",
         choices=("float32", "mixed_float16", "mixed_bfloat16"),
     )
     accumulation_steps: int = setting(
@@ -193,8 +193,7 @@ class TrainConfig(
     OptimizerConfig,
     AugmentationConfig,
     LayerConfig,
-    DeepSpeech2Config,
-    PretrainedConfig,
+    EncoderFlags,
     EncoderCacheConfig,
     CorpusConfig,
 ):
@@ -217,7 +216,7 @@ class TrainConfig(
             raise UserError("A phonemes head in --extra_heads needs labels: add --lexicon_path.")
         if self.extra_heads and len(self.extra_head_weights) not in (1, len(self.extra_heads)):
             raise UserError("--extra_head_weights needs one weight, or one per --extra_heads.")
-        layers = len(self.conv_kernels) + self.rnn_layers
+        layers = len(self.conv_kernels) + self.depth.layers
         if self.frozen_layers > layers and not self.pretrained:
             raise UserError(f"--frozen_layers is out of range: this model has {layers} layers.")
 
@@ -227,4 +226,4 @@ class TrainConfig(
 
     @property
     def has_phoneme_head(self) -> bool:
-        return self.has_recurrent_layers and any(head.labels == "phonemes" for head in self.heads)
+        return self.has_convolutions and any(head.labels == "phonemes" for head in self.heads)

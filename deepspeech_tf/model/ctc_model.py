@@ -7,12 +7,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from deepspeech_tf.config.conformer import ConformerConfig
 from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
 from deepspeech_tf.config.recipe import LayerConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.model.encoders.base import Encoder, weights_of
+from deepspeech_tf.model.encoders.conformer import Conformer
 from deepspeech_tf.model.encoders.deep_speech_2 import DeepSpeech2
 from deepspeech_tf.model.encoders.pretrained import OverStates, PretrainedEncoder
 from deepspeech_tf.model.mode import Mode
@@ -21,6 +23,7 @@ from deepspeech_tf.model.randomness import seed_for
 TEXT_HEAD = "text"
 _ENCODERS: dict[type, Any] = {
     DeepSpeech2Config: DeepSpeech2,
+    ConformerConfig: Conformer,
     PretrainedEncoderConfig: PretrainedEncoder,
 }
 

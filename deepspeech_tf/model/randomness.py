@@ -27,13 +27,21 @@ class Draws:
 
     def drop_frames(self, values: tf.Tensor, rate: float, name: str) -> tf.Tensor:
         """Dropout on [time, batch, features]."""
-        masks = self._mask([_MASKS_PER_STEP, values.shape[-1]], rate, name, values.dtype)
+        return self.drop_chosen(values, self.choices(tf.shape(values)[0], name), rate, name)
+
+    def choices(self, time: tf.Tensor, name: str) -> tf.Tensor:
+        """[time, batch]: which mask each frame takes."""
         # With time first, a frame's draw does not depend on how far the batch is padded.
-        shape = [tf.shape(values)[0], self.global_batch_size]
-        choices = tf.random.stateless_uniform(
-            shape, self._key(f"{name}/choice"), 0, _MASKS_PER_STEP, tf.int32
-        )
-        return values * tf.gather(masks, tf.gather(choices, self.positions, axis=1))
+        shape, key = [time, self.global_batch_size], self._key(f"{name}/choice")
+        choices = tf.random.stateless_uniform(shape, key, 0, _MASKS_PER_STEP, tf.int32)
+        return tf.gather(choices, self.positions, axis=1)
+
+    def drop_chosen(
+        self, values: tf.Tensor, choices: tf.Tensor, rate: float, name: str
+    ) -> tf.Tensor:
+        """Dropout on [..., features], with `choices` [...] in the same layout."""
+        masks = self._mask([_MASKS_PER_STEP, values.shape[-1]], rate, name, values.dtype)
+        return values * tf.gather(masks, choices)
 
     def _key(self, name: str) -> tf.Tensor:
         return tf.stack([tf.constant(seed_for(self.seed, name), self.step.dtype), self.step])

@@ -8,11 +8,11 @@ from pathlib import Path
 from deepspeech_tf.artifacts import run_folder
 from deepspeech_tf.artifacts.encoder_choice import choose_encoder
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.deep_speech_2 import HALF_RATE_STRIDES, DeepSpeech2Config
 from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.recipe import AugmentationConfig
 from deepspeech_tf.config.settings import part
+from deepspeech_tf.config.spectral_encoder import HALF_RATE_STRIDES, SpectralEncoderConfig
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.data import screening
 from deepspeech_tf.data.duration_cache import DurationCache
@@ -124,7 +124,7 @@ def _at_the_corpus_frame_rate(
     With fewer blanks to place, CTC finds its first alignments sooner. A one-way model keeps its
     rate, which sets its delay.
     """
-    if not isinstance(encoder, DeepSpeech2Config) or not encoder.bidirectional:
+    if not isinstance(encoder, SpectralEncoderConfig) or encoder.is_one_way:
         return encoder
     halved, spare = dataclasses.replace(encoder, conv_strides=HALF_RATE_STRIDES), 0
     for row in rows:

@@ -10,8 +10,7 @@ import tensorflow as tf
 from deepspeech_tf.artifacts.encoder_choice import choose_encoder
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cluster.devices import mirrored_strategy
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.config.model import FeatureConfig, TextConfig
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.loading.batches import Batch, Labels
 from deepspeech_tf.text.alphabet import Alphabet
@@ -22,7 +21,7 @@ ALPHABET = Alphabet(tuple(" " + string.ascii_lowercase))
 _LABELS_PER_SECOND = 7
 
 
-def random_batch(model: DeepSpeech2Config, seconds: Sequence[float], seed: int = 0) -> Batch:
+def random_batch(model: FeatureConfig, seconds: Sequence[float], seed: int = 0) -> Batch:
     """Noise for features and random labels, in rows of the given lengths."""
     random, rows = np.random.default_rng(seed), len(seconds)
     windows = (np.array(seconds) * 1000 / model.feature_win_step).astype(np.int32)

@@ -19,7 +19,7 @@ from deepspeech_tf.exporting.onnx import conversion, weights, writing
 from deepspeech_tf.inference.runtimes import load_runtime
 from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.text.alphabet import Alphabet
-from tests.support.models import SMALL, TWO_D, randomize
+from tests.support.models import CHUNKED, CONFORMER, SMALL, TWO_D, randomize
 from tests.support.pretrained import tiny_model
 from tests.support.tones import STREAMING
 
@@ -30,12 +30,14 @@ QUICK = {
     "deep_speech_2": ONE_LAYER
     | TWO_D
     | {"rnn_type": "gru", "features": "mfcc", "mfcc_coefficients": 9},
+    "conformer": CONFORMER | CHUNKED | {"conformer_layers": 1},
     "w2v_bert": HEAD | {"pretrained": tiny_model("w2v_bert"), "pretrained_layers": (1,)},
     "wav2vec2": TUNED | {"pretrained": tiny_model("wav2vec2")},
     "whisper": TUNED | {"pretrained": tiny_model("whisper")},
 }
 SLOW = {
     "rnn_relu": SMALL | {"rnn_type": "rnn_relu", "features": "spectrogram"},
+    "whole_clip_conformer": CONFORMER | TWO_D,
     "rnn_tanh": SMALL | {"rnn_type": "rnn_tanh", "normalization": "layer"},
     "learned_state": SMALL | {"initial_state": "learned", "extra_heads": ("characters@1",)},
     "odd_window": SMALL | {"audio_sample_rate": 44100, "feature_win_len": 25},
@@ -69,6 +71,14 @@ def clips(*lengths):
     return [(random.normal(0, 0.1, n) * np.hanning(n)).astype(np.float32) for n in lengths]
 
 
+def streamed(runtime, clip):
+    state, pieces = np.zeros(0, np.float32), []
+    for number, chunk in enumerate(np.split(clip, [0, 50, 2000, 2100, 8000])):
+        log_probs, state = runtime.continue_stream(chunk, state, last=number == 5)
+        pieces.append(log_probs)
+    return np.concatenate(pieces)
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_both_runtimes_agree(name, tmp_path):
     source = random_source(encoder_of(name))
@@ -79,6 +89,11 @@ def test_both_runtimes_agree(name, tmp_path):
         pairs = zip(ours.log_probs(batch), theirs.log_probs(batch), strict=True)
         for found, expected in pairs:
             np.testing.assert_allclose(found, expected, atol=1e-3)
+    if source.spec.model.can_stream:
+        (clip,) = clips(9001)
+        for runtime in (ours, theirs):
+            whole = runtime.log_probs([clip])[0]
+            np.testing.assert_allclose(streamed(runtime, clip), whole, atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +108,7 @@ def test_int8_stays_near_and_padding_changes_nothing(name, tmp_path):
     (alone,), (beside, _) = rounded.log_probs([short]), rounded.log_probs([short, 9 * long])
     assert 0 < np.abs(np.exp(alone) - np.exp(expected)).mean() < 0.01
     np.testing.assert_allclose(beside, alone, atol=5e-3)
-    has_layers = "pretrained" in (QUICK | SLOW)[name]
+    has_layers = bool({"pretrained", "encoder"} & (QUICK | SLOW)[name].keys())
     assert (b"MatMulInteger" in (tmp_path / "1/model.onnx").read_bytes()) == has_layers
 
 

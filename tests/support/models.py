@@ -11,6 +11,10 @@ from deepspeech_tf.model.randomness import Draws
 CLASSES = {"characters": 6, "phonemes": 4}
 SMALL = {"conv_channels": 6, "n_hidden": 5, "mel_bins": 12}
 TWO_D = {"conv_kernels": ("5x4", "3x3"), "conv_strides": ("2x2", "2x1")}
+CONFORMER = {"encoder": "conformer", "conv_channels": 6, "mel_bins": 12, "conformer_width": 8}
+CONFORMER |= {"conformer_layers": 2, "conformer_kernel": 4, "attention_heads": 2}
+CHUNKED = {"attention_chunk_frames": 3, "attention_past_chunks": 2}
+CHUNKED |= {"feature_normalization": "causal"}
 
 
 def randomize(weights, seed=0):

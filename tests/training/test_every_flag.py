@@ -114,6 +114,8 @@ PHONEMES = {"extra_heads": ("phonemes@1",), "lexicon_path": "$/one.dic"}
 FROZEN = {"pretrained": str(tiny_model("whisper")), "pretrained_layers": (1,)}
 TUNED = FROZEN | {"tune_encoder": True}
 ENCODER_WEIGHT = "layer_1/feed_forward/expand/kernel"
+CONFORMER = {"encoder": "conformer", "conformer_layers": 1, "conformer_width": 8}
+CHUNKED = CONFORMER | {"attention_chunk_frames": 2}
 ODD = {"train_files": "$/odd.csv"}
 
 
@@ -262,6 +264,13 @@ CLAIMS = {
     "conv_strides": (("3",), first_loss, {}),
     "conv_channels": (3, shape("conv_1/kernel", 8, 20, 3), {}),
     "rnn_type": ("gru", shape("rnn_1/forward/recurrent_kernel", 4, 12), {}),
+    "encoder": ("conformer", shape("conformer_6/convolution/kernel", 15, 144), {"max_steps": 1}),
+    "conformer_layers": (2, shape("conformer_2/final_norm/scale", 8), CONFORMER),
+    "conformer_width": (4, shape("conformer_1/first_feed_forward/expand/kernel", 4, 16), CONFORMER),
+    "conformer_kernel": (3, shape("conformer_1/convolution/kernel", 3, 8), CONFORMER),
+    "attention_heads": (2, shape("conformer_1/attention/distance_embedding", 65, 4), CONFORMER),
+    "attention_chunk_frames": (2, first_loss, CONFORMER),
+    "attention_past_chunks": (1, first_loss, CHUNKED),
     "rnn_layers": (2, shape("rnn_2/forward/kernel", 8, 16), {}),
     "n_hidden": (2, shape("rnn_1/forward/recurrent_kernel", 2, 8), {}),
     "bidirectional": (False, shape("rnn_1/norm/scale", 4), {}),

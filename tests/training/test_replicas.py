@@ -1,11 +1,14 @@
 """The number of devices, and of parts, is not part of the experiment."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 from deepspeech_tf import TrainConfig, UserError, train
 from deepspeech_tf.artifacts.checkpoints import read_latest
 from tests.support import runs, tones
+from tests.support.models import CHUNKED, CONFORMER
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +50,21 @@ def test_batches_by_seconds_hold_on_other_devices_and_across_a_resume(corpus, tm
     train(TrainConfig(checkpoint_dir=moved, epochs=2, cpu_replicas=2, accumulation_steps=2))
     sizes = runs.series(whole, "utterances")
     assert sum(sizes) == 2 * 17 and len({*sizes}) > 1 and runs.series(moved, "utterances") == sizes
+    np.testing.assert_allclose(runs.series(moved), runs.series(whole), atol=1e-3)
+
+
+def test_a_conformer_resumes_on_other_devices_with_the_same_losses(corpus, tmp_path):
+    settings = CONFORMER | CHUNKED | {"conformer_layers": 1, "extra_heads": ("characters@1",)}
+    settings |= {"train_files": corpus, "batch_size": 8, "decay_steps": 9, "log_steps": 1}
+    whole, moved = tmp_path / "whole", tmp_path / "moved"
+    train(
+        TrainConfig(
+            checkpoint_dir=whole, max_steps=4, checkpoint_steps=1, max_to_keep=4, **settings
+        )
+    )
+    shutil.copytree(whole, moved, ignore=shutil.ignore_patterns("step-*[234].npz"))
+    train(TrainConfig(checkpoint_dir=moved, cpu_replicas=2))
+    assert runs.steps(moved) == [1, 2, 3, 4] and read_latest(moved).step == 4
     np.testing.assert_allclose(runs.series(moved), runs.series(whole), atol=1e-3)
 
 

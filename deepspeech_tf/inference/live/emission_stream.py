@@ -18,8 +18,9 @@ class EmissionStream:
     def __init__(self, transcriber: Transcriber) -> None:
         if not transcriber.spec.model.can_stream:
             raise UserError(
-                "This model reads ahead, so it cannot stream: train one with --nobidirectional "
-                "--feature_normalization=causal, or transcribe whole recordings."
+                "This model reads ahead, so it cannot stream: transcribe whole recordings, or "
+                "train with --flagfile=conformer_streaming, or with --nobidirectional "
+                "--feature_normalization=causal."
             )
         self._transcriber, self._model = transcriber, transcriber.spec.model
         self._state = self._unsent = self._open_audio = np.zeros(0, np.float32)

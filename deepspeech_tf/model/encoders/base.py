@@ -52,7 +52,7 @@ class Encoder(keras.layers.Layer, abc.ABC):
 
     def stream(self, audio: tf.Tensor, state: tf.Tensor, is_last: tf.Tensor) -> Tensors:
         """If the config `can_stream`: more samples and a state vector, empty at first, to outputs
-        [time > frames, 1, width], the count of frames that are complete, and the next state.
+        [time >= frames, 1, width], the count of frames that are complete, and the next state.
         """
         raise NotImplementedError
 

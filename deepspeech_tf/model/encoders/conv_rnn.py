@@ -9,7 +9,7 @@ import tensorflow as tf
 from deepspeech_tf.config.deep_speech_2 import ConvRnnConfig
 from deepspeech_tf.config.recipe import LayerConfig
 from deepspeech_tf.model.encoders.base import Tap, weights_of
-from deepspeech_tf.model.layers.convolution import ConvBlock, Lookahead
+from deepspeech_tf.model.layers.convolution import Lookahead, Subsampling
 from deepspeech_tf.model.layers.normalization import NORMALIZATIONS
 from deepspeech_tf.model.layers.rnn import CUDNN_TYPES, Recurrent
 from deepspeech_tf.model.layers.rnn_cells import Tensors
@@ -69,16 +69,8 @@ class ConvRnn(keras.layers.Layer):
         super().__init__(name="conv_rnn", dtype=precision)
         self._rnn_type, self._dropout_rate = model.rnn_type, layers.dropout_rate
 
-        is_2d = model.convolutions[0].frequency_kernel is not None
-        frequencies, channels = (input_size, 1) if is_2d else (1, input_size)
-        self.conv_blocks = []
-        for number, shape in enumerate(model.convolutions, 1):
-            self.conv_blocks.append(
-                ConvBlock(model, shape, channels, seed, name=f"conv_{number}", dtype=precision)
-            )
-            frequencies, channels = -(-frequencies // shape.frequency_stride), model.conv_channels
-
-        size = self._convolved_size = frequencies * channels
+        self.subsampling = Subsampling(model, input_size, seed, precision)
+        size = self.subsampling.width
         self.recurrent_blocks = []
         for number in range(1, model.rnn_layers + 1):
             block = RecurrentBlock(model, layers, size, seed, name=f"rnn_{number}", dtype=precision)
@@ -90,7 +82,7 @@ class ConvRnn(keras.layers.Layer):
             self.lookahead = Lookahead(
                 model.lookahead_frames, size, name="lookahead", dtype=precision
             )
-        self.width, self.blocks = size, [*self.conv_blocks, *self.recurrent_blocks]
+        self.width, self.blocks = size, [*self.subsampling.blocks, *self.recurrent_blocks]
         self.built = True
 
     def named_weights(self) -> dict[str, keras.Variable]:
@@ -103,10 +95,8 @@ class ConvRnn(keras.layers.Layer):
         return f"the {'cuDNN' if on_gpu and cell in CUDNN_TYPES else 'portable'} {cell} kernel"
 
     def call(self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode, tap: Tap) -> Tensors:
-        values = self.to_conv_layout(mode.masked(features))
-        for block in self.conv_blocks:
-            values, lengths = block(values, lengths, mode=mode)
-        values = self.to_time_major(values)
+        values, lengths = self.subsampling(features, lengths, mode=mode)
+        values = tf.transpose(values, [1, 0, 2])
         if mode.draws and self._dropout_rate:
             values = mode.draws.drop_frames(values, self._dropout_rate, "convolutions")
 
@@ -118,15 +108,6 @@ class ConvRnn(keras.layers.Layer):
             values *= _time_mask(values, lengths, values.dtype)[:, :, None]
             values = self.lookahead(tf.pad(values, [[0, self.lookahead.frames], [0, 0], [0, 0]]))
         return values, lengths
-
-    def to_conv_layout(self, features: tf.Tensor) -> tf.Tensor:
-        return (
-            tf.transpose(features, [0, 2, 1])[..., None] if self.conv_blocks[0].is_2d else features
-        )
-
-    def to_time_major(self, convolved: tf.Tensor) -> tf.Tensor:
-        values = tf.transpose(convolved, [2, 0, 1, 3] if convolved.shape.rank == 4 else [1, 0, 2])
-        return tf.reshape(values, [tf.shape(values)[0], tf.shape(values)[1], self._convolved_size])
 
 
 def _time_mask(values: tf.Tensor, lengths: tf.Tensor, dtype: tf.DType) -> tf.Tensor:

@@ -6,9 +6,10 @@ from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.recipe import LayerConfig
 from deepspeech_tf.model.encoders.base import Encoder
 from deepspeech_tf.model.encoders.conv_rnn import ConvRnn
-from deepspeech_tf.model.encoders.deep_speech_2_stream import stream_step
+from deepspeech_tf.model.encoders.streaming import StreamState, subsampled
 from deepspeech_tf.model.front_ends import spectral
 from deepspeech_tf.model.layers.rnn_cells import Tensors
+from deepspeech_tf.model.mode import Mode
 
 
 class DeepSpeech2(ConvRnn, Encoder):
@@ -22,4 +23,26 @@ class DeepSpeech2(ConvRnn, Encoder):
         return spectral.extract(audio, lengths, self.settings, fft=self.may_use_fft)
 
     def stream(self, audio: tf.Tensor, state: tf.Tensor, is_last: tf.Tensor) -> Tensors:
-        return stream_step(self, audio, state, is_last)
+        stream, fft = StreamState(state), self.may_use_fft
+        values = subsampled(self.subsampling, self.settings, audio, stream, is_last, fft=fft)
+        values = tf.transpose(values, [1, 0, 2])
+
+        # A spare frame, past the length, keeps the kernels from ever seeing an empty tensor.
+        frames = tf.shape(values)[0]
+        values = tf.pad(values, [[0, 1], [0, 0], [0, 0]])
+        for block in self.recurrent_blocks:
+            initial = block.recurrent.directions[0].initial_state(1)
+            before = tuple(stream.take(part, [1, part.shape[-1]]) for part in initial)
+            values, (after,) = block(values, frames[None], mode=Mode(), states=[before])
+            for part in after:
+                stream.keep(part)
+
+        if self.lookahead is not None:
+            ahead, size = self.lookahead.frames, values.shape[-1]
+            waiting = tf.concat(
+                [stream.take(tf.zeros([0]), [-1, 1, size]), values[:frames]], axis=0
+            )
+            frames = tf.maximum(tf.shape(waiting)[0] - ahead * tf.cast(~is_last, tf.int32), 0)
+            stream.keep(waiting[frames:])
+            values = self.lookahead(tf.pad(waiting, [[0, ahead + 1], [0, 0], [0, 0]]))
+        return values, frames, stream.pack()

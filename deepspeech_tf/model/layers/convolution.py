@@ -1,11 +1,11 @@
-"""The convolutions before the recurrent layers, and the lookahead convolution after them."""
+"""The convolutions that subsample an encoder's input, and the lookahead convolution."""
 
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from deepspeech_tf.config.deep_speech_2 import ConvRnnConfig, ConvShape
+from deepspeech_tf.config.spectral_encoder import ConvolutionConfig, ConvShape
 from deepspeech_tf.model.layers.normalization import NORMALIZATIONS
 from deepspeech_tf.model.layers.rnn_cells import clipped_relu
 from deepspeech_tf.model.mode import Mode
@@ -21,7 +21,7 @@ class ConvBlock(keras.layers.Layer):
 
     def __init__(
         self,
-        model: ConvRnnConfig,
+        model: ConvolutionConfig,
         shape: ConvShape,
         input_channels: int,
         seed: int,
@@ -71,6 +71,42 @@ class ConvBlock(keras.layers.Layer):
 
     def activate(self, convolved: tf.Tensor, is_real: tf.Tensor, mode: Mode) -> tf.Tensor:
         return clipped_relu(self.norm(convolved, is_real, mode=mode), self._relu_clip)
+
+
+class Subsampling(keras.layers.Layer):
+    """The stack of convolutions, from [batch, time, features] to [batch, frames, `width`]."""
+
+    def __init__(
+        self, model: ConvolutionConfig, input_size: int, seed: int, precision: str
+    ) -> None:
+        super().__init__(name="subsampling", dtype=precision)
+        is_2d = model.convolutions[0].frequency_kernel is not None
+        frequencies, channels = (input_size, 1) if is_2d else (1, input_size)
+        self.blocks = []
+        for number, shape in enumerate(model.convolutions, 1):
+            self.blocks.append(
+                ConvBlock(model, shape, channels, seed, name=f"conv_{number}", dtype=precision)
+            )
+            frequencies, channels = -(-frequencies // shape.frequency_stride), model.conv_channels
+        self.width = frequencies * channels
+        self.built = True
+
+    def call(
+        self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        values = self.to_conv_layout(mode.masked(features))
+        for block in self.blocks:
+            values, lengths = block(values, lengths, mode=mode)
+        return self.to_frames(values), lengths
+
+    def to_conv_layout(self, features: tf.Tensor) -> tf.Tensor:
+        return tf.transpose(features, [0, 2, 1])[..., None] if self.blocks[0].is_2d else features
+
+    def to_frames(self, convolved: tf.Tensor) -> tf.Tensor:
+        if not self.blocks[0].is_2d:
+            return convolved
+        values = tf.transpose(convolved, [0, 2, 1, 3])
+        return tf.reshape(values, [tf.shape(values)[0], tf.shape(values)[1], self.width])
 
 
 class Lookahead(keras.layers.Layer):

@@ -1,1 +1,1 @@
-"""The layers that the pretrained encoders share. They work on packed frames."""
+"""The layers of the Conformer and the pretrained encoders. They work on packed frames."""

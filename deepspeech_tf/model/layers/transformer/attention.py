@@ -5,26 +5,43 @@ import tensorflow as tf
 from deepspeech_tf.model.layers.transformer.packing import Packing
 from deepspeech_tf.model.layers.transformer.parts import Dense, Part, Precision, read
 
+_NEVER_ATTENDED = -1e30
+
 
 class SelfAttention(Part):
     def __init__(self, width: int, heads: int, precision: Precision) -> None:
         super().__init__()
-        self._heads, self._head_size = heads, width // heads
+        self._width, self._heads, self._head_size = width, heads, width // heads
         self.query_key_value = Dense(width, 3 * width, precision)
         self.combine = Dense(width, width, precision)
 
     def call(self, values: tf.Tensor, *, packing: Packing) -> tf.Tensor:
         """[rows, width] to the same."""
         joined = packing.unpack(self.query_key_value(values))
-        joined = tf.reshape(joined, [-1, packing.time, 3, self._heads, self._head_size])
-        queries, keys, contents = tf.unstack(tf.transpose(joined, [2, 0, 3, 1, 4]), 3)
+        return self.combine(packing.pack(self._mix(joined, packing)))
+
+    def _mix(self, joined: tf.Tensor, packing: Packing) -> tf.Tensor:
+        """Queries, keys and contents [batch, time, 3 * width] to [batch, time, width]."""
+        queries, keys, contents = self._by_head(joined)
+        return self._attend(queries, keys, contents, packing.is_real)
+
+    def _by_head(self, joined: tf.Tensor) -> list[tf.Tensor]:
+        """[batch, time, n * width] to n of [batch, heads, time, head size]."""
+        count = joined.shape[-1] // self._width
+        joined = tf.reshape(joined, [-1, tf.shape(joined)[1], count, self._heads, self._head_size])
+        return list(tf.unstack(tf.transpose(joined, [2, 0, 3, 1, 4]), count))
+
+    def _attend(
+        self, queries: tf.Tensor, keys: tf.Tensor, contents: tf.Tensor, is_real: tf.Tensor
+    ) -> tf.Tensor:
+        """`is_real` is [batch, keys]. The queries belong to the last keys, if they are fewer."""
         scores = self._scores(queries * self._head_size**-0.5, keys)
-        weights = tf.nn.softmax(scores + packing.key_bias)
+        weights = tf.nn.softmax(scores + ((1 - is_real) * _NEVER_ATTENDED)[:, None, None, :])
         mixed = tf.transpose(tf.cast(weights, contents.dtype) @ contents, [0, 2, 1, 3])
-        return self.combine(packing.pack(tf.reshape(mixed, [-1, packing.time, values.shape[-1]])))
+        return tf.reshape(mixed, [-1, tf.shape(queries)[2], self._width])
 
     def _scores(self, queries: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
-        """Two of [batch, heads, time, head size] to float32 [batch, heads, time, time]."""
+        """Two of [batch, heads, time, head size] to float32 [batch, heads, queries, keys]."""
         return tf.cast(tf.matmul(queries, keys, transpose_b=True), tf.float32)
 
 
@@ -45,10 +62,45 @@ class RelativeKeyAttention(SelfAttention):
             read(self.distance_embedding, queries.dtype),
             transpose_b=True,
         )
-        steps = tf.range(time)
-        distance = tf.maximum(tf.minimum(steps - steps[:, None], self._ahead), -self._back)
+        steps, key_steps = tf.range(time), tf.range(time - tf.shape(keys)[2], time)
+        distance = tf.maximum(tf.minimum(key_steps - steps[:, None], self._ahead), -self._back)
         places = tf.reshape(steps[:, None] * distances + distance + self._back, [-1])
         # Whole rows are gathered three times as fast, and off axis 0 the gradient is dense.
         table = tf.transpose(tf.reshape(tf.cast(by_distance, tf.float32), [-1, time * distances]))
         spread = tf.squeeze(tf.gather(tf.expand_dims(table, 0), places, axis=1), 0)
         return scores + tf.reshape(tf.transpose(spread), tf.shape(scores))
+
+
+class ChunkedAttention(RelativeKeyAttention):
+    """A frame attends to its own chunk and to some before it, so memory is linear in time."""
+
+    def __init__(
+        self, width: int, heads: int, reach: int, chunk: int, past_chunks: int, precision: Precision
+    ) -> None:
+        super().__init__(width, heads, reach, min(reach, chunk - 1), precision)
+        self._chunk, self._past_chunks = chunk, past_chunks
+
+    def _mix(self, joined: tf.Tensor, packing: Packing) -> tf.Tensor:
+        # A clip that is shorter than a chunk need not be padded to one, if no past is joined on.
+        size = self._chunk if self._past_chunks else tf.minimum(packing.time, self._chunk)
+        count = (packing.time + size - 1) // size
+
+        def in_chunks(values: tf.Tensor, past: int) -> tf.Tensor:
+            """[batch, time, n] to [batch * count, (past + 1) * size, n]."""
+            width = values.shape[-1]
+            values = packing.with_past(values, past * self._chunk) if past else values
+            values = tf.pad(values, [[0, 0], [0, count * size - packing.time], [0, 0]])
+            if past:
+                values = tf.reshape(values, [-1, count + past, size * width])
+                values = tf.concat([values[:, n : n + count] for n in range(past + 1)], axis=2)
+            return tf.reshape(values, [-1, (past + 1) * size, width])
+
+        if self._past_chunks:
+            own, others = tf.split(joined, [self._width, 2 * self._width], axis=2)
+            parts = [in_chunks(own, 0), in_chunks(others, self._past_chunks)]
+        else:
+            parts = [in_chunks(joined, 0)]
+        is_real = in_chunks(packing.is_real[:, :, None], self._past_chunks)[:, :, 0]
+        queries, keys, contents = (each for part in parts for each in self._by_head(part))
+        mixed = self._attend(queries, keys, contents, is_real)
+        return tf.reshape(mixed, [-1, count * size, self._width])[:, : packing.time]

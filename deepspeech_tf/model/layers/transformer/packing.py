@@ -7,7 +7,6 @@ from deepspeech_tf.model.mode import Mode
 
 # oneDNN keeps a kernel for each shape, so spare rows fill the matrix up to a multiple of this.
 _ROW_MULTIPLE = 16
-_NEVER_ATTENDED = -1e30
 
 
 class Packing:
@@ -17,8 +16,8 @@ class Packing:
         self.frames, self.time, self.mode = frames, time, mode
         self._batch = tf.shape(frames)[0]
         is_real = tf.range(time) < frames[:, None]
-        self.key_bias = tf.where(is_real, 0.0, _NEVER_ATTENDED)[:, None, None, :]
-        """[batch, 1, 1, time]: added to attention's scores, it hides the padding."""
+        self.is_real = tf.cast(is_real, tf.float32)
+        """[batch, time]: 0 on padding."""
 
         places = tf.cast(tf.where(tf.reshape(is_real, [-1]))[:, 0], tf.int32)
         count = tf.shape(places)[0]
@@ -49,10 +48,13 @@ class Packing:
         """Dropout on [rows, size], in a training pass."""
         if not (self.mode.draws and rate):
             return packed
-        size = packed.shape[-1]
-        ones = tf.ones([self.time, self._batch, size], packed.dtype)
-        factors = tf.reshape(self.mode.draws.drop_frames(ones, rate, name), [-1, size])
-        return packed * tf.gather(factors, self.times * self._batch + self.clips)
+        choices = tf.reshape(self.mode.draws.choices(self.time, name), [-1])
+        choices = tf.gather(choices, self.times * self._batch + self.clips)
+        return self.mode.draws.drop_chosen(packed, choices, rate, name)
+
+    def with_past(self, padded: tf.Tensor, frames: int) -> tf.Tensor:
+        """[batch, time, size] after so many earlier frames: zeros, unless it is a stream."""
+        return tf.pad(padded, [[0, 0], [frames, 0], [0, 0]])
 
     def _move(self, values: tf.Tensor, there: tf.Tensor, back: tf.Tensor) -> tf.Tensor:
         # No row is taken twice, so the gradient is a gather too, and not a sparse sum.

@@ -1,18 +1,14 @@
-"""A one-way network run chunk by chunk, giving what it gives on the whole recording."""
-
-from typing import TYPE_CHECKING
+"""What streaming encoders share: their state, and features and convolutions chunk by chunk."""
 
 import tensorflow as tf
 
+from deepspeech_tf.config.model import FeatureConfig
 from deepspeech_tf.model.front_ends import spectral
-from deepspeech_tf.model.layers.convolution import ConvBlock, margins, pad_time
+from deepspeech_tf.model.layers.convolution import ConvBlock, Subsampling, margins, pad_time
 from deepspeech_tf.model.mode import Mode
 
-if TYPE_CHECKING:
-    from deepspeech_tf.model.encoders.deep_speech_2 import DeepSpeech2
 
-
-class _State:
+class StreamState:
     """Reads the stages' leftovers from one flat vector, in order, and gathers the next ones.
 
     Each is stored as its size and then its values. An empty vector is the start of a stream.
@@ -36,38 +32,25 @@ class _State:
         return tf.concat(self._next, axis=0)
 
 
-def stream_step(
-    encoder: "DeepSpeech2", audio: tf.Tensor, packed_state: tf.Tensor, is_last: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    state, flush = _State(packed_state), tf.cast(is_last, tf.int32)
-    values = encoder.to_conv_layout(_features(encoder, audio, state, is_last))
-    for conv_block in encoder.conv_blocks:
-        values = _convolve(conv_block, values, state, flush)
-    values = encoder.to_time_major(values)
-
-    # A spare frame, past the length, keeps the kernels from ever seeing an empty tensor.
-    frames = tf.shape(values)[0]
-    values = tf.pad(values, [[0, 1], [0, 0], [0, 0]])
-    for block in encoder.recurrent_blocks:
-        initial = block.recurrent.directions[0].initial_state(1)
-        before = tuple(state.take(part, [1, part.shape[-1]]) for part in initial)
-        values, (after,) = block(values, frames[None], mode=Mode(), states=[before])
-        for part in after:
-            state.keep(part)
-
-    if encoder.lookahead is not None:
-        ahead, size = encoder.lookahead.frames, values.shape[-1]
-        waiting = tf.concat([state.take(tf.zeros([0]), [-1, 1, size]), values[:frames]], axis=0)
-        frames = tf.maximum(tf.shape(waiting)[0] - ahead * (1 - flush), 0)
-        state.keep(waiting[frames:])
-        values = encoder.lookahead(tf.pad(waiting, [[0, ahead + 1], [0, 0], [0, 0]]))
-    return values, frames, state.pack()
+def subsampled(
+    subsampling: Subsampling,
+    config: FeatureConfig,
+    audio: tf.Tensor,
+    state: StreamState,
+    is_last: tf.Tensor,
+    *,
+    fft: bool,
+) -> tf.Tensor:
+    """The frames [1, time, width] that more samples complete, which may be none."""
+    values = subsampling.to_conv_layout(_features(config, audio, state, is_last, fft))
+    for block in subsampling.blocks:
+        values = _convolve(block, values, state, tf.cast(is_last, tf.int32))
+    return subsampling.to_frames(values)
 
 
 def _features(
-    encoder: "DeepSpeech2", audio: tf.Tensor, state: _State, is_last: tf.Tensor
+    config: FeatureConfig, audio: tf.Tensor, state: StreamState, is_last: tf.Tensor, fft: bool
 ) -> tf.Tensor:
-    config, fft = encoder.settings, encoder.may_use_fft
     hop, nothing = config.hop_samples, tf.zeros([0])
     samples = tf.concat([state.take(nothing, [-1]), audio], axis=0)
     whole = tf.maximum((tf.size(samples) - config.window_samples) // hop + 1, 0)
@@ -83,7 +66,9 @@ def _features(
     return spectral.centre(spectra, config, fft=fft)[:, tf.shape(past)[1] : -1]
 
 
-def _convolve(block: ConvBlock, inputs: tf.Tensor, state: _State, flush: tf.Tensor) -> tf.Tensor:
+def _convolve(
+    block: ConvBlock, inputs: tf.Tensor, state: StreamState, flush: tf.Tensor
+) -> tf.Tensor:
     kernel, stride = block.shape.time_kernel, block.shape.time_stride
     before, after = margins(kernel)
     shape = [1, *inputs.shape[1:-2], -1, inputs.shape[-1]]
