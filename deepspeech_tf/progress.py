@@ -13,9 +13,12 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 
 class Progress(AbstractContextManager["Progress"]):
-    """Shows how much of `total` is done, and the time left. Silent unless INFO is logged."""
+    """Shows how much of `total` is done and, if that is known, the time left.
 
-    def __init__(self, label: str, total: int, unit: str, done: int = 0) -> None:
+    Silent unless INFO is logged.
+    """
+
+    def __init__(self, label: str, total: int | None, unit: str, done: int = 0) -> None:
         self._label, self._total, self._unit = label, total, unit
         self._done, self._last_line = done, time.monotonic()
         self._first: tuple[float, int] | None = None
@@ -37,9 +40,10 @@ class Progress(AbstractContextManager["Progress"]):
             self._bar.update(count)
         elif now - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = now
-            parts = [f"{self._unit} {self._done}/{self._total}", note]
+            of_total = "" if self._total is None else f"/{self._total}"
+            parts = [f"{self._unit} {self._done}{of_total}", note]
             started, done_then = self._first
-            if self._done > done_then:
+            if self._total is not None and self._done > done_then:
                 pace = (now - started) / (self._done - done_then)
                 parts.append(f"{tqdm.format_interval(pace * (self._total - self._done))} left")
             log.info("%s: %s", self._label, ", ".join(filter(None, parts)))

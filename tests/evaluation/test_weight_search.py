@@ -43,3 +43,22 @@ def test_on_noisy_counts_it_does_better_than_taking_the_lowest():
         ours.append(truth[middle_of_valley(seen)] - 20)
         lowest.append(truth.flat[seen.argmin()] - 20)
     assert np.mean(ours) < np.mean(lowest) / 2
+
+
+def test_a_third_of_the_grid_does_as_well_as_all_of_it():
+    rng, (rows, columns) = np.random.default_rng(0), np.mgrid[:9, :9]
+    gaps, counts = [], []
+    for _ in range(100):
+        down, right = rows - rng.uniform(1, 7), columns - rng.uniform(1, 7)
+        truth = 300 + 4 * down**2 + 6 * (right - down / 2) ** 2
+        seen, asked = np.round(truth + rng.normal(0, 3, truth.shape)), []
+
+        def errors(alpha, beta, seen=seen, asked=asked):
+            asked.append((ALPHAS.index(alpha), BETAS.index(beta)))
+            return seen[asked[-1]]
+
+        alpha, beta = search_weights(errors)
+        gaps.append(truth[ALPHAS.index(alpha), BETAS.index(beta)] - truth[middle_of_valley(seen)])
+        counts.append(len(asked))
+        assert len(asked) == len({*asked})
+    assert np.mean(counts) < 27 and np.mean(gaps) < 0.2 and max(gaps) < 6
