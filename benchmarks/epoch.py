@@ -15,7 +15,7 @@ from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.files import write_json
-from deepspeech_tf.loading.pipeline import distributed_batches
+from deepspeech_tf.loading.pipeline import distributed_batches, reading
 from deepspeech_tf.loading.timeline import Timeline, first_plan
 from deepspeech_tf.training.assembly import Assembly
 from deepspeech_tf.training.inputs import read_inputs
@@ -50,14 +50,16 @@ def measure(flags: list[str], folder: str) -> dict[str, float]:
 
     dataset = epochs(2, 2 + ROUNDS)
     step = assembly.train_step(dataset.element_spec, timeline.sizes.most_rows)
-    fresh = iter(dataset)
-    seconds = median_seconds(
-        {
-            "real": lambda: [step([batch], 1, 1e-4) for batch in itertools.islice(fresh, count)],
-            "bare": lambda: [step([batch], 1, 1e-4) for batch in ready],
-        },
-        ROUNDS,
-    )
+    with reading(dataset) as fresh:
+        seconds = median_seconds(
+            {
+                "real": lambda: [
+                    step([batch], 1, 1e-4) for batch in itertools.islice(fresh, count)
+                ],
+                "bare": lambda: [step([batch], 1, 1e-4) for batch in ready],
+            },
+            ROUNDS,
+        )
     audio_seconds = float(timeline.durations.sum())
     return {
         "real_audio_seconds_per_second": audio_seconds / seconds["real"],

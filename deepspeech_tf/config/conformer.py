@@ -40,10 +40,10 @@ class ConformerLayersConfig(Settings):
     )
 
     def _check(self) -> None:
-        if self.conformer_width % self.attention_heads:
+        if self.conformer_width % (2 * self.attention_heads):
             raise UserError(
-                f"--attention_heads={self.attention_heads} does not divide "
-                f"--conformer_width={self.conformer_width}: change one of them."
+                f"--conformer_width={self.conformer_width} must be a multiple of twice "
+                f"--attention_heads={self.attention_heads}: change one of them."
             )
 
 

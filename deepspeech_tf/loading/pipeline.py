@@ -2,9 +2,9 @@
 
 import atexit
 import contextlib
-import itertools
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -75,9 +75,10 @@ def distributed_batches(
 
 @contextlib.contextmanager
 def reading(dataset: Any) -> Iterator[Iterator[Any]]:
-    """The dataset's batches. Its threads end with the block, whatever still holds the iterator.
+    """The dataset's batches, each fetched while the devices work on the one before.
 
-    Threads that are loading when Python shuts down never return, and the process hangs.
+    Its threads end with the block, whatever still holds the iterator. Threads that are loading when
+    Python shuts down never return, and the process hangs.
     """
     held = [iter(dataset)]
 
@@ -88,9 +89,16 @@ def reading(dataset: Any) -> Iterator[Iterator[Any]]:
             traceback.clear_frames(error.__traceback__)
             raise
 
+    def one_ahead(fetcher: ThreadPoolExecutor) -> Iterator[Any]:
+        coming = fetcher.submit(take)
+        while True:
+            batch, coming = coming.result(), fetcher.submit(take)
+            yield batch
+
     atexit.register(held.clear)  # For a block in a generator that is never closed.
     try:
-        yield (take() for _ in itertools.count())
+        with ThreadPoolExecutor(1, thread_name_prefix="batches") as fetcher:
+            yield one_ahead(fetcher)
     finally:
         held.clear()
         atexit.unregister(held.clear)

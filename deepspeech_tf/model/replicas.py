@@ -20,14 +20,19 @@ def sum_over_replicas(structure: Any) -> Any:
 
 
 def on_replicas(
-    strategy: tf.distribute.Strategy, function: Callable[..., Any], *signature: Any
-) -> Any:
-    """`function`, compiled to run on every replica.
+    strategy: tf.distribute.Strategy,
+    function: Callable[..., Any],
+    *signature: Any,
+    first_only: bool = False,
+) -> Callable[..., Any]:
+    """`function`, compiled to run on every replica, and to return all their results or the first's.
 
     Give a dataset's `element_spec` as `signature`, or each batch shape gets a trace of its own.
     """
-    return tf.function(
-        lambda *arguments: strategy.run(function, arguments),
-        input_signature=signature or None,
-        autograph=False,
-    )
+
+    def run(*arguments: Any) -> Any:
+        results = strategy.run(function, arguments)
+        return strategy.experimental_local_results(results)[0] if first_only else results
+
+    compiled: Callable[..., Any] = tf.function(run, signature or None, autograph=False)
+    return compiled

@@ -32,6 +32,7 @@ class Assembly:
             self._config,
             batch_spec,
             batch_size=most_rows or self._config.batch_size,
+            parts=self._config.accumulation_steps,
             seed=self._config.random_seed,
             reports_gradients=self._config.histogram_steps > 0,
         )

@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
-
 from deepspeech_tf.artifacts import checkpoints
 from deepspeech_tf.artifacts.frozen_weights import FrozenWeights
 from deepspeech_tf.cluster.signals import StopRequests
@@ -31,6 +29,7 @@ from deepspeech_tf.training.scoring import Scorer
 from deepspeech_tf.training.selection import Selection, yardstick
 from deepspeech_tf.training.state import RunState
 from deepspeech_tf.training.update import schedule
+from deepspeech_tf.training.update.step import TRIAL
 from deepspeech_tf.training.update.step_health import StepHealth
 from deepspeech_tf.training.validation import Validator
 
@@ -139,15 +138,12 @@ class Loop:
         self._stop_for(self._stops.agreed)
 
     def _try_worst_batch(self, batches: Iterator[Any]) -> None:
-        """Run out of memory now, if ever. Summing a gradient changes no variable."""
+        """Run out of memory now, if ever."""
         self._stops.expect_progress()
         seconds = self._timeline.durations.max()
         log.info("Trying the largest batch first, with clips of up to %.1f s.", seconds)
         for _ in self._trials:
-            part, *_ = itertools.islice(batches, self._config.accumulation_steps)
-            sums = self._step.sum_part(part, tf.constant(0, tf.int64))
-            for losses in self._workers.strategy.experimental_local_results(sums.losses):
-                losses.numpy()  # A GPU reports its errors only when asked for a result.
+            self._step(itertools.islice(batches, self._config.accumulation_steps), TRIAL, 1.0)
 
     def _run_steps(self, batches: Iterator[Any]) -> None:
         config, state = self._config, self._state

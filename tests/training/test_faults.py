@@ -61,7 +61,7 @@ def test_endless_non_finite_steps_are_named_and_stop_the_run(
 def test_the_worst_batch_comes_first_and_its_failure_names_the_cures(
     tone_corpus, tmp_path, monkeypatch
 ):
-    def demand_too_much(step, batch, number):
+    def demand_too_much(step, batch, number, resting):
         # Only the longest clips ask for more memory than any machine can address.
         is_worst = tf.cast(tf.reduce_min(batch.lengths) > 90, tf.int64)
         huge = tf.raw_ops.Empty(

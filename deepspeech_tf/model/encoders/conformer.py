@@ -19,7 +19,6 @@ from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import seed_for
 
 # Stored models depend on these.
-_DISTANCES_TOLD_APART = 32
 _FEED_FORWARD_RATIO = 4
 _EPSILON = 1e-5
 
@@ -104,7 +103,7 @@ def _layer(
     model: ConformerConfig, number: int, precision: Precision, dropout_rate: float
 ) -> ConformerLayer:
     width, kernel = model.conformer_width, model.conformer_kernel
-    context = _DISTANCES_TOLD_APART, model.chunk_frames, model.past_chunks
+    context = model.chunk_frames, model.past_chunks
     ahead = 0 if model.is_one_way else (kernel - 1) // 2
     return ConformerLayer(
         f"conformer_{number}",

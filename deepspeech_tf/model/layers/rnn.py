@@ -62,7 +62,13 @@ class Direction(keras.layers.Layer):
             weights = weights._replace(recurrent_kernel=dropped)
         if not (mode.use_cudnn and self._has_cudnn):
             return rnn_kernel.run(
-                self._cell, weights, inputs, lengths, state, differentiable=mode.training
+                self._cell,
+                weights,
+                inputs,
+                lengths,
+                state,
+                differentiable=mode.training,
+                on_cpu=not mode.use_cudnn,
             )
         # cuDNN need not write padding, in its outputs or in its inputs' gradient. Selecting on
         # both sides clears both, where a product with a mask would keep NaNs.

@@ -4,6 +4,7 @@ Only what must be serial runs in the loop over time: one product with the state,
 The input's projection and all weight gradients are single products over every frame.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ def run(
     initial: Tensors,
     *,
     differentiable: bool,
+    on_cpu: bool = False,
 ) -> tuple[tf.Tensor, Tensors]:
     """Run over [time, batch, features], giving [time, batch, units] and each row's last state.
 
@@ -36,14 +38,16 @@ def run(
     time, batch = tf.shape(inputs)[0], tf.shape(inputs)[1]
     units = weights.recurrent_kernel.shape[0]
     is_padding = tf.cast(tf.range(time)[:, None] >= lengths, inputs.dtype)
+    is_cpu_step = differentiable and on_cpu and not tf.executing_eagerly()
+    loop = _on_one_thread if is_cpu_step else operator.call
 
     def forward(inputs: tf.Tensor, *rest: tf.Tensor) -> tuple[Tensors, Callable[..., Any]]:
         given, state = Weights(*rest[:3]), rest[3:]
         extended, projected = _project(cell, given, inputs, is_padding)
-        outputs, last, kept = _loop_forwards(cell, given, projected, state, differentiable)
+        outputs, last, kept = loop(_loop_forwards, cell, given, projected, state, differentiable)
 
         def backward(d_outputs: tf.Tensor, *d_last: tf.Tensor) -> Tensors:
-            d_gates, d_initial = _loop_backwards(cell, given, kept, d_outputs, d_last)
+            d_gates, d_initial = loop(_loop_backwards, cell, given, kept, d_outputs, d_last)
             earlier = _frames(tf.concat([state[0][None], outputs[:-1]], axis=0))
             d_inputs, d_weights = _weight_gradients(given, extended, earlier, d_gates)
             return (tf.reshape(d_inputs, tf.shape(inputs)), *d_weights, *d_initial)
@@ -70,6 +74,13 @@ def reverse_by_length(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
 
     # The reversal is its own inverse, so it is its own gradient.
     return tf.custom_gradient(lambda tensor: (reverse(tensor), reverse))(values)
+
+
+def _on_one_thread(loop: Callable[..., Any], *arguments: Any) -> Any:
+    """TensorFlow's usual executor spends longer scheduling a frame's small ops than they take."""
+    with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+        options = {"autograph": False, "experimental_attributes": {"_noinline": True}}
+        return tf.function(lambda: loop(*arguments), **options)()
 
 
 def _frames(values: tf.Tensor) -> tf.Tensor:
@@ -133,7 +144,7 @@ def _loop_forwards(
 def _loop_backwards(
     cell: Cell,
     weights: Weights,
-    kept: list[tf.TensorArray],
+    kept: list[tf.TensorArray | tf.Tensor],
     d_outputs: tf.Tensor,
     d_last: Tensors,
 ) -> tuple[list[tf.Tensor], Tensors]:
@@ -143,9 +154,17 @@ def _loop_backwards(
     units, width = weights.recurrent_kernel.shape
     transposed = tf.transpose(weights.recurrent_kernel)
 
+    def read(frames: tf.TensorArray | tf.Tensor, t: tf.Tensor) -> tf.Tensor:
+        if isinstance(frames, tf.TensorArray):
+            return frames.read(t)
+        # Out of `_on_one_thread`, an array comes as a bare list.
+        return tf.raw_ops.TensorListGetItem(
+            input_handle=frames, index=t, element_shape=[-1, units], element_dtype=d_outputs.dtype
+        )
+
     def step(t: tf.Tensor, d_state: Tensors, arrays: list[tf.TensorArray]) -> tuple[Any, ...]:
         d_state = (d_state[0] + tf.gather(d_outputs, t), *d_state[1:])
-        d_gates, (direct, *rest) = cell.step_back(d_state, tuple(a.read(t) for a in kept))
+        d_gates, (direct, *rest) = cell.step_back(d_state, tuple(read(each, t) for each in kept))
         d_output = _frame_product(d_gates[-1], transposed)
         d_output = d_output if direct is None else d_output + direct
         arrays = [array.write(t, d) for array, d in zip(arrays, d_gates, strict=True)]

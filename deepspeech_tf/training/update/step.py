@@ -1,7 +1,7 @@
 """The one gradient path: sum, accumulate, reduce, unscale, check, clip, LARC, apply."""
 
 import functools
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from deepspeech_tf.training.update.optimizer import larc_factor
 from deepspeech_tf.training.update.variables import RunVariables
 
 Named = dict[str, tf.Tensor]
+TRIAL = 0
+"""The number of a step that does all its work and changes no variable."""
 
 
 class Sums(NamedTuple):
@@ -49,7 +51,9 @@ class StepReport(NamedTuple):
 
 
 class TrainStep:
-    """Two compiled functions, each traced once: one per part of a batch, and one per update."""
+    """One compiled function does a whole update. A batch in several parts takes one call for each
+    part, and one to apply their sum. Each function is traced once.
+    """
 
     def __init__(
         self,
@@ -59,18 +63,30 @@ class TrainStep:
         batch_spec: Any,
         *,
         batch_size: int,
+        parts: int,
         seed: int,
         reports_gradients: bool,
     ) -> None:
         self._variables, self._objective, self._config = variables, objective, config
         self._batch_size, self._seed, self._reports_gradients = batch_size, seed, reports_gradients
         self._norms: list[Any] = []
-        strategy, step_spec = variables.strategy, tf.TensorSpec([], tf.int64)
-        self.sum_part = on_replicas(strategy, self._sum_part, batch_spec, step_spec)
-        head_only = functools.partial(self._sum_part, resting=variables.pretrained)
-        self._sum_head_part = on_replicas(strategy, head_only, batch_spec, step_spec)
+        self._parts, strategy = parts, variables.strategy
+        self._compiled = functools.cache(functools.partial(self._compile, batch_spec))
         self._add = on_replicas(strategy, functools.partial(tf.nest.map_structure, tf.add))
-        self._update = on_replicas(strategy, self._reduce_and_apply)
+        self._update = on_replicas(strategy, self._reduce_and_apply, first_only=True)
+
+    def _compile(self, batch_spec: Any, is_head_only: bool) -> Callable[..., Any]:
+        strategy, step_spec = self._variables.strategy, tf.TensorSpec([], tf.int64)
+        resting = self._variables.pretrained if is_head_only else ()
+        sum_part = functools.partial(self._sum_part, resting=resting)
+        if self._parts > 1:
+            return on_replicas(strategy, sum_part, batch_spec, step_spec)
+
+        def whole(batch: Batch, step: tf.Tensor, controls: tf.Tensor) -> StepReport:
+            return self._reduce_and_apply(sum_part(batch, step), step, controls)
+
+        signature = batch_spec, step_spec, tf.TensorSpec([4])
+        return on_replicas(strategy, whole, *signature, first_only=True)
 
     def __call__(
         self,
@@ -85,15 +101,15 @@ class TrainStep:
         At a `pretrained_rate` of 0, the backward pass ends above the pretrained weights.
         """
         rates = [rate, rate if pretrained_rate is None else pretrained_rate]
-        sum_part = (
-            self._sum_head_part if self._variables.pretrained and not rates[1] else self.sum_part
-        )
-        step_tensor = tf.constant(step, tf.int64)
-        sums = functools.reduce(self._add, (sum_part(part, step_tensor) for part in parts))
-        report = self._update(
-            sums, tf.constant(rates, tf.float32), tf.constant(np.array(signals, np.float32))
-        )
-        report = self._variables.strategy.experimental_local_results(report)[0]
+        compiled = self._compiled(bool(self._variables.pretrained) and not rates[1])
+        number = tf.constant(step, tf.int64)
+        controls = tf.constant(np.array([*rates, *signals], np.float32))
+        if self._parts > 1:
+            sums = functools.reduce(self._add, (compiled(part, number) for part in parts))
+            report = self._update(sums, number, controls)
+        else:
+            (batch,) = parts
+            report = compiled(batch, number, controls)
         on_device = {"gradients": report.gradients, "larc_factors": report.larc_factors}
         small = report._replace(gradients={}, larc_factors={})
         on_host: StepReport = tf.nest.map_structure(lambda value: value.numpy(), small)
@@ -130,10 +146,9 @@ class TrainStep:
         loss_scale = self._variables.loss_scale
         return (1.0 if loss_scale is None else loss_scale.scale) / self._batch_size
 
-    def _reduce_and_apply(
-        self, local: Sums, both_rates: tf.Tensor, signals: tf.Tensor
-    ) -> StepReport:
+    def _reduce_and_apply(self, local: Sums, step: tf.Tensor, controls: tf.Tensor) -> StepReport:
         config, variables = self._config, self._variables
+        both_rates, signals = tf.split(controls, 2)
         sums, signals = sum_over_replicas((local, signals))
         losses, gradients = self._means(sums)
         norm = tf.linalg.global_norm(list(gradients.values()))
@@ -151,9 +166,10 @@ class TrainStep:
                 variables.average.update(variables.optimizer.updates)
 
         scale_used = tf.convert_to_tensor(self._loss_multiplier() * self._batch_size)
-        tf.cond(is_finite & (sums.counts[0] > 0), apply, lambda: None)
+        tf.cond(is_finite & (sums.counts[0] > 0) & (step != TRIAL), apply, lambda: None)
         if variables.loss_scale is not None:
-            variables.loss_scale.update(is_finite)
+            rescale = functools.partial(variables.loss_scale.update, is_finite)
+            tf.cond(step != TRIAL, rescale, lambda: None)
         return StepReport(
             losses=losses,
             is_finite=is_finite,

@@ -28,14 +28,17 @@ def run(network, audio, lengths):
     return [row[:count] for row, count in zip(log_probs.numpy(), frames.numpy(), strict=True)]
 
 
-def attention_by_loops(weights, clip, heads, reach, chunk, past_chunks):
-    joined = clip @ weights["query_key_value/kernel"] + weights["query_key_value/bias"]
+def attention_by_loops(weights, clip, heads, chunk, past_chunks):
+    joined = (
+        clip.astype(float) @ weights["query_key_value/kernel"] + weights["query_key_value/bias"]
+    )
     queries, keys, contents = joined.reshape(len(clip), 3, heads, -1).transpose(1, 2, 0, 3)
     mixed = np.zeros((len(clip), heads, queries.shape[-1]))
     for head, t in itertools.product(range(heads), range(len(clip))):
         seen = [s for s in range(len(clip)) if 0 <= t // chunk - s // chunk <= past_chunks]
-        shifts = weights["distance_embedding"][np.clip(np.array(seen) - t, -reach, reach) + reach]
-        scores = np.exp((keys[head, seen] + shifts) @ queries[head, t] / queries.shape[-1] ** 0.5)
+        query, key = (each.view(complex) for each in (queries[head, t], keys[head, seen]))
+        turns = np.exp(1j * np.outer(np.array(seen) - t, [1, 0.01]))
+        scores = np.exp(((key * turns) @ query.conj()).real / queries.shape[-1] ** 0.5)
         mixed[t, head] = scores / scores.sum() @ contents[head, seen]
     return mixed.reshape(clip.shape) @ weights["combine/kernel"] + weights["combine/bias"]
 
@@ -43,11 +46,11 @@ def attention_by_loops(weights, clip, heads, reach, chunk, past_chunks):
 @pytest.mark.parametrize("seed", range(8))
 def test_chunked_attention_equals_plain_loops(seed):
     random = np.random.default_rng(seed)
-    context = int(random.integers(1, 7)), int(random.choice([1, 3, 5, 40])), seed % 3
-    attention = ChunkedAttention(6, 2, *context, PRECISIONS["float32"])
+    context = int(random.choice([1, 3, 5, 40])), seed % 3
+    attention = ChunkedAttention(8, 2, *context, PRECISIONS["float32"])
     randomize(attention.named_weights(), seed)
     weights = {name: each.numpy() for name, each in attention.named_weights().items()}
-    lengths, clips = random.integers(1, 18, 3), random.normal(size=(3, 19, 6)).astype(np.float32)
+    lengths, clips = random.integers(1, 18, 3), random.normal(size=(3, 19, 8)).astype(np.float32)
     packing = Packing(tf.constant(lengths, tf.int32), tf.constant(19), Mode())
     found = packing.unpack(attention(packing.pack(tf.constant(clips)), packing=packing)).numpy()
     for row, length in enumerate(lengths):
@@ -128,7 +131,7 @@ def test_every_weight_has_a_name():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--encoder=conformer --attention_heads=5", "does not divide --conformer_width=144"),
+        ("--encoder=conformer --attention_heads=5", "144 must be a multiple of twice"),
         ("--encoder=conformer --extra_heads=characters@7", r"1 to 6 \(--conformer_layers\)"),
         ("--encoder=conformer --n_hidden=64", "no effect without --encoder=deep_speech_2"),
         ("--encoder=conformer --attention_past_chunks=1", "without --attention_chunk_frames"),

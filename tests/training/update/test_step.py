@@ -12,6 +12,7 @@ from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
 from deepspeech_tf.training.assembly import Assembly
 from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.training.update.step import TRIAL
 from tests.support import runs
 from tests.support.models import op_types, pretend_a_gpu
 
@@ -109,12 +110,22 @@ def test_a_fault_on_one_replica_skips_the_update_on_all(tone_corpus, tmp_path, p
     assert not np.array_equal(rig.copies()["conv_1/norm/mean"], before["conv_1/norm/mean"])
 
 
+@pytest.mark.parametrize("parts", [1, 2])
+def test_a_trial_changes_no_variable(tone_corpus, tmp_path, parts):
+    settings = {"precision": "mixed_float16", "ema_decay": 0.5, "accumulation_steps": parts}
+    rig = Rig(tone_corpus, tmp_path, **settings)
+    rig.variables.loss_scale.scale.assign(1.0)
+    before = rig.variables.arrays()
+    assert rig.step(rig.batches[:parts], TRIAL, 0.1).is_finite
+    np.testing.assert_equal(rig.variables.arrays(), before)
+
+
 def test_one_trace_serves_every_batch_shape(tone_corpus, tmp_path):
     rig = Rig(tone_corpus, tmp_path)
     batches = rig.batches
     assert len({tuple(batch.inputs.shape) for batch in batches}) > 1
     assert [rig.step([batch], 1, 0.1).utterances for batch in batches] == [5, 6, 7]
-    assert rig.step.sum_part.experimental_get_tracing_count() == 1
+    assert rig.step._compiled(False).experimental_get_tracing_count() == 1
 
 
 @pytest.mark.parametrize(
@@ -125,12 +136,11 @@ def test_one_trace_serves_every_batch_shape(tone_corpus, tmp_path):
     ],
 )
 def test_a_step_traced_for_a_gpu_holds_cudnn(tone_corpus, tmp_path, monkeypatch, settings):
-    rig = Rig(tone_corpus, tmp_path, on_gpu=True, **settings)
+    rig = Rig(tone_corpus, tmp_path, on_gpu=True, histogram_steps=1, **settings)
     pretend_a_gpu(monkeypatch)
-    graph = rig.step.sum_part.get_concrete_function().graph
+    graph = rig.step._compiled(False).get_concrete_function().graph
     assert {"CudnnRNNV3", "CudnnRNNBackpropV3", "CTCLossV2"} <= op_types(graph.as_graph_def())
-    assert len(graph.structured_outputs.gradients) == len(rig.variables.trainable)
-    assert all(gradient is not None for gradient in graph.structured_outputs.gradients)
+    assert graph.structured_outputs.gradients.keys() == rig.variables.trainable.keys()
     if "weight_drop_rate" in settings:
         waiting = [
             next(op for op in graph.get_operations() if op.type == "CudnnRNNV3").inputs[3].op

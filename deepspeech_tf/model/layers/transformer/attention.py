@@ -1,11 +1,13 @@
 """Multi-head self-attention within each clip."""
 
+import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.model.layers.transformer.packing import Packing
 from deepspeech_tf.model.layers.transformer.parts import Dense, Part, Precision, read
 
 _NEVER_ATTENDED = -1e30
+_ROTARY_BASE = 10_000
 
 
 class SelfAttention(Part):
@@ -62,8 +64,8 @@ class RelativeKeyAttention(SelfAttention):
             read(self.distance_embedding, queries.dtype),
             transpose_b=True,
         )
-        steps, key_steps = tf.range(time), tf.range(time - tf.shape(keys)[2], time)
-        distance = tf.maximum(tf.minimum(key_steps - steps[:, None], self._ahead), -self._back)
+        steps = tf.range(time)
+        distance = tf.maximum(tf.minimum(steps - steps[:, None], self._ahead), -self._back)
         places = tf.reshape(steps[:, None] * distances + distance + self._back, [-1])
         # Whole rows are gathered three times as fast, and off axis 0 the gradient is dense.
         table = tf.transpose(tf.reshape(tf.cast(by_distance, tf.float32), [-1, time * distances]))
@@ -71,14 +73,32 @@ class RelativeKeyAttention(SelfAttention):
         return scores + tf.reshape(tf.transpose(spread), tf.shape(scores))
 
 
-class ChunkedAttention(RelativeKeyAttention):
-    """A frame attends to its own chunk and to some before it, so memory is linear in time."""
+class ChunkedAttention(SelfAttention):
+    """A frame attends to its own chunk and to some before it, so memory is linear in time.
+
+    Positions are rotary (Su et al., 2021): a score depends on the distance alone, at no cost for
+    each pair of frames.
+    """
 
     def __init__(
-        self, width: int, heads: int, reach: int, chunk: int, past_chunks: int, precision: Precision
+        self, width: int, heads: int, chunk: int, past_chunks: int, precision: Precision
     ) -> None:
-        super().__init__(width, heads, reach, min(reach, chunk - 1), precision)
+        super().__init__(width, heads, precision)
         self._chunk, self._past_chunks = chunk, past_chunks
+
+    def _scores(self, queries: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+        return super()._scores(self._rotated(queries), self._rotated(keys))
+
+    def _rotated(self, values: tf.Tensor) -> tf.Tensor:
+        """Turns each pair of channels by its own rate, times the frame's distance from the end."""
+        pairs = self._head_size // 2
+        rates = np.repeat(_ROTARY_BASE ** (-np.arange(pairs) / pairs), 2).astype(np.float32)
+        angles = tf.cast(tf.range(-tf.shape(values)[2], 0), tf.float32)[:, None] * rates
+        cosines, sines = (tf.cast(each(angles), values.dtype) for each in (tf.cos, tf.sin))
+        # A product is far faster than slicing so short an axis.
+        quarter_turn = tf.constant(np.kron(np.eye(pairs), [[0, 1], [-1, 0]]), values.dtype)
+        turned = tf.reshape(values, [-1, self._head_size]) @ quarter_turn
+        return values * cosines + tf.reshape(turned, tf.shape(values)) * sines
 
     def _mix(self, joined: tf.Tensor, packing: Packing) -> tf.Tensor:
         # A clip that is shorter than a chunk need not be padded to one, if no past is joined on.
