@@ -17,6 +17,10 @@ from deepspeech_tf.training.inputs import read_inputs
 from tests.support import runs, tones
 
 RELEASED = Path(__file__).with_name("released")
+SYMBOLS = {
+    "respelt": [" ", "a", "b", "ab", "c", "d", "é"],
+    "conformer_subwords": ["ab", "de", "e", "a", "b", "c", "d", " "],
+}
 VARIANTS = [
     (path.name, name.partition("/")[0])
     for path in sorted(RELEASED.glob("*-variants.zip"))
@@ -90,7 +94,7 @@ def test_each_kind_of_checkpoint_and_export_gives_its_pinned_output(variant):
     np.testing.assert_allclose(found[0], expected["log_probs"], atol=1e-4)
 
     path = expected["log_probs"].argmax(axis=1)
-    symbols = [" ", "a", "b", "ab", "c", "d", "é"] if variant.name == "respelt" else " abcde"
+    symbols = SYMBOLS.get(variant.name, " abcde")
     labels = [a for a, b in zip(path, [-1, *path], strict=False) if a not in (b, len(symbols))]
     words = "".join(symbols[label] for label in labels).split()
     recognizer = Recognizer(variant / "export")

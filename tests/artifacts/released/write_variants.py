@@ -14,6 +14,7 @@ import numpy as np
 from deepspeech_tf import TrainConfig, export, train
 from deepspeech_tf.loading import frozen_pass
 from tests.support import runs, tones
+from tests.support.models import CHUNKED, CONFORMER
 from tests.support.pretrained import tiny_model
 
 STEPS, MORE_STEPS = 12, 3
@@ -51,6 +52,9 @@ VARIANTS = {
     "frozen_w2v_bert": {"pretrained": "w2v_bert", "conv_kernels": ("2",), "conv_strides": ("2",)},
     "tuned_wav2vec2": {"pretrained": "wav2vec2", "tune_encoder": True, "head_only_steps": 4},
     "tuned_whisper": {"pretrained": "whisper", "tune_encoder": True, "ema_decay": 0.9},
+    "conformer_subwords": CONFORMER
+    | CHUNKED
+    | {"conformer_layers": 1, "subwords": 8, "batch_size": 16, "batch_seconds": 3},
 }
 
 
@@ -62,6 +66,8 @@ def write_variant(name, settings):
         shutil.copytree(tiny_model(source), source)
         settings |= {"pretrained_layers": (1,)}
         del settings["mel_bins"]
+    if settings.get("encoder") == "conformer":
+        del settings["n_hidden"], settings["rnn_layers"]
     train(TrainConfig(**settings, checkpoint_dir=f"{name}/run", max_steps=STEPS))
     model = tf.saved_model.load(str(export(f"{name}/run", f"{name}/export")))
     clip = tones.synthesize("bad ace")
