@@ -32,7 +32,7 @@ def search_weights(count_errors: Callable[[float, float], int]) -> tuple[float, 
 
 def _next_cells(errors: np.ndarray) -> list[tuple[int, int]]:
     """The untried neighbours of the best cell in the valley that has any."""
-    untried = {*map(tuple, np.argwhere(np.isinf(errors)).tolist())}
+    untried = {(row, column) for row, column in np.argwhere(np.isinf(errors)).tolist()}
     valley = np.argwhere(_excess(errors) <= 1).tolist()
     for row, column in sorted(valley, key=lambda cell: errors[tuple(cell)]):
         if near := untried & {(row + down, column + right) for down, right in _STEPS}:
