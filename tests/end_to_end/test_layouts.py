@@ -26,9 +26,8 @@ def write_elan(folder, clips, texts):
         eaf.to_file(str(recording.with_suffix(".eaf")))
 
 
-@pytest.mark.parametrize(
-    ("source", "steps"), [("tone_corpus", 10), pytest.param("amharic", 120, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("source", "steps"), [("tone_corpus", 10), ("amharic", 120)])
 def test_elan_tar_and_parquet_train_to_the_losses_of_plain_files(request, tmp_path, source, steps):
     source = request.getfixturevalue(source)
     rows = read(source / "train.csv" if source.is_dir() else source)

@@ -80,6 +80,7 @@ def test_frozen_weights_are_stored_once_and_a_resume_needs_no_source(
         export(run, tmp_path / "export")
 
 
+@pytest.mark.slow
 def test_tuning_gives_the_same_losses_on_two_replicas_and_after_a_resume(tmp_path):
     corpus = tones.write_corpus(tmp_path, ["ab", "cede", "e", "dab ace"])
     long = tones.write_corpus(tmp_path, ["bad cab"], "long", seconds=4.5)  # This Whisper takes 4.

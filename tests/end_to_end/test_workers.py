@@ -70,6 +70,7 @@ def test_the_rest_exit_when_a_worker_dies_or_freezes(stack, tone_corpus, tmp_pat
     assert "Start all the workers again" in workers[1 - victim].said
 
 
+@pytest.mark.slow
 def test_the_rest_exit_when_a_live_worker_stalls(stack, tone_corpus, tmp_path):
     folder = tmp_path / "run"
     chief, other = two_workers(stack, tone_corpus, folder, {"worker_timeout": 30}, max_steps=99999)

@@ -53,6 +53,7 @@ def test_batches_by_seconds_hold_on_other_devices_and_across_a_resume(corpus, tm
     np.testing.assert_allclose(runs.series(moved), runs.series(whole), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_conformer_resumes_on_other_devices_with_the_same_losses(corpus, tmp_path):
     settings = CONFORMER | CHUNKED | {"conformer_layers": 1, "extra_heads": ("characters@1",)}
     settings |= {"train_files": corpus, "batch_size": 8, "decay_steps": 9, "log_steps": 1}
