@@ -30,6 +30,28 @@ def random_network(layers=None, **settings):
     return network
 
 
+def run(network, audio, lengths):
+    log_probs, frames = network.log_probabilities(np.float32(audio), tf.constant(lengths))
+    return [row[:count] for row, count in zip(log_probs.numpy(), frames.numpy(), strict=True)]
+
+
+def assert_streams_as_offline(network):
+    vector, random = tf.TensorSpec([None]), np.random.default_rng(0)
+    step = tf.function(
+        network.stream, [vector, vector, tf.TensorSpec([], tf.bool)], autograph=False
+    )
+    for samples in (100, 3840, 52_345):
+        audio = random.normal(0, 0.1, samples).astype(np.float32)
+        # The last chunk is empty if the count of samples is odd.
+        cuts = np.sort([0, 1, 1, samples, *random.integers(0, samples, 30)])[: 33 + samples % 2]
+        chunks, state, pieces = np.split(audio, cuts), tf.zeros([0]), []
+        for number, chunk in enumerate(chunks, 1):
+            log_probs, state = step(chunk, state, number == len(chunks))
+            pieces.append(log_probs)
+        (offline,) = run(network, audio[None], [samples])
+        np.testing.assert_allclose(np.concatenate(pieces), offline, atol=1e-4)
+
+
 def training_mode(rows, step=1, **more):
     draws = Draws(0, tf.constant(step, tf.int64), tf.range(rows), rows)
     return Mode(draws=draws, row_weights=tf.ones(rows), **more)

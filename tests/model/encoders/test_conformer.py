@@ -13,7 +13,16 @@ from deepspeech_tf.model.layers.transformer.attention import ChunkedAttention
 from deepspeech_tf.model.layers.transformer.packing import Packing
 from deepspeech_tf.model.layers.transformer.parts import PRECISIONS
 from deepspeech_tf.model.mode import Mode
-from tests.support.models import CHUNKED, CLASSES, CONFORMER, TWO_D, randomize, training_mode
+from tests.support.models import (
+    CHUNKED,
+    CLASSES,
+    CONFORMER,
+    TWO_D,
+    assert_streams_as_offline,
+    randomize,
+    run,
+    training_mode,
+)
 
 
 def random_network(**settings):
@@ -21,11 +30,6 @@ def random_network(**settings):
     network = CtcModel(choose_encoder(config), CLASSES)
     randomize(network.named_weights())
     return network
-
-
-def run(network, audio, lengths):
-    log_probs, frames = network.log_probabilities(np.float32(audio), tf.constant(lengths))
-    return [row[:count] for row, count in zip(log_probs.numpy(), frames.numpy(), strict=True)]
 
 
 def attention_by_loops(weights, clip, heads, chunk, past_chunks):
@@ -93,18 +97,7 @@ def test_the_gradient_equals_finite_differences(settings):
     "settings", [TWO_D, {"attention_past_chunks": 0, "conformer_kernel": 1, "conformer_layers": 1}]
 )
 def test_streaming_equals_offline_for_any_chunks(settings):
-    network, vector = random_network(**CHUNKED | settings), tf.TensorSpec([None])
-    signature = [vector, vector, tf.TensorSpec([], tf.bool)]
-    step, random = tf.function(network.stream, signature, autograph=False), np.random.default_rng(0)
-    for samples in (100, 3840, 52_345):
-        audio = random.normal(0, 0.1, samples).astype(np.float32)
-        cuts = np.sort([0, 1, 1, samples, *random.integers(0, samples, 30)])[: 33 + samples % 2]
-        chunks, state, pieces = np.split(audio, cuts), tf.zeros([0]), []
-        for number, chunk in enumerate(chunks, 1):
-            log_probs, state = step(chunk, state, number == len(chunks))
-            pieces.append(log_probs)
-        (offline,) = run(network, audio[None], [samples])
-        np.testing.assert_allclose(np.concatenate(pieces), offline, atol=1e-4)
+    assert_streams_as_offline(random_network(**CHUNKED | settings))
 
 
 def test_conformer_streaming_hears_no_further_ahead_than_it_states():

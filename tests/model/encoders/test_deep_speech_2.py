@@ -8,15 +8,15 @@ from deepspeech_tf.config.settings import part
 from deepspeech_tf.model.layers.normalization import BatchNorm
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.randomness import Draws
-from tests.support.models import SMALL, TWO_D, random_network, training_mode
+from tests.support.models import (
+    SMALL,
+    TWO_D,
+    assert_streams_as_offline,
+    random_network,
+    run,
+    training_mode,
+)
 from tests.support.tones import STREAMING
-
-
-def run(network, audio, lengths):
-    log_probs, frames = network.log_probabilities(
-        tf.constant(audio, tf.float32), tf.constant(lengths)
-    )
-    return [row[:count] for row, count in zip(log_probs.numpy(), frames.numpy(), strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -87,25 +87,7 @@ def test_every_weight_has_a_name():
     ],
 )
 def test_streaming_equals_offline_for_any_chunks(settings):
-    network = random_network(**STREAMING | settings)
-    vector = tf.TensorSpec([None])
-    step = tf.function(
-        network.stream,
-        [vector, vector, tf.TensorSpec([], tf.bool)],
-        autograph=False,
-    )
-    random = np.random.default_rng(0)
-    for samples in (100, 3200, 52_345):
-        audio = random.normal(0, 0.1, samples).astype(np.float32)
-        cuts = np.sort([0, 1, 1, samples, *random.integers(0, samples, 30)])[
-            : random.integers(33, 35)
-        ]
-        chunks, state, pieces = np.split(audio, cuts), tf.zeros([0]), []
-        for number, chunk in enumerate(chunks, 1):
-            log_probs, state = step(chunk, state, number == len(chunks))
-            pieces.append(log_probs)
-        (offline,) = run(network, audio[None], [samples])
-        np.testing.assert_allclose(np.concatenate(pieces), offline, atol=1e-4)
+    assert_streams_as_offline(random_network(**STREAMING | settings))
 
 
 def test_ds2_streaming_hears_no_further_ahead_than_it_states():
