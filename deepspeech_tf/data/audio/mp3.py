@@ -1,6 +1,7 @@
 """The frames of an MP3 file. libsndfile seeks by reading all that come before its target."""
 
 import functools
+import math
 import struct
 from typing import IO, NamedTuple
 
@@ -80,14 +81,14 @@ def find_opening(file: IO[bytes], size: int) -> Opening | None:
     return Opening(header.ljust(frame.samples * 8000 // frame.rate, b"\0"), start, False, frame)
 
 
-def seek_index(file: IO[bytes], opening: Opening) -> np.ndarray:
-    """The byte at which every eighth frame starts.
+def seek_index(file: IO[bytes], opening: Opening, most: float = math.inf) -> np.ndarray:
+    """The byte at which every eighth frame starts, for up to `most` of them.
 
     It ends at anything but a frame or a tag, past which the decoder might count otherwise.
     """
     starts, count = [opening.start], 0
     base, chunk, at = opening.start, b"", 0
-    while True:
+    while len(starts) < most:
         if at + 10 > len(chunk):
             base, at = file.seek(base + at), 0
             chunk = file.read(_READ_BYTES)
@@ -99,4 +100,26 @@ def seek_index(file: IO[bytes], opening: Opening) -> np.ndarray:
         elif skipped := _tag_size(chunk[at : at + 10]):
             at += skipped
         else:
-            return np.array(starts, np.int64)
+            break
+    return np.array(starts, np.int64)
+
+
+def muted_frames(file: IO[bytes], start: int) -> bytes:
+    """Silent copies of the frames from `start` on whose sound begins in earlier frames.
+
+    The decoder would print an error for them. Their data stays, for the later frames that use it.
+    """
+    muted, reservoir = b"", 0
+    file.seek(start)
+    while (frame := _frame(header := file.read(4))) and frame.size > frame.xing_at + 2:
+        header += file.read(0 if header[1] & 1 else 2)  # A checksum, which nobody verifies.
+        side_info, body = frame.xing_at - 4, file.read(frame.size - len(header))
+        # Side information opens with how many bytes back the sound begins, in 9 or 8 bits.
+        shift = 7 if frame.samples == 1152 else 8
+        if int.from_bytes(body[:2]) >> shift <= reservoir or len(body) <= side_info:
+            break
+        muted += (
+            header + (reservoir << shift).to_bytes(2).ljust(side_info, b"\0") + body[side_info:]
+        )
+        reservoir += len(body) - side_info
+    return muted

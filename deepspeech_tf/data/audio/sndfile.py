@@ -62,7 +62,7 @@ class SndfileRecording(Recording):
 
 
 class _Mp3Recording(SndfileRecording):
-    """Seeks far by opening the file again from a frame that its index gives."""
+    """Seeks by opening the file again from a frame that its index gives."""
 
     def __init__(
         self,
@@ -78,17 +78,24 @@ class _Mp3Recording(SndfileRecording):
         self.seeks_cheaply = True
 
     def _seek(self, start: int) -> int:
-        if start < FAR_SECONDS * self.rate:
-            return super()._seek(start)
+        if start < 2 * LEAD_IN_SECONDS * self.rate:
+            return 0
         file, opening = self._file, self._opening
-        index = remembered(self._stamp, "mp3 frames", lambda: mp3.seek_index(file, opening))
         stride = mp3.FRAMES_PER_INDEX_ENTRY * opening.frame.samples
-        entry = min(int(start - LEAD_IN_SECONDS * self.rate) // stride, len(index) - 1)
+        entry = int(start - LEAD_IN_SECONDS * self.rate) // stride
+        if start < FAR_SECONDS * self.rate:
+            index = mp3.seek_index(file, opening, entry + 1)
+        else:
+            index = remembered(self._stamp, "mp3 frames", lambda: mp3.seek_index(file, opening))
+        entry = min(entry, len(index) - 1)
+        muted = mp3.muted_frames(file, int(index[entry]))
         # With the same header, the decoder drops the same delay from the start.
-        view = FileView(file, int(index[entry]), file.seek(0, io.SEEK_END), opening.header)
+        span = int(index[entry]) + len(muted), file.seek(0, io.SEEK_END)
+        view = FileView(file, *span, opening.header + muted)
         self._sound = self._cleanup.enter_context(_ForwardFile(view))
         skipped = entry * stride
-        return skipped + (super()._seek(start - skipped) if entry == len(index) - 1 else 0)
+        is_past_the_index = start - skipped > FAR_SECONDS * self.rate
+        return skipped + (super()._seek(start - skipped) if is_past_the_index else 0)
 
 
 def open_sndfile(

@@ -7,6 +7,7 @@ import random
 
 import numpy as np
 import pytest
+import soundfile
 
 from deepspeech_tf.data.audio import cache, load_audio
 from deepspeech_tf.data.audio.sources.file import AudioFile
@@ -95,6 +96,21 @@ def test_a_later_process_reads_little_of_the_file(tmp_path, kind, bytes_read):
     bytes_read.clear()
     assert len(load_audio(path, RATE, 38, 1)) == RATE
     assert sum(bytes_read) < len(content(kind)) / 4
+
+
+@pytest.mark.parametrize("rate", [16000, 44100])
+def test_mp3_spans_that_draw_on_the_bit_reservoir_are_right_and_print_nothing(
+    tmp_path, rate, capfd
+):
+    # Bursts of noise in silence, at a low constant bit rate, keep the reservoir in use.
+    noise = np.random.default_rng(0).normal(0, 0.1, 40 * rate) * speech(40, rate) ** 2 * 9
+    path = tmp_path / "a.mp3"
+    soundfile.write(path, noise, rate, compression_level=0.9, bitrate_mode="CONSTANT")
+    whole = load_audio(path, rate)
+    for start in range(rate // 3, 39 * rate, rate // 3):
+        span = load_audio(path, rate, start / rate, 0.1)
+        np.testing.assert_allclose(span, whole[start : start + rate // 10], atol=1e-4)
+    assert not capfd.readouterr().err
 
 
 def test_rubbish_among_mp3_frames_shifts_nothing(tmp_path):
