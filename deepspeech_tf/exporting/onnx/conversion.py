@@ -9,7 +9,7 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 
-from deepspeech_tf.exporting.onnx.graphs import hoist_loop_constants
+from deepspeech_tf.exporting.onnx.graphs import all_graphs, hoist_loop_constants
 from deepspeech_tf.exporting.signatures import Inputs, Outputs
 from deepspeech_tf.startup import native_stderr_held_back
 
@@ -40,6 +40,9 @@ def convert(
             custom_op_handlers={"FloorDiv": (_floor_division, [])},
         )
     hoist_loop_constants(model.graph)
+    for graph in all_graphs(model.graph):
+        for node in graph.node:
+            node.ClearField("name")  # Nothing reads it, and it counts in a small int8 model.
     return model
 
 
