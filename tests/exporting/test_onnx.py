@@ -41,7 +41,7 @@ SLOW = {
     "rnn_tanh": SMALL | {"rnn_type": "rnn_tanh", "normalization": "layer"},
     "learned_state": SMALL | {"initial_state": "learned", "extra_heads": ("characters@1",)},
     "odd_window": SMALL | {"audio_sample_rate": 44100, "feature_win_len": 25},
-    "wide_strides": SMALL | {"conv_kernels": ("2", "3"), "conv_strides": ("3", "1")},
+    "wide_strides": SMALL | {"conv_kernels": ("3", "2"), "conv_strides": ("3", "1")},
     "streaming_2d": SMALL | TWO_D | STREAMING | {"features": "mfcc", "mfcc_coefficients": 9},
     "streaming_gru": SMALL | STREAMING | {"rnn_type": "gru", "normalization": "layer"},
     **{name: HEAD | {"pretrained": tiny_model(name)} for name in ("xls_r", "mms", "hubert")},
