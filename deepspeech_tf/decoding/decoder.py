@@ -10,7 +10,8 @@ from deepspeech_tf.config.decoding import DEFAULT_BEAM_WIDTH, DecoderConfig
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.settings import warn_of_idle_settings
 from deepspeech_tf.decoding.alignment import forced_path
-from deepspeech_tf.decoding.beam_search import AllGuides, BeamSearch, Found, Guide
+from deepspeech_tf.decoding.beam_search import BeamSearch, Found
+from deepspeech_tf.decoding.guides import AllGuides, Guide
 from deepspeech_tf.decoding.hot_words import HotWordGuide, spell_hot_words
 from deepspeech_tf.decoding.lm.language_model import LanguageModel
 from deepspeech_tf.decoding.transcript import Alternative, Transcript
@@ -32,6 +33,7 @@ class Decoder:
         if config.lm_path:
             favoured = " ".join(phrase for phrase, weight in hot_words.items() if weight > 0)
             self.language_model = LanguageModel(config.lm_path, tokenizer, favoured.split())
+        self._guide = self._new_guide()
 
     def decode(self, log_probs: np.ndarray, n_best: int = 1) -> Transcript:
         """The transcript of `log_probs` [frames, classes], with word times from frame 0.
@@ -57,16 +59,19 @@ class Decoder:
         """A decoder that shares this one's language model, which is slow to load."""
         other = copy.copy(self)
         other._config = dataclasses.replace(self._config, lm_alpha=lm_alpha, lm_beta=lm_beta)
+        other._guide = other._new_guide()
         return other
 
     def _read(self, path: np.ndarray, log_probs: np.ndarray) -> Transcript:
         return Transcript(*read_path(path, log_probs, self._tokenizer, self._frame_seconds))
 
-    def _search(self, log_probs: np.ndarray, count: int) -> list[Found]:
-        config, guides = self._config, [*self._hot_word_guides]
+    def _new_guide(self) -> Guide:
+        config, guides = self._config, self._hot_word_guides
         if self.language_model:
-            guides.append(self.language_model.guide(config.lm_alpha, config.lm_beta))
-        guide = guides[0] if len(guides) == 1 else AllGuides(guides)
+            guides = [self.language_model.guide(config.lm_alpha, config.lm_beta), *guides]
+        return guides[0] if len(guides) == 1 else AllGuides(guides)
+
+    def _search(self, log_probs: np.ndarray, count: int) -> list[Found]:
         # Twice the count, since a text may be in the beam both with and without a last space.
-        width = max(config.beam_width or DEFAULT_BEAM_WIDTH, 2 * count if count > 1 else 1)
-        return BeamSearch(self._tokenizer, width, guide).best(log_probs, count)
+        width = max(self._config.beam_width or DEFAULT_BEAM_WIDTH, 2 * count if count > 1 else 1)
+        return BeamSearch(self._tokenizer, width, self._guide).best(log_probs, count)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.decoding.guides import Guide
 from deepspeech_tf.decoding.words import UNSPACED_SCRIPT
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.normalizer import normalize
@@ -25,7 +26,7 @@ def spell_hot_words(
     return spelt
 
 
-class HotWordGuide:
+class HotWordGuide(Guide):
     """Adds a word's weight wherever the text holds it whole.
 
     The weight is lent letter by letter, so that the word stays in the beam while it is being
@@ -37,6 +38,7 @@ class HotWordGuide:
         self._patterns = {_with_boundaries(word): weight for word, weight in weights.items()}
         self._loans = {"": 0.0, " ": 0.0}
         self.headroom = 0.0
+        self.context_words = max(len(pattern.split()) for pattern in self._patterns)
         for pattern, weight in self._patterns.items():
             per_letter = max(weight, 0) / len(pattern.lstrip())
             self.headroom = max(self.headroom, per_letter)

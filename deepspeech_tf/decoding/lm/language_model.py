@@ -4,11 +4,9 @@ import bisect
 import functools
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from deepspeech_tf.decoding.beam_search import Guide
+from deepspeech_tf.decoding.guides import MAX_LOG_GAIN, Ceilings, Guide
 from deepspeech_tf.decoding.lm.lm_file import SPACE, open_kenlm
 from deepspeech_tf.decoding.words import is_mostly_unspaced, spelling_test
 from deepspeech_tf.errors import UserError
@@ -17,6 +15,7 @@ from deepspeech_tf.text.tokenizer import Tokenizer
 _LN_10 = math.log(10)
 _LOG_PROB_FLOOR = -25.0  # A model without <unk> gives it 1e-100, which would forbid it.
 _UNKNOWN_ID = 0
+_REMEMBERED_STARTS = 1 << 15
 
 
 class LanguageModel:
@@ -26,7 +25,7 @@ class LanguageModel:
     """
 
     def __init__(self, path: str, tokenizer: Tokenizer, extra_words: Iterable[str] = ()) -> None:
-        self._kenlm, tokens = open_kenlm(path)
+        self._kenlm, tokens, self.order = open_kenlm(path)
         ids = {token: index for index, token in enumerate(tokens) if index != _UNKNOWN_ID}
         self.is_over_characters = _is_character_set(set(ids), tokenizer)
         if self.is_over_characters:
@@ -44,10 +43,10 @@ class LanguageModel:
         self._ids = dict.fromkeys(extra_words, _UNKNOWN_ID) | ids
         self._unknown_unigram = self._unigram(_UNKNOWN_ID)
         self._words = sorted(self._ids)
-        self._unigrams = np.array([unigrams.get(w, self._unknown_unigram) for w in self._words])
+        self._unigrams = [unigrams.get(word, self._unknown_unigram) for word in self._words]
         # <unk> stands for all unknown words. Each gets the share that random typing gives it.
         self._letter_log_prob = -math.log(tokenizer.num_classes)
-        self.outlook = functools.lru_cache(maxsize=1 << 16)(self._outlook)
+        self.outlook = functools.lru_cache(_REMEMBERED_STARTS)(self._outlook)
 
     def guide(self, alpha: float, beta: float) -> Guide:
         """Gives a text `alpha` times its log-probability, and `beta` for each token."""
@@ -68,13 +67,21 @@ class LanguageModel:
     def finish(self, history: Any) -> float:
         return _natural(self._kenlm.finish(history)[1])
 
-    def _outlook(self, start: str) -> float:
-        """The unigram log-probability of the likeliest word that begins with `start`."""
-        first = bisect.bisect_left(self._words, start)
+    def _outlook(self, start: str) -> dict[str, float]:
+        """For each character that follows `start` in some word, the unigram log-probability of the
+        likeliest such word.
+        """
+        first = bisect.bisect_right(self._words, start)
         stop = bisect.bisect_left(self._words, start + "\U0010ffff", first)
-        if first == stop:
-            return self._unknown_unigram + self._spelling(start)
-        return float(self._unigrams[first:stop].max())
+        best: dict[str, float] = {}
+        for word, unigram in zip(self._words[first:stop], self._unigrams[first:stop], strict=True):
+            if unigram > best.get(character := word[len(start)], -math.inf):
+                best[character] = unigram
+        return best
+
+    def unknown_outlook(self, start: str) -> float:
+        """What a `start` that begins no word can hope for."""
+        return self._unknown_unigram + self._spelling(start)
 
     def _spelling(self, token: str) -> float:
         return self._letter_log_prob * (1 if self.is_over_characters else len(token) + 1)
@@ -83,8 +90,16 @@ class LanguageModel:
         return _natural(self._kenlm.score(self._kenlm.start(True), index)[1])
 
 
-class _WordGuide:
-    """A state is the history, the word being spelt, and the estimate already given for it.
+class _Start(NamedTuple):
+    """An unfinished word, the estimate given for it, and the estimates after one more character."""
+
+    text: str
+    estimate: float
+    ceilings: Ceilings
+
+
+class _WordGuide(Guide):
+    """A state is the history and the word being spelt, which is given an estimate of its score.
 
     Without that estimate, a hypothesis could dodge the model by never ending its word.
     """
@@ -93,32 +108,48 @@ class _WordGuide:
 
     def __init__(self, model: LanguageModel, alpha: float, beta: float) -> None:
         self._model, self._alpha, self._beta = model, alpha, beta
+        self.context_words = model.order
+        self._start = functools.lru_cache(_REMEMBERED_STARTS)(self._new_start)
 
-    def start(self) -> tuple[Any, str, float]:
-        return self._model.start(), "", 0.0
+    def start(self) -> tuple[Any, _Start]:
+        return self._model.start(), self._start("")
 
-    def step(self, state: tuple[Any, str, float], character: str) -> tuple[Any, float]:
-        history, word, given = state
+    def step(self, state: tuple[Any, _Start], character: str) -> tuple[Any, float]:
+        history, (word, given, _) = state
         if character == " ":
             history, log_prob = self._model.score(history, word)
-            return (history, "", 0.0), self._alpha * log_prob + self._beta - given
-        word += character
-        estimate = self._alpha * self._model.outlook(word) + self._beta
-        return (history, word, estimate), estimate - given
+            return (history, self._start("")), self._alpha * log_prob + self._beta - given
+        longer = self._start(word + character)
+        return (history, longer), longer.estimate - given
 
-    def finish(self, state: tuple[Any, str, float]) -> float:
-        state, score = self.step(state, " ") if state[1] else (state, 0.0)
+    def finish(self, state: tuple[Any, _Start]) -> float:
+        state, score = self.step(state, " ") if state[1].text else (state, 0.0)
         return score + self._alpha * self._model.finish(state[0])
 
+    def ceilings(self, state: tuple[Any, _Start]) -> Ceilings:
+        return state[1].ceilings
 
-class _CharacterGuide:
+    def _new_start(self, text: str) -> _Start:
+        model, estimate = self._model, 0.0
+        if text:
+            outlook = model.outlook(text[:-1]).get(text[-1], model.unknown_outlook(text))
+            estimate = self._alpha * outlook + self._beta
+
+        def gain(outlook: float) -> float:
+            return math.exp(min(self._alpha * outlook + self._beta - estimate, MAX_LOG_GAIN))
+
+        gains = {character: gain(outlook) for character, outlook in model.outlook(text).items()}
+        return _Start(text, estimate, (gains | {" ": 1.0}, gain(model.unknown_outlook(text + "?"))))
+
+
+class _CharacterGuide(Guide):
     """A state is the history, and what ending there would score if the text ends in a space."""
 
     headroom = 0.0
 
     def __init__(self, model: LanguageModel, alpha: float, beta: float) -> None:
         self._model, self._alpha, self._beta = model, alpha, beta
-        self._knows_spaces = " " in model
+        self._knows_spaces, self.context_words = " " in model, model.order
 
     def start(self) -> tuple[Any, float | None]:
         return self._model.start(), None

@@ -76,7 +76,7 @@ def test_probabilities_equal_the_textbooks(tmp_path, order):
 )
 def test_kenlm_loads_the_file_and_each_context_sums_to_one(tmp_path, sentences, flags):
     path = arpa_from(tmp_path, sentences, **flags)
-    kenlm, tokens = open_kenlm(path)
+    kenlm, tokens, _ = open_kenlm(path)
     for context in [(), ("<unk>", "<unk>"), *Arpa(path).entries]:
         if "</s>" in context:
             continue
