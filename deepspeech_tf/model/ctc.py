@@ -54,13 +54,12 @@ def ctc_loss(
     targets = (tf.maximum(frame_lengths, 1), labels, lengths)
     losses, gradient = _chosen_form(form, on_gpu, logits, targets)
 
-    # An empty label, on which the sparse form raises, has one alignment: all blanks.
     is_frame = tf.range(tf.shape(logits)[0])[:, None] < frame_lengths
-    is_blank = is_frame & is_empty
-    log_probs = tf.nn.log_softmax(logits)
-    empty_losses = -tf.reduce_sum(tf.where(is_blank, log_probs[..., -1], 0.0), axis=0)
-    empty_gradient = tf.exp(log_probs) - tf.one_hot(classes - 1, classes)
-    empty_gradient = tf.where(is_blank[:, :, None], empty_gradient, 0.0)
+    empty_losses, empty_gradient = tf.cond(
+        tf.reduce_any(is_empty),
+        lambda: _all_blanks(logits, is_frame & is_empty),
+        lambda: (tf.zeros([1]), tf.zeros([1, 1, classes])),
+    )
     # cuDNN leaves the gradient of padding unwritten. A product with a mask would keep its NaNs.
     gradient = tf.where((is_frame & is_ordinary)[:, :, None], gradient, empty_gradient)
     return CtcResult(
@@ -68,6 +67,14 @@ def ctc_loss(
         is_ordinary | is_empty,
         _reordered(gradient, np.argsort(order)),
     )
+
+
+def _all_blanks(logits: tf.Tensor, is_counted: tf.Tensor) -> _LossesAndGradient:
+    """An empty label, on which the sparse form raises, has this one alignment."""
+    log_probs, classes = tf.nn.log_softmax(logits), logits.shape[-1]
+    losses = -tf.reduce_sum(tf.where(is_counted, log_probs[..., -1], 0.0), axis=0)
+    gradient = tf.exp(log_probs) - tf.one_hot(classes - 1, classes)
+    return losses, tf.where(is_counted[:, :, None], gradient, 0.0)
 
 
 def _reordered(values: tf.Tensor, order: np.ndarray) -> tf.Tensor:

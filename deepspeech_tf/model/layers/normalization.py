@@ -65,9 +65,17 @@ def _sums(values: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:
     """[3, channels]: the count, sum and sum of squares of the real frames."""
     frames = tf.reshape(values, [-1, values.shape[-1]])
     weights = tf.reshape(tf.broadcast_to(is_real, tf.shape(values)[:-1]), [-1, 1])
-    real = frames * weights
-    total, squares = tf.reduce_sum(real, 0), tf.reduce_sum(tf.square(real), 0)
-    return tf.stack([tf.fill([values.shape[-1]], tf.reduce_sum(weights)), total, squares])
+
+    @tf.custom_gradient
+    def moments(frames: tf.Tensor) -> tuple[Any, Any]:
+        def backward(d_total: tf.Tensor, d_squares: tf.Tensor) -> tf.Tensor:
+            # Half the passes over the frames that the automatic gradient takes.
+            return tf.nn.bias_add(frames * (2 * d_squares), d_total) * weights
+
+        real = frames * weights
+        return (tf.reduce_sum(real, 0), tf.reduce_sum(tf.square(real), 0)), backward
+
+    return tf.stack([tf.fill([values.shape[-1]], tf.reduce_sum(weights)), *moments(frames)])
 
 
 def _moments(sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -48,8 +48,7 @@ def run(
 
         def backward(d_outputs: tf.Tensor, *d_last: tf.Tensor) -> Tensors:
             d_gates, d_initial = loop(_loop_backwards, cell, given, kept, d_outputs, d_last)
-            earlier = _frames(tf.concat([state[0][None], outputs[:-1]], axis=0))
-            d_inputs, d_weights = _weight_gradients(given, extended, earlier, d_gates)
+            d_inputs, d_weights = _weight_gradients(given, extended, state[0], outputs, d_gates)
             return (tf.reshape(d_inputs, tf.shape(inputs)), *d_weights, *d_initial)
 
         return (outputs, *last[1:]), backward
@@ -125,7 +124,9 @@ def _loop_forwards(
         recurrent = _frame_product(state[0], weights.recurrent_kernel)
         if state_bias is not None:
             recurrent = tf.nn.bias_add(recurrent, state_bias)
-        state, kept = cell.step(tf.gather(projected, t), recurrent, state)
+        # A slice copies nothing, but in ONNX it takes more nodes than a gather.
+        frame = projected[t] if keep else tf.gather(projected, t)
+        state, kept = cell.step(frame, recurrent, state)
         values = (state[0], *kept) if keep else state[:1]
         return t + 1, state, [array.write(t, v) for array, v in zip(arrays, values, strict=True)]
 
@@ -163,7 +164,7 @@ def _loop_backwards(
         )
 
     def step(t: tf.Tensor, d_state: Tensors, arrays: list[tf.TensorArray]) -> tuple[Any, ...]:
-        d_state = (d_state[0] + tf.gather(d_outputs, t), *d_state[1:])
+        d_state = (d_state[0] + d_outputs[t], *d_state[1:])
         d_gates, (direct, *rest) = cell.step_back(d_state, tuple(read(each, t) for each in kept))
         d_output = _frame_product(d_gates[-1], transposed)
         d_output = d_output if direct is None else d_output + direct
@@ -185,13 +186,20 @@ def _loop_backwards(
 
 
 def _weight_gradients(
-    weights: Weights, extended: tf.Tensor, earlier_outputs: tf.Tensor, d_gates: list[tf.Tensor]
+    weights: Weights,
+    extended: tf.Tensor,
+    initial: tf.Tensor,
+    outputs: tf.Tensor,
+    d_gates: list[tf.Tensor],
 ) -> tuple[tf.Tensor, Weights]:
     d_projected, d_recurrent = d_gates[0], d_gates[-1]
+    # A transposed copy is faster than `transpose_b`, into which a bare transpose would be folded.
+    d_inputs = d_projected @ tf.raw_ops.Snapshot(input=tf.transpose(weights.kernel))
     d_extended_kernel = tf.matmul(extended, d_projected, transpose_a=True)
     d_bias = d_extended_kernel[-2]
     if weights.bias.shape.rank == 2:
         d_bias = tf.stack([d_bias, tf.reduce_sum(d_recurrent, axis=0)])
-    d_recurrent_kernel = tf.matmul(earlier_outputs, d_recurrent, transpose_a=True)
-    d_inputs = tf.matmul(d_projected, weights.kernel, transpose_b=True)
+    batch = tf.shape(initial)[0]
+    d_recurrent_kernel = tf.matmul(initial, d_recurrent[:batch], transpose_a=True)
+    d_recurrent_kernel += tf.matmul(_frames(outputs[:-1]), d_recurrent[batch:], transpose_a=True)
     return d_inputs, Weights(d_extended_kernel[:-2], d_recurrent_kernel, d_bias)
