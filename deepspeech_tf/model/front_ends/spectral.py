@@ -10,7 +10,7 @@ from deepspeech_tf.config.model import FeatureConfig
 from deepspeech_tf.model.front_ends import filter_banks
 
 with warnings.catch_warnings():
-    # Its native library fits only TensorFlow 2.16. The two functions used here are plain ops.
+    # Its native library fits only TensorFlow 2.16. The function used here is plain ops.
     warnings.simplefilter("ignore")
     import tensorflow_io as tfio
 
@@ -36,7 +36,10 @@ def log_spectra(audio: tf.Tensor, config: FeatureConfig, *, fft: bool = True) ->
     """[batch, samples] to [batch, time, bins], 0 in silence. Window i starts at sample i * hop."""
     window, hop = config.window_samples, config.hop_samples
     if fft:
-        power = _filtered(tf.square(tfio.audio.spectrogram(audio, window, window, hop)), config)
+        spectrum = tf.signal.stft(audio, window, hop, window, pad_end=True)
+        # A magnitude's square root would cost as much as the transform.
+        power = tf.square(tf.math.real(spectrum)) + tf.square(tf.math.imag(spectrum))
+        power = _filtered(power, config)
     else:
         # TensorFlow's Hann window is periodic only at an even length.
         basis = filter_banks.fourier_basis(np.hanning(window | 1)[:window], window)
