@@ -6,41 +6,22 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from deepspeech_tf.text.tokenizer import Tokenizer
+
 
 @dataclass(frozen=True)
-class Alphabet:
-    """Labels in id order. The blank is not listed, and takes the last id."""
-
+class Alphabet(Tokenizer):
     symbols: tuple[str, ...]
 
     @classmethod
     def from_texts(cls, texts: Iterable[Iterable[str]]) -> "Alphabet":
         return cls(tuple(sorted(set(itertools.chain.from_iterable(texts)))))
 
-    @property
-    def blank(self) -> int:
-        return len(self.symbols)
-
-    @property
-    def num_classes(self) -> int:
-        return len(self.symbols) + 1
-
-    @functools.cached_property
-    def ids(self) -> dict[str, int]:
-        return {symbol: index for index, symbol in enumerate(self.symbols)}
-
-    @property
-    def space(self) -> int | None:
-        return self.ids.get(" ")
-
     def unknown(self, text: str) -> list[str]:
         return sorted(set(self.split(text)).difference(self.ids))
 
     def encode(self, text: str) -> list[int]:
         return [self.ids[symbol] for symbol in self.split(text)]
-
-    def decode(self, ids: Iterable[int]) -> str:
-        return "".join(self.symbols[index] for index in ids)
 
     def split(self, text: str) -> Sequence[str]:
         """`text` as symbols, each the longest after which the rest can still be spelt.

@@ -17,7 +17,7 @@ _UNLISTED = 1  # SentencePiece's first id stands for what it cannot spell, and i
 
 
 @dataclass(frozen=True)
-class Subwords:
+class Subwords(Tokenizer):
     """No piece holds a space, so words end at one label, as they do with an alphabet."""
 
     symbols: tuple[str, ...]
@@ -63,20 +63,8 @@ class Subwords:
         symbols = pieces.id_to_piece([*range(_UNLISTED, pieces.get_piece_size())])
         return cls((*symbols, *spaces), written.getvalue(), most)
 
-    @property
-    def blank(self) -> int:
-        return len(self.symbols)
-
-    @property
-    def num_classes(self) -> int:
-        return len(self.symbols) + 1
-
-    @property
-    def space(self) -> int | None:
-        return len(self.symbols) - 1 if self.symbols[-1] == " " else None
-
     def unknown(self, text: str) -> list[str]:
-        return sorted(set(text) - self._labels)
+        return sorted(set(text).difference(self.ids))
 
     def encode(self, text: str) -> list[int]:
         labels = []
@@ -84,13 +72,6 @@ class Subwords:
             labels += [len(self.symbols) - 1] if number else []
             labels += [piece - _UNLISTED for piece in self._pieces.encode(word)]
         return labels
-
-    def decode(self, ids: Iterable[int]) -> str:
-        return "".join(self.symbols[index] for index in ids)
-
-    @functools.cached_property
-    def _labels(self) -> frozenset[str]:
-        return frozenset(self.symbols)
 
     @functools.cached_property
     def _pieces(self) -> Any:
