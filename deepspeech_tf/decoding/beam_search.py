@@ -121,7 +121,7 @@ class BeamSearch:
         probs = np.zeros((len(log_probs), self._tokenizer.num_classes + 1))
         np.exp(log_probs, out=probs[:, :-1], dtype=np.float64)
         rankings = np.argsort(-log_probs[:, : self._tokenizer.blank])[:, : max(self._width, 64)]
-        return zip(map(memoryview, probs), map(memoryview, rankings), strict=True)
+        return ((row.data, ranking.data) for row, ranking in zip(probs, rankings, strict=True))
 
     def _advance(
         self, beam: list[_Hypothesis], probs: Sequence[float], ranking: Sequence[int]

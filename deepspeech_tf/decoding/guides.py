@@ -28,7 +28,7 @@ class Guide(Protocol):
     def finish(self, state: Any) -> float: ...
 
     def ceilings(self, state: Any) -> Ceilings:
-        """Without `headroom`. They spare the search most of the steps that would come to nothing."""
+        """Without `headroom`. They spare the search most steps that would come to nothing."""
         return {}, 1.0
 
 

@@ -64,3 +64,10 @@ def test_a_hot_word_needs_no_spaces_in_a_script_without_them():
 def test_a_hot_word_that_could_have_no_effect_is_refused(entry):
     with pytest.raises(UserError, match="--hot_words"):
         decoder(hot_words=entry)
+
+
+def test_the_end_of_a_long_phrase_settles_its_first_word():
+    rest = [each for letter in "t in a big red hat" for each in (letter, *"____")]
+    log_probs = frames(["c", {"a": 0.3, "u": 0.7}, *rest])
+    phrases = ["cat in a big red hat:4", "cut in a big red box:4"]
+    assert decoder(hot_words=phrases).best_text(log_probs) == "cat in a big red hat"

@@ -57,6 +57,29 @@ def test_scores_equal_exhaustive_search_with_the_arpa_files_probabilities(tmp_pa
         assert found == pytest.approx({text: scores[text] for text in best}, abs=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_no_letter_gains_more_than_its_ceiling(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    model = decoder(lm_path=arpa_from(tmp_path, SENTENCES)).language_model
+    guide = model.guide(rng.uniform(0, 3), rng.uniform(-3, 11))
+    state = guide.start()
+    for typed in "the cux hurts zebra a heal cats":
+        listed, other = guide.ceilings(state)
+        for letter in ENGLISH.symbols[1:]:
+            gain = math.exp(guide.step(state, letter)[1])
+            assert gain == pytest.approx(listed.get(letter, other))
+        state, _ = guide.step(state, typed)
+
+
+def test_a_late_word_settles_a_doubt_as_far_back_as_the_model_looks(tmp_path):
+    sentences = ["cat a b c d one", "cut a b c d two"]
+    under_test = decoder(lm_path=arpa_from(tmp_path, sentences, arpa_order=6), lm_alpha=2)
+    for sentence in sentences:
+        doubt = {"a": 0.45, "u": 0.55} if "cat" in sentence else {"a": 0.55, "u": 0.45}
+        script = ["c", doubt, *(each for letter in sentence[2:] for each in (letter, *"____"))]
+        assert under_test.best_text(frames(script)) == sentence
+
+
 @pytest.mark.parametrize("has_unknown", [True, False])
 def test_clearly_spoken_unknown_words_are_spelt_out(tmp_path, has_unknown):
     path = hand_written(tmp_path, ["the", "cat", "sat"], has_unknown)
