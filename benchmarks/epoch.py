@@ -1,6 +1,8 @@
 """What surrounds the step: a real epoch beside bare steps, padding, and the pipeline alone.
 
-Flags that are not listed here go to `train`'s parser, as in --flagfile=an4 --train_files=...
+A real epoch is any but the first, so a small corpus's clips come from memory. The other figures
+decode every clip, as a large corpus does. Flags that are not listed here go to `train`'s parser,
+as in --flagfile=an4 --train_files=...
 """
 
 import argparse
@@ -8,6 +10,7 @@ import itertools
 import json
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 
 from interleaving import median_seconds
 
@@ -15,12 +18,14 @@ from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.files import write_json
+from deepspeech_tf.loading.batches import BatchLoader
+from deepspeech_tf.loading.clips import AudioClips
 from deepspeech_tf.loading.pipeline import distributed_batches, reading
 from deepspeech_tf.loading.timeline import Timeline, first_plan
 from deepspeech_tf.training.assembly import Assembly
 from deepspeech_tf.training.inputs import read_inputs
 
-ROUNDS = 5
+ROUNDS = 7
 
 
 def measure(flags: list[str], folder: str) -> dict[str, float]:
@@ -30,11 +35,13 @@ def measure(flags: list[str], folder: str) -> dict[str, float]:
     assembly = Assembly(workers.strategy, inputs.spec, config, workers.on_gpu)
     timeline, count = Timeline(inputs.train.utterances, plan), plan.steps_per_epoch
 
-    def epochs(first: int, last: int) -> object:
+    decoding = inputs.reading(AudioClips(inputs.spec.model)).train
+
+    def epochs(first: int, last: int, loader: BatchLoader = decoding) -> object:
         steps = range(first * count + 1, (last + 1) * count + 1)
         return distributed_batches(
             workers.strategy,
-            inputs.train,
+            loader,
             assembly.encoder.front_end,
             timeline.rows_at,
             steps,
@@ -48,22 +55,20 @@ def measure(flags: list[str], folder: str) -> dict[str, float]:
     real_frames = sum(float((p.lengths.numpy() * p.weights.numpy()).sum()) for p in parts)
     all_frames = sum(part.inputs.shape[0] * part.inputs.shape[1] for part in parts)
 
-    dataset = epochs(2, 2 + ROUNDS)
+    dataset = epochs(2, 2 + ROUNDS, inputs.train)
     step = assembly.train_step(dataset.element_spec, timeline.sizes.most_rows)
-    with reading(dataset) as fresh:
-        seconds = median_seconds(
-            {
-                "real": lambda: [
-                    step([batch], 1, 1e-4) for batch in itertools.islice(fresh, count)
-                ],
-                "bare": lambda: [step([batch], 1, 1e-4) for batch in ready],
-            },
-            ROUNDS,
-        )
+
+    def epoch_of(batches: Iterable[object]) -> Callable[[], object]:
+        return lambda: [step([batch], 1, 1e-4) for batch in itertools.islice(batches, count)]
+
+    with reading(dataset) as fresh, reading(epochs(2, 2 + ROUNDS)) as decoded:
+        ways = {"real": epoch_of(fresh), "decoding": epoch_of(decoded), "bare": epoch_of(ready)}
+        seconds = median_seconds(ways, ROUNDS)
     audio_seconds = float(timeline.durations.sum())
     return {
         "real_audio_seconds_per_second": audio_seconds / seconds["real"],
         "real_rate_over_bare_rate": seconds["bare"] / seconds["real"],
+        "decoding_rate_over_bare_rate": seconds["bare"] / seconds["decoding"],
         "padding_share": 1 - real_frames / all_frames,
         "pipeline_audio_seconds_per_core_second": audio_seconds / core_seconds,
         "pipeline_cores_for_these_devices": core_seconds / seconds["bare"],

@@ -22,6 +22,7 @@ from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.data.audio.sources import source_of
 from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.loading.clips import AudioClips
 from deepspeech_tf.loading.pipeline import distributed_batches
 from deepspeech_tf.loading.timeline import Timeline, first_plan
 from deepspeech_tf.training.assembly import Assembly
@@ -37,8 +38,9 @@ def shuffled_epoch(config: TrainConfig) -> Callable[[], object]:
     front_end = Assembly(workers.strategy, inputs.spec, config, workers.on_gpu).encoder.front_end
     rows_at, count = Timeline(inputs.train.utterances, plan).rows_at, plan.steps_per_epoch
     steps = range(count + 1, 2 * count + 1)
+    decoding = inputs.reading(AudioClips(inputs.spec.model)).train
     batches = distributed_batches(
-        workers.strategy, inputs.train, front_end, rows_at, steps, config.batch_size
+        workers.strategy, decoding, front_end, rows_at, steps, config.batch_size
     )
     return lambda: sum(1 for _ in itertools.islice(batches, count))
 

@@ -36,8 +36,8 @@ RUN set -- --quiet --no-cache --no-header --no-annotate --constraints requiremen
         --extra media --extra onnx --extra serve pyproject.toml \
     && printf '%s\n' keras onnx tensorboard tensorflow tensorflow-io tf2onnx >training.txt \
     && uv pip compile "$@" --excludes training.txt >onnx.txt \
-    && uv pip compile "$@" --extra parquet --extra pretrained >cpu.txt \
-    && uv pip compile "$@" --extra parquet --extra pretrained --extra gpu >gpu.txt
+    && uv pip compile "$@" --extra loader --extra parquet --extra pretrained >cpu.txt \
+    && uv pip compile "$@" --extra loader --extra parquet --extra pretrained --extra gpu >gpu.txt
 
 
 FROM requirements AS package

@@ -14,7 +14,7 @@ DEFAULT_EPOCHS = 40
 DEFAULT_MIN_STEPS = 1500
 CONFIG_FILE = "config.json"
 # Hosts may mount things in other places, and choose their GPUs in other ways.
-PER_HOST = ("num_gpus", "gpu_ids", "cpu_replicas", "worker_timeout")
+PER_HOST = ("num_gpus", "gpu_ids", "cpu_replicas", "loader_processes", "worker_timeout")
 _DEV = Needs("--dev_files", lambda c: c.dev_files)
 
 
@@ -113,6 +113,13 @@ class DeviceConfig(Settings):
     )
     accumulation_steps: int = setting(
         1, "Split each batch into this many parts, to save memory.", at_least=1
+    )
+    loader_processes: int = setting(
+        0,
+        "Processes on each host that decode and augment audio, for more GPUs than one process can "
+        "feed. With 0, the trainer's own threads do it. The batches are the same either way.",
+        at_least=0,
+        at_most=256,
     )
     ctc_form: str = setting(
         "auto",

@@ -1,4 +1,4 @@
-"""From rows of the batch plan to one replica's tensors."""
+"""From rows of the batch plan to one replica's arrays."""
 
 import dataclasses
 import logging
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.data.audio import AudioError
@@ -69,16 +68,6 @@ class BatchLoader:
             return None if phonemes is None else [self.spec.phonemes.ids[p] for p in phonemes]
         tokenizer = self.spec.alphabet
         return None if tokenizer.unknown(text) else tokenizer.encode(text)
-
-    def signature(self, rows: int | None) -> Batch:
-        def spec(dtype: tf.DType, *more: int | None) -> tf.TensorSpec:
-            return tf.TensorSpec([rows, *more], dtype)
-
-        labels = {kind: Labels(spec(tf.int32, None), spec(tf.int32)) for kind in self.label_kinds}
-        masks = (spec(tf.float32, None), spec(tf.float32, self.spec.model.mask_grid.channels))
-        ints, floats = spec(tf.int32), spec(tf.float32)
-        audio = spec(tf.as_dtype(self.clips.empty.dtype), None, *self.clips.empty.shape[1:])
-        return Batch(audio, ints, labels, floats, ints, floats, masks if self.augmenter else ())
 
     def load(self, step: int, batch: Rows, positions: np.ndarray) -> Batch:
         """Decode and augment the rows of `batch` at `positions`. Those past its end are filler."""

@@ -2,15 +2,17 @@
 
 import atexit
 import contextlib
+import functools
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.loading.batches import Batch, BatchLoader, Rows
+from deepspeech_tf.loading.batches import Batch, BatchLoader, Labels, Rows
+from deepspeech_tf.loading.dealing import Dealer
+from deepspeech_tf.loading.processes import loaded_by_processes
 
 
 def distributed_batches(
@@ -22,9 +24,10 @@ def distributed_batches(
     batch_size: int | None,
     parts: int = 1,
     trials: Sequence[Rows] = (),
+    processes: int = 0,
 ) -> Any:
     """For each of `steps`, the global batch `rows_at(step)` as `parts` per-replica Batches.
-    The batches of `trials` come before them.
+    The batches of `trials` come before them. With no `processes`, this one's threads load them.
 
     Rows are dealt out like cards, first to parts and then to replicas, so that all get about
     the same lengths. Whatever a short or uneven batch leaves empty is filler. Without a
@@ -36,41 +39,59 @@ def distributed_batches(
     replicas = strategy.num_replicas_in_sync
     local_replicas = len(strategy.extended.worker_devices)
     fixed_rows = batch_size and -(-batch_size // (parts * replicas))
-    signature = loader.signature(fixed_rows)
-    specs = tf.nest.flatten(signature)
+    signature = _signature(loader, fixed_rows)
+
+    def with_features(batch: Batch) -> Batch:
+        features, lengths = front_end(batch.inputs, batch.lengths)
+        return batch._replace(inputs=features, lengths=lengths)
 
     def dataset_for(context: tf.distribute.InputContext) -> tf.data.Dataset:
-        def load(number: np.ndarray) -> list[np.ndarray]:
-            index, part = divmod(int(number) // local_replicas, parts)
-            replica = context.input_pipeline_id * local_replicas + int(number) % local_replicas
-            step = steps.start + max(index - len(trials), 0)
-            if index < len(trials):
-                batch = trials[index]
-            else:
-                batch = rows_at(step) if step in steps else Rows(np.zeros(0, int))
-            rows = fixed_rows or max(-(-len(batch.indices) // (parts * replicas)), 1)
-            loaded = loader.load(step, batch, part + parts * (replica + replicas * np.arange(rows)))
-            return list(tf.nest.flatten(loaded))
-
-        def to_batch(number: tf.Tensor) -> Any:
-            # Under --deterministic, a stateful function would be run on one thread.
-            dtypes = [spec.dtype for spec in specs]
-            tensors = tf.numpy_function(load, [number], dtypes, stateful=False)
-            shaped = [
-                tf.ensure_shape(t, spec.shape) for t, spec in zip(tensors, specs, strict=True)
-            ]
-            loaded: Batch = tf.nest.pack_sequence_as(signature, shaped)
-            features, lengths = front_end(loaded.inputs, loaded.lengths)
-            return loaded._replace(inputs=features, lengths=lengths)
-
-        dataset = tf.data.Dataset.counter().map(
-            tf.autograph.experimental.do_not_convert(to_batch),
-            num_parallel_calls=tf.data.AUTOTUNE,
-            deterministic=True,
-        )
+        first = context.input_pipeline_id * local_replicas
+        own = range(first, first + local_replicas)
+        dealer = Dealer(loader, rows_at, steps, trials, parts, replicas, own, fixed_rows)
+        if processes:
+            loaded = functools.partial(loaded_by_processes, dealer, processes)
+            # With `output_signature`, every array would be copied under the GIL.
+            types = tf.nest.map_structure(lambda spec: spec.dtype, signature)
+            shapes = tf.nest.map_structure(lambda spec: spec.shape, signature)
+            endless = tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)
+            source = tf.data.Dataset.from_generator(loaded, types, shapes).apply(endless)
+            dataset = _mapped(source, with_features)
+        else:
+            dataset = _mapped(
+                tf.data.Dataset.counter(), lambda n: with_features(_load(dealer, n, signature))
+            )
         return dataset.prefetch(2 * parts * local_replicas)
 
     return strategy.distribute_datasets_from_function(dataset_for)
+
+
+def _signature(loader: BatchLoader, rows: int | None) -> Batch:
+    def spec(dtype: tf.DType, *more: int | None) -> tf.TensorSpec:
+        return tf.TensorSpec([rows, *more], dtype)
+
+    labels = {kind: Labels(spec(tf.int32, None), spec(tf.int32)) for kind in loader.label_kinds}
+    masks = (spec(tf.float32, None), spec(tf.float32, loader.spec.model.mask_grid.channels))
+    ints, floats = spec(tf.int32), spec(tf.float32)
+    audio = spec(tf.as_dtype(loader.clips.empty.dtype), None, *loader.clips.empty.shape[1:])
+    return Batch(audio, ints, labels, floats, ints, floats, masks if loader.augmenter else ())
+
+
+def _load(dealer: Dealer, number: tf.Tensor, signature: Batch) -> Batch:
+    specs = tf.nest.flatten(signature)
+    dtypes = [spec.dtype for spec in specs]
+    # Under --deterministic, a stateful function would be run on one thread.
+    tensors = tf.numpy_function(
+        lambda number: tf.nest.flatten(dealer(number)), [number], dtypes, stateful=False
+    )
+    shaped = [tf.ensure_shape(t, spec.shape) for t, spec in zip(tensors, specs, strict=True)]
+    batch: Batch = tf.nest.pack_sequence_as(signature, shaped)
+    return batch
+
+
+def _mapped(dataset: tf.data.Dataset, function: Callable[[Any], Batch]) -> tf.data.Dataset:
+    function = tf.autograph.experimental.do_not_convert(function)
+    return dataset.map(function, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
 
 
 @contextlib.contextmanager

@@ -42,9 +42,22 @@ def fingerprint(utterances: Sequence[Utterance]) -> str:
 
 
 def first_plan(utterances: Sequence[Utterance], config: RunConfig, speed_reach: float) -> PlanStart:
-    settings = config.batch_size, config.random_seed, speed_reach
-    plan = PlanStart(fingerprint(utterances), *settings, 0, batch_seconds=config.batch_seconds)
-    return dataclasses.replace(plan, steps_per_epoch=len(Timeline(utterances, plan).sizes.ordered))
+    size, seconds = config.batch_size, config.batch_seconds
+    steps = len(_batch_sizes(utterances, size, seconds, speed_reach).ordered)
+    corpus = fingerprint(utterances)
+    return PlanStart(corpus, size, config.random_seed, speed_reach, steps, batch_seconds=seconds)
+
+
+def _batch_sizes(
+    utterances: Sequence[Utterance], rows: int, seconds: float | None, speed_reach: float
+) -> BatchSizes:
+    if not seconds:
+        return ByRows(len(utterances), rows)
+    return sizes_by_seconds(_durations(utterances), seconds, speed_reach)
+
+
+def _durations(utterances: Sequence[Utterance]) -> np.ndarray:
+    return np.array([row.duration for row in utterances], float)
 
 
 def total_steps(plan: PlanStart, config: RunConfig) -> int:
@@ -58,15 +71,15 @@ class Timeline:
     """Steps count from 1."""
 
     def __init__(self, utterances: Sequence[Utterance], plan: PlanStart) -> None:
-        self._plan = plan
-        self.durations = np.array([row.duration for row in utterances], float)
-        self.sizes: BatchSizes = (
-            sizes_by_seconds(self.durations, plan.batch_seconds, plan.speed_reach)
-            if plan.batch_seconds
-            else ByRows(len(utterances), plan.batch_size)
-        )
+        self._utterances, self._plan = utterances, plan
+        self.durations = _durations(utterances)
+        self.sizes = _batch_sizes(utterances, plan.batch_size, plan.batch_seconds, plan.speed_reach)
         # The pipeline runs a little ahead of the loop, so two epochs can be in use at once.
         self._epoch_plan = functools.lru_cache(maxsize=3)(self._plan_epoch)
+
+    def __reduce__(self) -> tuple[type, tuple[Sequence[Utterance], PlanStart]]:
+        """A loader process plans for itself."""
+        return Timeline, (self._utterances, self._plan)
 
     def _plan_epoch(self, epoch: int) -> list[Rows]:
         plan = self._plan

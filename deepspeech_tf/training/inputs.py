@@ -20,8 +20,9 @@ from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.loading.augmentation import Augmenter
 from deepspeech_tf.loading.batches import BatchLoader
-from deepspeech_tf.loading.clips import AudioClips, Clips
+from deepspeech_tf.loading.clips import AudioClips, Clips, kept_if_few
 from deepspeech_tf.loading.noise import NoiseFolder
+from deepspeech_tf.loading.processes import require_grain
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lexicon import Lexicon, read_lexicon
 from deepspeech_tf.text.spelling import choose_spelling
@@ -56,6 +57,8 @@ def read_inputs(
     config: TrainConfig, saved: ModelSpec | None, is_chief: bool, source: ModelSpec | None = None
 ) -> Inputs:
     """`saved` is the model being resumed, and `source` that of --init_from, if any."""
+    if config.loader_processes:
+        require_grain()
     folder = Path(config.checkpoint_dir)
     cache = folder / run_folder.CACHE_FOLDER
     spelling = choose_spelling(
@@ -108,9 +111,10 @@ def read_inputs(
     if encoder.is_cached:
         changes = dataclasses.replace(changes, gain_db=0)
     augmenter, audio = Augmenter(changes, encoder, config.random_seed, noise), AudioClips(encoder)
+    clips = audio if config.loader_processes else kept_if_few(audio, corpus.utterances)
     return Inputs(
         spec,
-        BatchLoader(corpus.utterances, spec, audio, lexicon, augmenter),
+        BatchLoader(corpus.utterances, spec, clips, lexicon, augmenter),
         BatchLoader(dev.utterances, spec, audio, lexicon) if dev else None,
         len(dev.rejected) if dev else 0,
     )

@@ -67,6 +67,7 @@ class Loop:
             sizes.fixed_rows,
             config.accumulation_steps,
             self._trials,
+            config.loader_processes,
         )
         self._step = assembly.train_step(self._dataset.element_spec, sizes.most_rows)
         self._health = StepHealth(inputs.train.utterances, config.max_rejected_share)

@@ -329,6 +329,7 @@ CLAIMS = {
 # These leave results alone by design, so the calls that they change are watched instead.
 WATCHED = {"deterministic", "ctc_form", "dev_batch_size", "worker_port", "worker_timeout"}
 WATCHED |= {"recompute_activations"}
+WATCHED |= {"loader_processes"}  # In tests/loading/test_processes.py.
 
 
 @pytest.fixture(scope="module")

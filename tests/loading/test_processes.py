@@ -1,0 +1,78 @@
+import contextlib
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+
+import numpy as np
+import psutil
+import pytest
+import tensorflow as tf
+
+from deepspeech_tf import UserError, train
+from deepspeech_tf.loading.dealing import Dealer
+from deepspeech_tf.loading.processes import loaded_by_processes
+from deepspeech_tf.loading.timeline import Timeline, first_plan
+from deepspeech_tf.training.inputs import read_inputs
+from tests.support import runs
+
+CHANGES = {"speed_perturbation": 0.1, "time_masks_per_second": 3, "gain_db": 3}
+
+
+def test_processes_give_the_same_batches_even_when_one_dies(tone_corpus, tmp_path, caplog):
+    settings = CHANGES | {"batch_size": 16, "batch_seconds": 8, "subwords": 12}
+    config = runs.config(tone_corpus, tmp_path, loader_processes=2, **settings)
+    loader = read_inputs(config, None, False).train
+    timeline = Timeline(loader.utterances, first_plan(loader.utterances, config, 0.1))
+    trials = timeline.worst_batches(4)
+    dealer = Dealer(loader, timeline.rows_at, range(3, 12), trials, 2, 2, range(1, 2), None)
+    with contextlib.closing(loaded_by_processes(dealer, 2)) as coming:
+        batches = list(itertools.islice(coming, 9))
+        first, _ = multiprocessing.active_children()
+        assert not caplog.text
+        first.kill()
+        batches += itertools.islice(coming, 15)
+    assert "A loader process failed" in caplog.text and not multiprocessing.active_children()
+    for number, batch in enumerate(batches):
+        tf.nest.map_structure(np.testing.assert_array_equal, batch, dealer(number))
+
+
+def loaders_of(trainer):
+    children = psutil.Process(trainer.pid).children()
+    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+
+
+def test_a_signal_to_the_whole_job_saves_a_run_that_resumes_without_processes(
+    tone_corpus, tmp_path
+):
+    settings = CHANGES | {"decay_steps": 50}
+    stopped, whole = tmp_path / "stopped", tmp_path / "whole"
+    endless = settings | {"loader_processes": 2, "max_steps": 9999}
+    with runs.Trainer(tone_corpus, stopped, **endless) as trainer:
+        trainer.wait_for_step(3)
+        loaders = loaders_of(trainer)
+        for process in [*loaders, trainer]:
+            os.kill(process.pid, signal.SIGTERM)
+        trainer.ends_with(143)
+    assert len(loaders) == 2 and not any(loader.is_running() for loader in loaders)
+    assert "failed" not in trainer.said and "leaked" not in trainer.said
+    settings |= {"max_steps": max(runs.steps(stopped)) + 2}
+    for folder in (stopped, whole):
+        train(runs.config(tone_corpus, folder, **settings))
+    np.testing.assert_allclose(runs.series(stopped), runs.series(whole), rtol=1e-3)
+
+
+@pytest.mark.slow
+def test_the_processes_end_with_a_trainer_that_is_killed(tone_corpus, tmp_path):
+    with runs.Trainer(tone_corpus, tmp_path / "run", loader_processes=2, max_steps=9999) as trainer:
+        trainer.wait_for_step(1)
+        loaders = loaders_of(trainer)
+    _, left = psutil.wait_procs(loaders, timeout=20)
+    assert len(loaders) == 2 and all(loader.status() == psutil.STATUS_ZOMBIE for loader in left)
+
+
+def test_without_grain_the_flag_names_the_extra(tone_corpus, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "grain", None)
+    with pytest.raises(UserError, match=r"--loader_processes .*deepspeech-tf\[loader\]"):
+        train(runs.config(tone_corpus, tmp_path, loader_processes=1))
