@@ -22,8 +22,12 @@ def main() -> None:
 
     places = ["--train_files=none", "--checkpoint_dir=none", "--precision=float32"]
     config, _ = COMMAND.parse(["--flagfile=pretrained_gpu", *places, *sys.argv[1:]])
-    model, rows = choose_encoder(config), -(-config.batch_size // config.accumulation_steps)
-    seconds = config.max_duration / (1 - config.speed_perturbation)
+    model, seconds = choose_encoder(config), config.max_duration / (1 - config.speed_perturbation)
+    clips = int(config.batch_seconds // seconds) if config.batch_seconds else config.batch_size
+    rows, config = (
+        -(-clips // config.accumulation_steps),
+        dataclasses.replace(config, batch_seconds=None),
+    )
     audio = np.ones((rows, int(seconds * model.audio_sample_rate)), np.float32)
     inputs = WindowedNetwork(dataclasses.replace(model, layers=(1,))).front_end(
         audio, np.full(rows, audio.shape[1], np.int32)
