@@ -220,6 +220,12 @@ class AugmentationConfig(Settings):
         at_least=1,
         needs=Needs("--time_masks_per_second", lambda c: c.time_masks_per_second),
     )
+    consistency_weight: float = setting(
+        0.0,
+        "CR-CTC: run each clip twice, with other masks and dropout, and add this times the "
+        "divergence of the two outputs to the loss. It doubles a step's time and memory; 0 is off.",
+        at_least=0,
+    )
 
     def _check(self) -> None:
         if len(self.noise_snr_db) != 2 or self.noise_snr_db[0] > self.noise_snr_db[1]:

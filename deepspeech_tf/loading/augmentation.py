@@ -27,10 +27,14 @@ class Augmenter:
     seed: int
     noise: NoiseFolder | None = None
 
+    @property
+    def views(self) -> int:
+        return 2 if self.config.consistency_weight else 1
+
     def __call__(
         self, clip: np.ndarray, step: int, position: int, samples_per_item: int = 1
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The changed clip, and its time and frequency masks."""
+    ) -> tuple[np.ndarray, ...]:
+        """The changed clip, and a time mask and a frequency mask for each view of it."""
         config, grid = self.config, self.encoder.mask_grid
         random = np.random.default_rng([self.seed, step, position])
         if self.noise is not None and random.random() < config.noise_probability:
@@ -45,11 +49,14 @@ class Augmenter:
 
         samples, rate = len(clip) * samples_per_item, self.encoder.audio_sample_rate
         steps = -(-samples // grid.samples)
-        spans = int(config.time_masks_per_second * samples / rate + random.random())
         longest = min(-(-config.time_mask_ms // grid.milliseconds), steps // 5)
         widest = round(config.frequency_mask_share * grid.channels)
-        kept_times = _with_gaps(steps, spans, longest, random)
-        return clip, kept_times, _with_gaps(grid.channels, config.frequency_masks, widest, random)
+        masks = []
+        for _ in range(self.views):
+            spans = int(config.time_masks_per_second * samples / rate + random.random())
+            masks.append(_with_gaps(steps, spans, longest, random))
+            masks.append(_with_gaps(grid.channels, config.frequency_masks, widest, random))
+        return clip, *masks
 
 
 def _mix(clip: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:

@@ -47,7 +47,7 @@ class Batch(NamedTuple):
     """Each row's place in the global batch."""
     unreadable: Any
     masks: tuple[Any, ...] = ()
-    """As in `Mode`."""
+    """As in `Mode`, for one view after another."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +62,11 @@ class BatchLoader:
     def label_kinds(self) -> tuple[str, ...]:
         return ("characters",) if self.lexicon is None else ("characters", "phonemes")
 
+    @property
+    def views(self) -> int:
+        """How many pairs of masks a batch has."""
+        return self.augmenter.views if self.augmenter else 0
+
     def label_ids(self, text: str, kind: str) -> list[int] | None:
         if self.lexicon and kind == "phonemes":
             phonemes = self.lexicon.pronounce(text)
@@ -74,8 +79,7 @@ class BatchLoader:
         grid, unit, rows = self.spec.model.mask_grid, self.clips.samples_per_item, len(positions)
         is_real = positions < len(batch.indices)
         clips = [self.clips.empty] * rows
-        kept_times = [np.ones(0, np.float32)] * rows
-        kept_bins = np.ones((rows, grid.channels), np.float32)
+        masks = [[np.ones(0, np.float32)] * 2 * self.views] * rows
         ids: dict[str, list[Any]] = {kind: [None] * rows for kind in self.label_kinds}
         weights, unreadable = np.zeros((2, rows), np.float32)
         for row in np.flatnonzero(is_real):
@@ -93,7 +97,7 @@ class BatchLoader:
                     changed = change_speed(clip, batch.speeds[position])
                     if len(changed) >= len(clip) or self._frames(changed) >= needed:
                         clip = changed
-                clip, kept_times[row], kept_bins[row] = self.augmenter(clip, step, position, unit)
+                clip, *masks[row] = self.augmenter(clip, step, position, unit)
             else:
                 for labels in ids.values():
                     if len(labels[row] or []) * self._frames(clip) > _MAX_SCORED_PAIRS:
@@ -107,7 +111,10 @@ class BatchLoader:
             weights=weights,
             positions=np.where(is_real, positions, 0).astype(np.int32),
             unreadable=unreadable,
-            masks=(stack(kept_times, np.float32, 1, steps), kept_bins) if self.augmenter else (),
+            masks=tuple(
+                stack([row[index] for row in masks], np.float32, 1, width)
+                for index, width in enumerate((steps, grid.channels) * self.views)
+            ),
         )
 
     def _frames(self, clip: np.ndarray) -> int:

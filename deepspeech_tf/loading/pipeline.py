@@ -74,7 +74,7 @@ def _signature(loader: BatchLoader, rows: int | None) -> Batch:
     masks = (spec(tf.float32, None), spec(tf.float32, loader.spec.model.mask_grid.channels))
     ints, floats = spec(tf.int32), spec(tf.float32)
     audio = spec(tf.as_dtype(loader.clips.empty.dtype), None, *loader.clips.empty.shape[1:])
-    return Batch(audio, ints, labels, floats, ints, floats, masks if loader.augmenter else ())
+    return Batch(audio, ints, labels, floats, ints, floats, masks * loader.views)
 
 
 def _load(dealer: Dealer, number: tf.Tensor, signature: Batch) -> Batch:

@@ -23,7 +23,7 @@ class Assembly:
             model.freeze(config.frozen_layers, only_pretrained=not config.init_from)
             self.encoder, self.variables = model.encoder, RunVariables(model, config)
         heads = heads_of(spec, config.extra_head_weights)
-        self.objective = Objective(model, heads, on_gpu, config.ctc_form)
+        self.objective = Objective(model, heads, on_gpu, config.ctc_form, config.consistency_weight)
 
     def train_step(self, batch_spec: Any, most_rows: int | None = None) -> TrainStep:
         return TrainStep(

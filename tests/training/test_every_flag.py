@@ -233,6 +233,14 @@ CLAIMS = {
     "frequency_mask_share": (0.9, first_loss, {}),
     "time_masks_per_second": (0, first_loss, {}),
     "time_mask_ms": (10, first_loss, {}),
+    "consistency_weight": (
+        3,
+        lambda _, new: (
+            new["loss"][0] == pytest.approx(new["ctc_loss"][0] + 3 * new["consistency_loss"][0])
+            and new["consistency_loss"][0] > 0
+        ),
+        {},
+    ),
     "dropout_rate": (0.5, first_loss, {}),
     "weight_drop_rate": (0.5, first_loss, {}),
     "forget_bias": (

@@ -1,4 +1,4 @@
-"""The CTC heads, and each one's loss on a batch."""
+"""The terms of the loss: one for each CTC head, and one for consistency if it is asked for."""
 
 import dataclasses
 import functools
@@ -12,6 +12,7 @@ from deepspeech_tf.loading.batches import Batch
 from deepspeech_tf.model.ctc import CtcResult, ctc_loss
 from deepspeech_tf.model.ctc_model import TEXT_HEAD, CtcModel
 from deepspeech_tf.text.tokenizer import Tokenizer
+from deepspeech_tf.training.update.consistency import both_views, consistency_loss
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +41,35 @@ class Objective:
     heads: list[Head]
     on_gpu: bool
     ctc_form: str = "auto"
+    consistency_weight: float = 0.0
+
+    @property
+    def view_count(self) -> int:
+        return 2 if self.consistency_weight else 1
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Of each term of the training loss, by its name in the logs."""
+        weights = {head.loss_name: head.weight for head in self.heads}
+        if self.consistency_weight:
+            weights["consistency_loss"] = self.consistency_weight
+        return weights
+
+    def views(self, batch: Batch, global_batch_size: int) -> Batch:
+        """The rows that a training step runs."""
+        return both_views(batch, global_batch_size) if self.consistency_weight else batch
+
+    def terms(
+        self, views: Batch, logits: dict[str, tf.Tensor], frames: tf.Tensor
+    ) -> tuple[list[CtcResult], dict[str, tf.Tensor]]:
+        """Each term of `weights`, and the gradient of their weighted sum by each head's logits."""
+        results = self.score(views, logits, frames)
+        gradients = {head.name: results[head.name].gradient * head.weight for head in self.heads}
+        terms = list(results.values())
+        if self.consistency_weight:
+            terms.append(consistency_loss(logits[TEXT_HEAD], frames, results[TEXT_HEAD].is_scored))
+            gradients[TEXT_HEAD] += terms[-1].gradient * self.consistency_weight
+        return terms, gradients
 
     def score(
         self, batch: Batch, logits: dict[str, tf.Tensor], frames: tf.Tensor

@@ -27,7 +27,7 @@ class Sums(NamedTuple):
     gradients: list[tf.Tensor]
     moments: list[tf.Tensor]
     losses: tf.Tensor
-    """[heads], as is `counts`."""
+    """[terms], as is `counts`."""
     counts: tf.Tensor
     unreadable: tf.Tensor
     """[global batch]: 1 at the position of each clip that could not be read."""
@@ -116,28 +116,27 @@ class TrainStep:
         return on_host._replace(**on_device)
 
     def _sum_part(self, batch: Batch, step: tf.Tensor, resting: Container[str] = ()) -> Sums:
-        objective, draws = (
-            self._objective,
-            Draws(self._seed, step, batch.positions, self._batch_size),
-        )
-        mode = Mode(objective.on_gpu, draws, batch.weights, batch.masks)
+        objective, size = self._objective, self._batch_size
+        views = objective.views(batch, size)
+        draws = Draws(self._seed, step, views.positions, size * objective.view_count)
+        mode = Mode(objective.on_gpu, draws, views.weights, views.masks)
         with tf.GradientTape() as tape:
-            logits, frames = objective.model(batch.inputs, batch.lengths, mode=mode)
-        results = objective.score(batch, logits, frames)
+            logits, frames = objective.model(views.inputs, views.lengths, mode=mode)
+        terms, by_logits = objective.terms(views, logits, frames)
         multiplier = self._loss_multiplier()
         trainable = self._variables.trainable
         gradients = tape.gradient(
-            [logits[head.name] for head in objective.heads],
+            [logits[name] for name in by_logits],
             {name: variable for name, variable in trainable.items() if name not in resting},
-            [results[head.name].gradient * (head.weight * multiplier) for head in objective.heads],
+            [gradient * multiplier for gradient in by_logits.values()],
         )
         self._norms = [norm for norm, _ in mode.moments]
         at_position = tf.one_hot(batch.positions, self._batch_size)
         return Sums(
             [gradients[n] if n in gradients else tf.zeros(v.shape) for n, v in trainable.items()],
             [sums for _, sums in mode.moments],
-            tf.reduce_sum([ctc.losses for ctc in results.values()], axis=1),
-            tf.reduce_sum([tf.cast(ctc.is_scored, tf.float32) for ctc in results.values()], axis=1),
+            tf.reduce_sum([term.losses for term in terms], axis=1),
+            tf.reduce_sum([tf.cast(term.is_scored, tf.float32) for term in terms], axis=1),
             tf.reduce_sum(at_position * batch.unreadable[:, None], axis=0),
         )
 
@@ -173,7 +172,7 @@ class TrainStep:
         return StepReport(
             losses=losses,
             is_finite=is_finite,
-            utterances=sums.counts[0],
+            utterances=sums.counts[0] / self._objective.view_count,
             unreadable=sums.unreadable,
             gradient_norm=norm,
             clipped_gradient_norm=tf.minimum(norm, config.max_grad_norm or np.inf),
@@ -185,13 +184,13 @@ class TrainStep:
 
     def _means(self, sums: Sums) -> tuple[Named, Named]:
         """The loss, its terms and its unscaled gradient: per real utterance, plus L2."""
-        heads, variables = self._objective.heads, self._variables.trainable
+        weights, variables = self._objective.weights, self._variables.trainable
         utterances = tf.maximum(sums.counts[0], 1.0)
         unscale = 1 / (utterances * self._loss_multiplier())
         gradients = {name: g * unscale for name, g in zip(variables, sums.gradients, strict=True)}
         means = tf.unstack(sums.losses / tf.maximum(sums.counts, 1.0))
-        losses = {head.loss_name: mean for head, mean in zip(heads, means, strict=True)}
-        losses["loss"] = tf.reduce_sum(sums.losses * [head.weight for head in heads]) / utterances
+        losses = dict(zip(weights, means, strict=True))
+        losses["loss"] = tf.reduce_sum(sums.losses * list(weights.values())) / utterances
         if weight := self._config.l2_weight:
             matrices = {
                 name: v

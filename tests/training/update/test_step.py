@@ -90,6 +90,38 @@ def test_the_gradient_path_matches_a_plain_computation(tone_corpus, tmp_path):
         np.testing.assert_allclose(after[name][0], before - 0.1 * factor * clipped, atol=2e-6)
 
 
+def test_consistency_matches_two_plain_passes(tone_corpus, tmp_path):
+    settings = {"consistency_weight": 0.7, "normalization": "layer", "dropout_rate": 0.3}
+    settings |= {"time_masks_per_second": 9, "histogram_steps": 1}
+    alone, rig = (Rig(tone_corpus, tmp_path, replicas, **settings) for replicas in (1, 2))
+    batch, variables = alone.batches[0], alone.variables.trainable
+    assert not np.array_equal(batch.masks[0], batch.masks[2])
+    sparse = tf.RaggedTensor.from_tensor(*(p[:5] for p in batch.labels["characters"])).to_sparse()
+    with tf.GradientTape() as tape:
+        views, ctc = [], 0
+        for view in (0, 1):
+            draws = Draws(1, tf.constant(1, tf.int64), batch.positions + 8 * view, 16)
+            mode = Mode(draws=draws, masks=batch.masks[2 * view : 2 * view + 2])
+            logits, frames = alone.model(batch.inputs, batch.lengths, mode=mode)
+            logits, frames = logits["text"][:, :5], frames[:5]
+            views.append(tf.nn.softmax(logits))
+            ctc += tf.reduce_sum(tf.nn.ctc_loss(sparse, logits, None, frames, blank_index=6))
+        is_real = tf.transpose(tf.sequence_mask(frames, len(logits), tf.float32))
+        divergence = sum(
+            tf.reduce_sum(is_real * tf.keras.losses.KLD(tf.stop_gradient(target), own))
+            for own, target in (views, views[::-1])
+        )
+        loss = (ctc + 0.7 * divergence) / 10
+
+    report = rig.step([rig.batches[0]], 1, 0.1)
+    assert report.utterances == 5
+    assert report.losses["loss"] == pytest.approx(float(loss), rel=1e-5)
+    assert report.losses["consistency_loss"] == pytest.approx(float(divergence) / 10, rel=1e-3)
+    assert report.losses["consistency_loss"] > 0.01
+    for name, gradient in tape.gradient(loss, variables).items():
+        np.testing.assert_allclose(report.gradients[name], gradient, 1e-3, 1e-4, err_msg=name)
+
+
 @pytest.mark.parametrize(
     ("precision", "change"),
     [("float32", lambda x: x * np.nan), ("mixed_float16", lambda x: x * 1e6)],
