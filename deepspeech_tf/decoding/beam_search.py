@@ -20,6 +20,9 @@ from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 # The search multiplies probabilities, which is far cheaper in Python than adding their logarithms.
 _LOG_PROB_FLOOR = -100.0
 
+# A label is tried if it is this share of the beam's reach, or less, below its frame's likeliest.
+_LABEL_SHARE = 0.6
+
 _FRAMES_PER_BLOCK = 32
 _FRAMES_PER_RECOMBINATION = 4
 # Hypotheses that agree on so many last labels, or on so many last words and on all that the guide
@@ -57,6 +60,8 @@ class BeamSearch:
         self._space = tokenizer.num_classes if tokenizer.space is None else tokenizer.space
         # A wider beam also reaches further below its best, so that it tends to the exact answer.
         self._reach = math.exp(-5 - 3 * math.log(width))
+        # A guide with headroom is there to bring out labels that the model barely hears.
+        self._label_reach = math.inf if guide.headroom else -math.log(self._reach) * _LABEL_SHARE
         self._headroom = math.exp(min(guide.headroom, MAX_LOG_GAIN))
         self._open_words = max(guide.context_words, _OPEN_WORDS)
 
@@ -115,13 +120,17 @@ class BeamSearch:
             merged[key] = each
         return sorted(merged.values(), key=_WEIGHT, reverse=True)
 
-    def _frames(self, log_probs: np.ndarray) -> Iterator[tuple[Any, Any]]:
+    def _frames(self, log_probs: np.ndarray) -> Iterator[tuple[Any, list[int]]]:
         """Each frame's probabilities, and the labels that are worth trying, likeliest first."""
         log_probs = np.fmax(log_probs, _LOG_PROB_FLOOR)
         probs = np.zeros((len(log_probs), self._tokenizer.num_classes + 1))
         np.exp(log_probs, out=probs[:, :-1], dtype=np.float64)
-        rankings = np.argsort(-log_probs[:, : self._tokenizer.blank])[:, : max(self._width, 64)]
-        return ((row.data, ranking.data) for row, ranking in zip(probs, rankings, strict=True))
+        of_labels = log_probs[:, : self._tokenizer.blank]
+        floors = log_probs.max(axis=1, keepdims=True) - self._label_reach
+        counts = np.count_nonzero(of_labels >= floors, axis=1).clip(max=max(self._width, 64))
+        rankings = np.argsort(-of_labels)[:, : counts.max()].tolist()
+        for row, ranking, count in zip(probs, rankings, counts.tolist(), strict=True):
+            yield row.data, ranking[:count]
 
     def _advance(
         self, beam: list[_Hypothesis], probs: Sequence[float], ranking: Sequence[int]
