@@ -225,6 +225,10 @@ class AugmentationConfig(Settings):
         "CR-CTC: run each clip twice, with other masks and dropout, and add this times the "
         "divergence of the two outputs to the loss. It doubles a step's time and memory; 0 is off.",
         at_least=0,
+        needs=Needs(
+            "SpecAugment or --dropout_rate",
+            lambda c: c.frequency_masks or c.time_masks_per_second or c.dropout_rate,
+        ),
     )
 
     def _check(self) -> None:

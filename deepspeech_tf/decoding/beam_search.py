@@ -51,7 +51,7 @@ _WEIGHT = operator.itemgetter(0)
 
 
 class BeamSearch:
-    def __init__(self, tokenizer: Tokenizer, width: int, guide: Guide) -> None:
+    def __init__(self, tokenizer: Tokenizer, width: int, guide: Guide, skips_labels: bool) -> None:
         self._has_long_labels = has_long_labels(tokenizer)
         if self._has_long_labels:
             guide = LabelByLabel(guide, max(map(len, tokenizer.symbols)))
@@ -60,8 +60,7 @@ class BeamSearch:
         self._space = tokenizer.num_classes if tokenizer.space is None else tokenizer.space
         # A wider beam also reaches further below its best, so that it tends to the exact answer.
         self._reach = math.exp(-5 - 3 * math.log(width))
-        # A guide with headroom is there to bring out labels that the model barely hears.
-        self._label_reach = math.inf if guide.headroom else -math.log(self._reach) * _LABEL_SHARE
+        self._label_reach = -math.log(self._reach) * _LABEL_SHARE if skips_labels else math.inf
         self._headroom = math.exp(min(guide.headroom, MAX_LOG_GAIN))
         self._open_words = max(guide.context_words, _OPEN_WORDS)
 

@@ -74,4 +74,6 @@ class Decoder:
     def _search(self, log_probs: np.ndarray, count: int) -> list[Found]:
         # Twice the count, since a text may be in the beam both with and without a last space.
         width = max(self._config.beam_width or DEFAULT_BEAM_WIDTH, 2 * count if count > 1 else 1)
-        return BeamSearch(self._tokenizer, width, self._guide).best(log_probs, count)
+        # Alternatives and hot words are there to bring out labels that the model barely hears.
+        skips_labels = count == 1 and not self._hot_word_guides
+        return BeamSearch(self._tokenizer, width, self._guide, skips_labels).best(log_probs, count)

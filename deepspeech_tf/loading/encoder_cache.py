@@ -8,7 +8,7 @@ import hashlib
 import logging
 import shutil
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -24,7 +24,6 @@ from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import atomic_file, cache_folder
 from deepspeech_tf.loading.clips import AudioClips
-from deepspeech_tf.loading.frozen_pass import FrozenPass
 from deepspeech_tf.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -80,6 +79,9 @@ class EncoderCache:
         rows = list(missing.values())
         durations = np.array([row.duration for row in rows])
         self._require_room(len(rows), durations.sum())
+        # A loader process only reads the cache, and is spared TensorFlow.
+        from deepspeech_tf.loading.frozen_pass import FrozenPass
+
         run, plan = FrozenPass(self._model, weights), scoring_plan(durations, _CLIPS_PER_BATCH)
         first, whole_seconds = int(start_share * len(plan)), np.ceil(durations).astype(int)
         with Progress("Encoding", int(whole_seconds.sum()), "second") as progress:
@@ -124,7 +126,7 @@ class EncoderCache:
             )
         log.info("%s in %s. They are computed once.", needs, self._root)
 
-    def _encode(self, rows: list[Utterance], run: FrozenPass) -> None:
+    def _encode(self, rows: list[Utterance], run: Callable[..., list[np.ndarray]]) -> None:
         clips = {}
         for row in rows:
             try:

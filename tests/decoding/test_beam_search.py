@@ -37,6 +37,12 @@ def test_asking_for_alternatives_is_enough_to_get_them():
     )
 
 
+def test_a_label_that_is_barely_heard_can_be_an_alternative_or_replace_an_avoided_word():
+    log_probs = frames(["c", {"a": 1, "u": 1e-5}, "t"], doubt=1e-8)
+    assert [each.text for each in decoder().decode(log_probs, 2).alternatives] == ["cat", "cut"]
+    assert decoder(hot_words="cat:-20").decode(log_probs).text == "cut"
+
+
 def test_early_alternatives_survive_a_long_text():
     ending = " and so on" * 20
     log_probs = frames(["c", {"a": 0.6, "u": 0.4}, "t", *ending])

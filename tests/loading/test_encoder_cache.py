@@ -10,8 +10,9 @@ from deepspeech_tf.artifacts.encoder_choice import choose_encoder, reopen
 from deepspeech_tf.artifacts.frozen_weights import digests_of
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.screening import screen_for_scoring
-from deepspeech_tf.loading import encoder_cache, frozen_pass
+from deepspeech_tf.loading import frozen_pass
 from deepspeech_tf.loading.encoder_cache import EncoderCache
+from deepspeech_tf.loading.frozen_pass import FrozenPass
 from tests.support import tones
 from tests.support.pretrained import tiny_model
 
@@ -25,7 +26,7 @@ class Rig:
         self.folder, self.model, self.encoded = folder, choose_encoder(CONFIG), 0
         self.corpus = tones.write_corpus(folder / "corpus", tones.WORDS[:6], seconds=0.3)
         self.weights = dict(reopen(self.model.source).weights(3))
-        monkeypatch.setattr(encoder_cache, "FrozenPass", lambda *_: self.network)
+        monkeypatch.setattr(frozen_pass, "FrozenPass", lambda *_: self.network)
 
     def network(self, clips):
         self.encoded += len(clips)
@@ -91,5 +92,5 @@ def test_bfloat16_gives_nearly_the_states_of_float32(rig, monkeypatch):
     states = []
     for precision in ("float32", "bfloat16"):
         monkeypatch.setattr(frozen_pass, "fastest_precision", lambda chosen=precision: chosen)
-        states += frozen_pass.FrozenPass(rig.model, rig.weights)([tones.synthesize("ace")])
+        states += FrozenPass(rig.model, rig.weights)([tones.synthesize("ace")])
     assert 0 < np.abs(states[0] - states[1]).mean() < 0.05

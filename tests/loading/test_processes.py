@@ -3,6 +3,7 @@ import itertools
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 
 import numpy as np
@@ -36,6 +37,13 @@ def test_processes_give_the_same_batches_even_when_one_dies(tone_corpus, tmp_pat
     assert "A loader process failed" in caplog.text and not multiprocessing.active_children()
     for number, batch in enumerate(batches):
         tf.nest.map_structure(np.testing.assert_array_equal, batch, dealer(number))
+
+
+def test_what_a_process_unpickles_needs_no_tensorflow():
+    modules = "augmentation", "dealing", "encoder_cache", "noise", "processes", "timeline"
+    script = "".join(f"import deepspeech_tf.loading.{name}\n" for name in modules)
+    script += "import sys; sys.exit('tensorflow' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def loaders_of(trainer):
