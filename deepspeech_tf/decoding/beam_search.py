@@ -18,13 +18,13 @@ from deepspeech_tf.decoding.guides import MAX_LOG_GAIN, Ceilings, Guide, LabelBy
 from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
 # The search multiplies probabilities, which is far cheaper in Python than adding their logarithms.
-_LOG_PROB_FLOOR = -100.0
+_LOG_PROB_FLOOR = -80.0
 
-# A label is tried if it is this share of the beam's reach, or less, below its frame's likeliest.
-_LABEL_SHARE = 0.6
-
-_FRAMES_PER_BLOCK = 32
-_FRAMES_PER_RECOMBINATION = 4
+_FRAMES_PER_BLOCK = 64
+_FRAMES_PER_RECOMBINATION = 3
+# The shortcuts, as powers of the beam's reach: how far a label may be below its frame's likeliest,
+# and a hypothesis below another that ends in the same word, or in the same two.
+_LABEL_POWER, _SAME_WORD_POWER, _SAME_PAIR_POWER = 0.7, 0.3, 0.15
 # Hypotheses that agree on so many last labels, or on so many last words and on all that the guide
 # looks back on, have the same future, near enough.
 _OPEN_LABELS = 32
@@ -51,17 +51,25 @@ _WEIGHT = operator.itemgetter(0)
 
 
 class BeamSearch:
-    def __init__(self, tokenizer: Tokenizer, width: int, guide: Guide, skips_labels: bool) -> None:
+    """Its `shortcuts` drop what is unlikely to come first, and so spoil lists of alternatives."""
+
+    def __init__(self, tokenizer: Tokenizer, width: int, guide: Guide, shortcuts: bool) -> None:
         self._has_long_labels = has_long_labels(tokenizer)
         if self._has_long_labels:
             guide = LabelByLabel(guide, max(map(len, tokenizer.symbols)))
         self._tokenizer, self._width, self._guide = tokenizer, width, guide
+        self._blank = tokenizer.blank
         # An alphabet without a space gets one, in a column of zeros after the blank's.
         self._space = tokenizer.num_classes if tokenizer.space is None else tokenizer.space
         # A wider beam also reaches further below its best, so that it tends to the exact answer.
         self._reach = math.exp(-5 - 3 * math.log(width))
-        self._label_reach = -math.log(self._reach) * _LABEL_SHARE if skips_labels else math.inf
         self._headroom = math.exp(min(guide.headroom, MAX_LOG_GAIN))
+        self._label_reach = self._reach / self._headroom
+        self._word_reach = self._pair_reach = 0.0
+        if shortcuts:
+            self._label_reach, self._word_reach, self._pair_reach = (
+                self._reach**power for power in (_LABEL_POWER, _SAME_WORD_POWER, _SAME_PAIR_POWER)
+            )
         self._open_words = max(guide.context_words, _OPEN_WORDS)
 
     def best(self, log_probs: np.ndarray, count: int) -> list[Found]:
@@ -97,15 +105,24 @@ class BeamSearch:
     def _recombined(self, beam: list[_Hypothesis], count: int) -> list[_Hypothesis]:
         """Of the hypotheses that differ only long ago, the best `count` stay.
 
-        The others can never overtake them, and would fill the beam with old questions.
+        The others can never overtake them, and would fill the beam with old questions. As a
+        shortcut, one that differs more lately goes too if it is well behind.
         """
-        space, words = chr(self._space), self._open_words
-        seen: dict[tuple[str, ...], int] = defaultdict(int)
+        space, count_of_words = chr(self._space), self._open_words
+        word_reach, pair_reach = self._word_reach, self._pair_reach
+        floors: dict[Any, float] = {}
+        seen: dict[tuple[str, ...], int] = {}
         kept = []
         for hypothesis in self._merged(beam) if self._has_long_labels else beam:
-            ending = tuple(hypothesis[2][-_OPEN_LABELS:].rsplit(space, words)[-words:])
-            seen[ending] += 1
-            if seen[ending] <= count:
+            weight = hypothesis[0]
+            words = hypothesis[2][-_OPEN_LABELS:].rsplit(space, count_of_words)
+            if weight < floors.setdefault(words[-1], weight * word_reach):
+                continue
+            ending = tuple(words[-count_of_words:])
+            if weight < floors.setdefault(ending[-2:], weight * pair_reach):
+                continue
+            seen[ending] = rank = seen.get(ending, 0) + 1
+            if rank <= count:
                 kept.append(hypothesis)
         return kept
 
@@ -121,23 +138,24 @@ class BeamSearch:
 
     def _frames(self, log_probs: np.ndarray) -> Iterator[tuple[Any, list[int]]]:
         """Each frame's probabilities, and the labels that are worth trying, likeliest first."""
-        log_probs = np.fmax(log_probs, _LOG_PROB_FLOOR)
-        probs = np.zeros((len(log_probs), self._tokenizer.num_classes + 1))
-        np.exp(log_probs, out=probs[:, :-1], dtype=np.float64)
-        of_labels = log_probs[:, : self._tokenizer.blank]
-        floors = log_probs.max(axis=1, keepdims=True) - self._label_reach
-        counts = np.count_nonzero(of_labels >= floors, axis=1).clip(max=max(self._width, 64))
-        rankings = np.argsort(-of_labels)[:, : counts.max()].tolist()
-        for row, ranking, count in zip(probs, rankings, counts.tolist(), strict=True):
-            yield row.data, ranking[:count]
+        probs = np.zeros((len(log_probs), self._tokenizer.num_classes + 1), np.float32)
+        np.exp(np.fmax(log_probs, _LOG_PROB_FLOOR), out=probs[:, :-1])
+        is_heard = probs > probs.max(axis=1, keepdims=True) * self._label_reach
+        is_heard[:, self._blank] = False
+        frames, labels = np.divmod(heard := np.flatnonzero(is_heard), probs.shape[1])
+        ranked = labels[np.lexsort((-probs.take(heard), frames))].tolist()
+        start, most = 0, max(self._width, 64)
+        for row, count in zip(probs, np.bincount(frames, None, len(probs)).tolist(), strict=True):
+            yield row.data, ranked[start : start + min(count, most)]
+            start += count
 
     def _advance(
         self, beam: list[_Hypothesis], probs: Sequence[float], ranking: Sequence[int]
     ) -> list[_Hypothesis]:
         """The beam one frame later, best first, scaled as if its best had weighed 1."""
+        scale, blank_prob = 1 / beam[0][0], probs[self._blank]
         by_spelling = {hypothesis[2]: hypothesis for hypothesis in beam}
         space, symbols, guide = self._space, self._tokenizer.symbols, self._guide
-        scale, blank_prob = 1 / beam[0][0], probs[self._tokenizer.blank]
 
         after: list[_Hypothesis] = []
         for weight, blank_end, spelling, label, state, gain, ceilings in beam:
@@ -152,10 +170,11 @@ class BeamSearch:
         out_of_reach = self._reach * max(blank_prob, probs[ranking[0]] if ranking else 0.0)
         places = [out_of_reach] * (self._width - len(after)) + [*map(_WEIGHT, after)]
         heapq.heapify(places)
+        best, headroom = beam[0][0], self._headroom
         for label in ranking:
             prob, symbol = probs[label] * scale, symbols[label]
-            needed = max(places[0], out_of_reach) / self._headroom / prob
-            if beam[0][0] < needed:
+            needed = (places[0] if places[0] > out_of_reach else out_of_reach) / (headroom * prob)
+            if best < needed:
                 break
             for weight, blank_end, spelling, last, state, _, (listed, other) in beam:
                 if weight < needed:
@@ -176,7 +195,8 @@ class BeamSearch:
 
         after.sort(key=_WEIGHT, reverse=True)
         del after[self._width :]
-        while after[-1][0] < after[0][0] * self._reach:
+        lowest = after[0][0] * self._reach
+        while after[-1][0] < lowest:
             after.pop()
         return after
 

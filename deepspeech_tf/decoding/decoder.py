@@ -11,6 +11,7 @@ from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.settings import warn_of_idle_settings
 from deepspeech_tf.decoding.alignment import forced_path
 from deepspeech_tf.decoding.beam_search import BeamSearch, Found
+from deepspeech_tf.decoding.greedy import label_runs
 from deepspeech_tf.decoding.guides import AllGuides, Guide
 from deepspeech_tf.decoding.hot_words import HotWordGuide, spell_hot_words
 from deepspeech_tf.decoding.lm.language_model import LanguageModel
@@ -40,14 +41,16 @@ class Decoder:
 
         An `n_best` above 1 takes beam search, and gives up to that many alternatives.
         """
-        greedy = self._read(np.argmax(log_probs, axis=-1), log_probs)
-        if n_best == 1 and not self._config.searches:
-            return greedy
-        found, best = self._search(log_probs, n_best), greedy
-        if found[0].text != greedy.text:
-            best = self._read(forced_path(log_probs, found[0].labels, self._tokenizer), log_probs)
-        alternatives = tuple(Alternative(each.text, each.score) for each in found)
-        return Transcript(best.text, best.words, alternatives if n_best > 1 else ())
+        tokenizer, path = self._tokenizer, np.argmax(log_probs, axis=-1)
+        alternatives: tuple[Alternative, ...] = ()
+        if n_best > 1 or self._config.searches:
+            found = self._search(log_probs, n_best)
+            greedy = tokenizer.decode(label_runs(path, tokenizer.blank)[0].tolist())
+            if found[0].text.split() != greedy.split():
+                path = forced_path(log_probs, found[0].labels, tokenizer)
+            if n_best > 1:
+                alternatives = tuple(Alternative(each.text, each.score) for each in found)
+        return Transcript(*read_path(path, log_probs, tokenizer, self._frame_seconds), alternatives)
 
     def best_text(self, log_probs: np.ndarray) -> str:
         """The text that `decode` gives, without the work of timing its words."""
@@ -62,9 +65,6 @@ class Decoder:
         other._guide = other._new_guide()
         return other
 
-    def _read(self, path: np.ndarray, log_probs: np.ndarray) -> Transcript:
-        return Transcript(*read_path(path, log_probs, self._tokenizer, self._frame_seconds))
-
     def _new_guide(self) -> Guide:
         config, guides = self._config, self._hot_word_guides
         if self.language_model:
@@ -74,6 +74,6 @@ class Decoder:
     def _search(self, log_probs: np.ndarray, count: int) -> list[Found]:
         # Twice the count, since a text may be in the beam both with and without a last space.
         width = max(self._config.beam_width or DEFAULT_BEAM_WIDTH, 2 * count if count > 1 else 1)
-        # Alternatives and hot words are there to bring out labels that the model barely hears.
-        skips_labels = count == 1 and not self._hot_word_guides
-        return BeamSearch(self._tokenizer, width, self._guide, skips_labels).best(log_probs, count)
+        # Hot words are there to bring out what the model barely hears.
+        shortcuts = count == 1 and not self._hot_word_guides
+        return BeamSearch(self._tokenizer, width, self._guide, shortcuts).best(log_probs, count)

@@ -43,6 +43,13 @@ def test_a_label_that_is_barely_heard_can_be_an_alternative_or_replace_an_avoide
     assert decoder(hot_words="cat:-20").decode(log_probs).text == "cut"
 
 
+@pytest.mark.parametrize(("doubt", "between"), [(0.03, ""), (0.2, "old ")])
+def test_a_later_word_can_still_settle_an_earlier_one(tmp_path, doubt, between):
+    lm_path = arpa_from(tmp_path, [f"bat {between}wing", f"cat {between}purr"] * 200)
+    script = [{"b": 1 - doubt, "c": doubt}, *"_".join(f"at {between}purr")]
+    assert decoder(lm_path=lm_path, lm_alpha=1).decode(frames(script)).text == f"cat {between}purr"
+
+
 def test_early_alternatives_survive_a_long_text():
     ending = " and so on" * 20
     log_probs = frames(["c", {"a": 0.6, "u": 0.4}, "t", *ending])

@@ -18,6 +18,7 @@ from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 
 _WHOLE_CELLS = 10**7  # About a minute of speech is searched whole.
 _MOST_CELLS = 10**8
+_CELLS_AT_ONCE = 1 << 15  # Their scores fit the processor's cache.
 
 _Pin = tuple[int, int]
 """A frame, and the state that the path must have there."""
@@ -45,7 +46,7 @@ def forced_path(log_probs: Frames, spelling: Sequence[int], tokenizer: Tokenizer
         for block in blocks(log_probs, start, stop):
             here = slice(start, start := start + len(block))
             pause_labels[here] = np.where(block[:, space] > block[:, blank], space, blank)
-            yield from np.column_stack([block, np.maximum(block[:, space], block[:, blank])])
+            yield np.column_stack([block, np.maximum(block[:, space], block[:, blank])])
 
     # The ends are pins too: the first gap before the first frame, and the last gap at the last.
     pins = _pins(log_probs, labels, blank) if frames * 2 * len(labels) > _WHOLE_CELLS else []
@@ -87,22 +88,30 @@ def _viterbi(
     begins_on_label: int,
     ends_on_label: int,
 ) -> np.ndarray:
-    """The index into `states` at each frame, for a path that was in the first state just before."""
+    """The index into `states` at each frame, for a path that was in the first state just before.
+
+    `emissions` come in blocks [frames, classes].
+    """
     first = 3 - begins_on_label
     skip_cost = np.full(len(states), -np.inf)
     skip_cost[first::2] = np.where(states[first::2] != states[first - 2 : -2 : 2], 0, -np.inf)
-    padded = np.full(len(states) + 2, -np.inf)
-    stay, step, skip = padded[2:], padded[1:-1], padded[:-2]
-    stay[0] = 0
-    moves = np.zeros((frames, len(states)), np.uint8)
-    for frame_moves, frame_emissions in zip(moves, emissions, strict=True):
-        near, far = np.maximum(stay, step), skip + skip_cost
-        np.greater(step, stay, out=frame_moves)
-        frame_moves[far > near] = 2
-        np.add(np.maximum(near, far), frame_emissions[states], out=stay)
+    # Row 0 holds the scores before a run of frames. Two more columns in front are never reached.
+    run = max(_CELLS_AT_ONCE // len(states), 1)
+    scores = np.full((min(run, frames) + 1, len(states) + 2), -np.inf)
+    scores[0, 2] = 0
+    stays, steps, skips = scores[:, 2:], scores[:, 1:-1], scores[:, :-2]
+    moves, done = np.empty((frames, len(states)), np.uint8), 0
+    for block in (each[at : at + run] for each in emissions for at in range(0, len(each), run)):
+        count, gains = len(block), block[:, states].astype(np.float64)
+        stay = stays[0]
+        for step, skip, gain, after in zip(steps, skips, gains, stays[1:], strict=False):
+            stay = np.add(np.maximum(np.maximum(stay, step), skip + skip_cost), gain, after)
+        stay, step, skip = stays[:count], steps[:count], skips[:count] + skip_cost
+        moves[done : done + count] = np.where(skip > np.maximum(stay, step), 2, step > stay)
+        scores[0], done = scores[count], done + count
 
     # A last gap may be empty.
-    state = len(states) - 1 - int(not ends_on_label and padded[-2] > padded[-1])
+    state = len(states) - 1 - int(not ends_on_label and scores[0, -2] > scores[0, -1])
     visited = np.empty(frames, np.intp)
     for frame in range(frames - 1, -1, -1):
         visited[frame] = state

@@ -110,6 +110,9 @@ class _WordGuide(Guide):
         self._model, self._alpha, self._beta = model, alpha, beta
         self.context_words = model.order
         self._start = functools.lru_cache(_REMEMBERED_STARTS)(self._new_start)
+        # Once a spelling begins no word, each further character costs the same.
+        letter = model.unknown_outlook("??") - model.unknown_outlook("?")
+        self._astray: Ceilings = {" ": 1.0}, math.exp(min(alpha * letter, MAX_LOG_GAIN))
 
     def start(self) -> tuple[Any, _Start]:
         return self._model.start(), self._start("")
@@ -130,13 +133,15 @@ class _WordGuide(Guide):
         return state[1].ceilings
 
     def _new_start(self, text: str) -> _Start:
-        model, estimate = self._model, 0.0
+        model, alpha, estimate = self._model, self._alpha, 0.0
         if text:
-            outlook = model.outlook(text[:-1]).get(text[-1], model.unknown_outlook(text))
-            estimate = self._alpha * outlook + self._beta
+            outlook = model.outlook(text[:-1]).get(text[-1])
+            if outlook is None:
+                return _Start(text, alpha * model.unknown_outlook(text) + self._beta, self._astray)
+            estimate = alpha * outlook + self._beta
 
         def gain(outlook: float) -> float:
-            return math.exp(min(self._alpha * outlook + self._beta - estimate, MAX_LOG_GAIN))
+            return math.exp(min(alpha * outlook + self._beta - estimate, MAX_LOG_GAIN))
 
         gains = {character: gain(outlook) for character, outlook in model.outlook(text).items()}
         return _Start(text, estimate, (gains | {" ": 1.0}, gain(model.unknown_outlook(text + "?"))))
