@@ -22,6 +22,7 @@ from deepspeech_tf.loading.batches import BatchLoader
 from deepspeech_tf.loading.clips import AudioClips
 from deepspeech_tf.loading.pipeline import distributed_batches, reading
 from deepspeech_tf.loading.timeline import Timeline, first_plan
+from deepspeech_tf.startup import keep_freed_memory
 from deepspeech_tf.training.assembly import Assembly
 from deepspeech_tf.training.inputs import read_inputs
 
@@ -79,6 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--report_file", help="also write the figures here as JSON")
     arguments, flags = parser.parse_known_args()
+    keep_freed_memory()  # As the command does.
     with tempfile.TemporaryDirectory() as folder:
         report = measure(flags, folder)
     print(json.dumps(report, indent=2))

@@ -20,6 +20,7 @@ from deepspeech_tf.data.batch_sizes import ByRows
 from deepspeech_tf.data.plan import plan_epoch
 from deepspeech_tf.files import write_json
 from deepspeech_tf.loading.batches import Batch
+from deepspeech_tf.startup import keep_freed_memory
 from deepspeech_tf.training.rehearsal import ALPHABET, Rehearsal, random_batch
 
 # isort: split
@@ -41,8 +42,9 @@ MODELS = {
 CONFORMER_SECONDS = [np.linspace(0.95 * longest, longest, 8) for longest in (8, 13, 16)]
 
 
-def keep_freed_memory() -> None:
+def keep_all_freed_memory() -> None:
     """Packed sequences allocate so much that page faults would take most of their time."""
+    keep_freed_memory()
     libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
     if hasattr(libc, "mallopt"):
         libc.mallopt(trim_threshold, 2**31 - 1)
@@ -156,7 +158,7 @@ def main() -> None:
     parser.add_argument("--report_file", help="write the median seconds here as JSON")
     parser.add_argument("--models", default=",".join(MODELS), help="default: %(default)s")
     arguments = parser.parse_args()
-    keep_freed_memory()
+    keep_all_freed_memory()
     devices = visible_devices()
     report = {}
     for name in arguments.models.split(","):

@@ -1,6 +1,7 @@
 """Starting up quickly, and without TensorFlow's noise."""
 
 import contextlib
+import ctypes
 import gc
 import importlib.util
 import logging
@@ -24,6 +25,17 @@ def use_onednn(is_wanted: bool) -> None:
     """
     if "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(is_wanted)))
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse a step's tensors, for the whole process.
+
+    Left alone, it returns them to the system, and page faults take a fifth of a small model's step.
+    """
+    trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for option, megabytes in {trim_threshold: 256, top_pad: 64, mmap_threshold: 32}.items():
+            mallopt(option, megabytes << 20)
 
 
 def import_tensorflow_quietly() -> None:

@@ -1,5 +1,10 @@
 import os
+import platform
+import subprocess
+import sys
 import threading
+
+import pytest
 
 from deepspeech_tf.startup import native_stderr_held_back
 
@@ -22,3 +27,22 @@ def test_stderr_comes_back_when_two_threads_hold_it_at_once(capfd):
     thread.join()
     os.write(2, b"heard")
     assert capfd.readouterr().err == "heard"
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Other allocators are left alone.")
+def test_freed_memory_is_used_again_without_page_faults():
+    script = """
+import resource
+from deepspeech_tf.startup import keep_freed_memory
+
+def faults_of_a_step():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    tensors = [bytearray(1 << 22) for _ in range(10)]
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+for prepare in (lambda: None, keep_freed_memory):
+    prepare()
+    print([faults_of_a_step() for _ in range(3)][-1])
+"""
+    left_alone, kept = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert 10 * kept < left_alone

@@ -3,10 +3,11 @@
 from deepspeech_tf.artifacts.run_config import run_config
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.training import TrainConfig
-from deepspeech_tf.startup import use_onednn
+from deepspeech_tf.startup import keep_freed_memory, use_onednn
 
 
 def _train(config: TrainConfig) -> None:
+    keep_freed_memory()
     if config.wants_onednn:
         use_onednn(True)
     from deepspeech_tf.training.train import train_as_configured

@@ -51,9 +51,9 @@ _WEIGHT = operator.itemgetter(0)
 
 
 class BeamSearch:
-    """Its `shortcuts` drop what is unlikely to come first, and so spoil lists of alternatives."""
+    """Shortcuts drop what is unlikely to come first. A `caution` above 1 loosens them."""
 
-    def __init__(self, tokenizer: Tokenizer, width: int, guide: Guide, shortcuts: bool) -> None:
+    def __init__(self, tokenizer: Tokenizer, width: int, guide: Guide, caution: float) -> None:
         self._has_long_labels = has_long_labels(tokenizer)
         if self._has_long_labels:
             guide = LabelByLabel(guide, max(map(len, tokenizer.symbols)))
@@ -64,12 +64,9 @@ class BeamSearch:
         # A wider beam also reaches further below its best, so that it tends to the exact answer.
         self._reach = math.exp(-5 - 3 * math.log(width))
         self._headroom = math.exp(min(guide.headroom, MAX_LOG_GAIN))
-        self._label_reach = self._reach / self._headroom
-        self._word_reach = self._pair_reach = 0.0
-        if shortcuts:
-            self._label_reach, self._word_reach, self._pair_reach = (
-                self._reach**power for power in (_LABEL_POWER, _SAME_WORD_POWER, _SAME_PAIR_POWER)
-            )
+        self._label_reach = self._reach ** min(_LABEL_POWER * caution, 1) / self._headroom
+        self._word_reach = self._reach ** (_SAME_WORD_POWER * caution)
+        self._pair_reach = self._reach ** (_SAME_PAIR_POWER * caution)
         self._open_words = max(guide.context_words, _OPEN_WORDS)
 
     def best(self, log_probs: np.ndarray, count: int) -> list[Found]:

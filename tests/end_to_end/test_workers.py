@@ -35,7 +35,7 @@ def test_a_run_moves_from_one_worker_to_two_and_back(stack, tone_corpus, tmp_pat
     for folder in (moved, unbroken):
         train(runs.config(tone_corpus, folder, max_steps=total, **settings))
     assert runs.series(moved, "audio_seconds") == runs.series(unbroken, "audio_seconds")
-    np.testing.assert_allclose(runs.series(moved)[:12], runs.series(unbroken)[:12], atol=1e-3)
+    np.testing.assert_allclose(runs.series(moved)[:12], runs.series(unbroken)[:12], rtol=5e-4)
     shared_out, whole = runs.series(moved, "dev_loss")[1], runs.series(unbroken, "dev_loss")[0]
     assert shared_out == pytest.approx(whole, abs=1e-3)
 
