@@ -21,10 +21,11 @@ from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 _LOG_PROB_FLOOR = -80.0
 
 _FRAMES_PER_BLOCK = 64
-_FRAMES_PER_RECOMBINATION = 3
+# The beam is recombined when it is full, or has grown by more than so many hypotheses.
+_GROWTH = 6
 # The shortcuts, as powers of the beam's reach: how far a label may be below its frame's likeliest,
 # and a hypothesis below another that ends in the same word, or in the same two.
-_LABEL_POWER, _SAME_WORD_POWER, _SAME_PAIR_POWER = 0.7, 0.3, 0.15
+_LABEL_POWER, _SAME_WORD_POWER, _SAME_PAIR_POWER = 0.55, 0.3, 0.11
 # Hypotheses that agree on so many last labels, or on so many last words and on all that the guide
 # looks back on, have the same future, near enough.
 _OPEN_LABELS = 32
@@ -74,15 +75,17 @@ class BeamSearch:
         # The empty text behaves as if it ended in a space: another space leaves it as it is.
         state = self._guide.start()
         beam = [(1.0, 1.0, "", self._space, state, 0.0, self._guide.ceilings(state))]
-        settled, log_scale = [], 0.0
+        settled, log_scale, fewest = [], 0.0, 1
         for first in range(0, len(log_probs), _FRAMES_PER_BLOCK):
-            frames = self._frames(log_probs[first : first + _FRAMES_PER_BLOCK])
-            for number, (probs, ranking) in enumerate(frames, 1):
+            for probs, ranking in self._frames(log_probs[first : first + _FRAMES_PER_BLOCK]):
                 log_scale += math.log(beam[0][0])
                 beam = self._advance(beam, probs, ranking)
-                if number % _FRAMES_PER_RECOMBINATION == 0:
+                if (size := len(beam)) > fewest + _GROWTH or size == self._width:
                     beam = self._recombined(beam, count)
-            shared, beam = _without_shared_start(beam)
+                    fewest = len(beam)
+                elif size < fewest:
+                    fewest = size
+            shared, beam = _without_shared_start(self._recombined(beam, count))
             settled.append(shared)
 
         scores: dict[str, float] = defaultdict(lambda: -math.inf)
@@ -151,6 +154,10 @@ class BeamSearch:
     ) -> list[_Hypothesis]:
         """The beam one frame later, best first, scaled as if its best had weighed 1."""
         scale, blank_prob = 1 / beam[0][0], probs[self._blank]
+        if not ranking:  # A sure blank changes no hypothesis's place.
+            scale *= blank_prob
+            return [(each[0] * scale, each[0] * scale, *each[2:]) for each in beam]
+
         by_spelling = {hypothesis[2]: hypothesis for hypothesis in beam}
         space, symbols, guide = self._space, self._tokenizer.symbols, self._guide
 
@@ -164,7 +171,7 @@ class BeamSearch:
             after.append((weight, blank_end, spelling, label, state, gain, ceilings))
 
         # A heap of the weights that hold the beam's places. A newcomer must beat the lowest.
-        out_of_reach = self._reach * max(blank_prob, probs[ranking[0]] if ranking else 0.0)
+        out_of_reach = self._reach * max(blank_prob, probs[ranking[0]])
         places = [out_of_reach] * (self._width - len(after)) + [*map(_WEIGHT, after)]
         heapq.heapify(places)
         best, headroom = beam[0][0], self._headroom

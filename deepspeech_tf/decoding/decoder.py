@@ -20,9 +20,6 @@ from deepspeech_tf.decoding.transcript import Alternative, Transcript
 from deepspeech_tf.decoding.words import read_path
 from deepspeech_tf.text.tokenizer import Tokenizer
 
-# A language model that weighs more than this can overturn more than the search's shortcuts allow.
-_USUAL_LM_ALPHA = 1.5
-
 
 class Decoder:
     """Decodes one utterance a call. Calls do not affect each other, so threads may share one."""
@@ -78,7 +75,8 @@ class Decoder:
     def _search(self, log_probs: np.ndarray, count: int) -> list[Found]:
         # Twice the count, since a text may be in the beam both with and without a last space.
         width = max(self._config.beam_width or DEFAULT_BEAM_WIDTH, 2 * count if count > 1 else 1)
-        caution = max(self._config.lm_alpha / _USUAL_LM_ALPHA, 1) if self.language_model else 1
+        # The more the language model weighs, the more it can overturn.
+        caution = max(self._config.lm_alpha, 1) if self.language_model else 1
         # Alternatives and hot words are there to bring out what the model barely hears.
         if count > 1 or self._hot_word_guides:
             caution = math.inf

@@ -11,7 +11,8 @@ def best_path(log_probs: np.ndarray, blank: int) -> list[int]:
 
 def label_runs(path: np.ndarray, blank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each label of `path` [frames], the frame where it starts, and the frame after its last."""
-    edges = np.flatnonzero(np.diff(path, prepend=-1, append=-1))
+    padded = np.concatenate([[-1], path, [-1]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
     starts, ends = edges[:-1], edges[1:]
     spoken = path[starts] != blank
     return path[starts][spoken], starts[spoken], ends[spoken]

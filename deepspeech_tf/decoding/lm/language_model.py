@@ -4,7 +4,7 @@ import bisect
 import functools
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from deepspeech_tf.decoding.guides import MAX_LOG_GAIN, Ceilings, Guide
 from deepspeech_tf.decoding.lm.lm_file import SPACE, open_kenlm
@@ -90,12 +90,8 @@ class LanguageModel:
         return _natural(self._kenlm.score(self._kenlm.start(True), index)[1])
 
 
-class _Start(NamedTuple):
-    """An unfinished word, the estimate given for it, and the estimates after one more character."""
-
-    text: str
-    estimate: float
-    ceilings: Ceilings
+_Start = tuple[str, float, Ceilings]
+"""An unfinished word, the estimate given for it, and the estimates after one more character."""
 
 
 class _WordGuide(Guide):
@@ -123,28 +119,28 @@ class _WordGuide(Guide):
             history, log_prob = self._model.score(history, word)
             return (history, self._start("")), self._alpha * log_prob + self._beta - given
         longer = self._start(word + character)
-        return (history, longer), longer.estimate - given
+        return (history, longer), longer[1] - given
 
     def finish(self, state: tuple[Any, _Start]) -> float:
-        state, score = self.step(state, " ") if state[1].text else (state, 0.0)
+        state, score = self.step(state, " ") if state[1][0] else (state, 0.0)
         return score + self._alpha * self._model.finish(state[0])
 
     def ceilings(self, state: tuple[Any, _Start]) -> Ceilings:
-        return state[1].ceilings
+        return state[1][2]
 
     def _new_start(self, text: str) -> _Start:
         model, alpha, estimate = self._model, self._alpha, 0.0
         if text:
             outlook = model.outlook(text[:-1]).get(text[-1])
             if outlook is None:
-                return _Start(text, alpha * model.unknown_outlook(text) + self._beta, self._astray)
+                return text, alpha * model.unknown_outlook(text) + self._beta, self._astray
             estimate = alpha * outlook + self._beta
 
-        def gain(outlook: float) -> float:
-            return math.exp(min(alpha * outlook + self._beta - estimate, MAX_LOG_GAIN))
-
-        gains = {character: gain(outlook) for character, outlook in model.outlook(text).items()}
-        return _Start(text, estimate, (gains | {" ": 1.0}, gain(model.unknown_outlook(text + "?"))))
+        gains, offset = {" ": 1.0}, self._beta - estimate
+        for character, outlook in model.outlook(text).items():
+            gains[character] = math.exp(min(alpha * outlook + offset, MAX_LOG_GAIN))
+        astray = math.exp(min(alpha * model.unknown_outlook(text + "?") + offset, MAX_LOG_GAIN))
+        return text, estimate, (gains, astray)
 
 
 class _CharacterGuide(Guide):
