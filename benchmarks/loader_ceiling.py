@@ -56,7 +56,11 @@ def measure(flags: list[str], seconds: int, folder: str) -> dict[str, int]:
                 os.sched_setscheduler(process.pid, os.SCHED_IDLE, os.sched_param(0))
             started = time.perf_counter()
             with subprocess.Popen(sampler, stdout=subprocess.PIPE, text=True) as spy:
-                steps = sum(1 for _ in itertools.takewhile(lambda _: spy.poll() is None, batches))
+                steps = 0
+                # Asking after the sampler at every step would itself count as time under the GIL.
+                while time.perf_counter() < started + seconds or spy.poll() is None:
+                    next(batches)
+                    steps += 1
                 rate = steps * audio_per_step / (time.perf_counter() - started)
                 # A sample that could not be read counts as one under the GIL.
                 (counts,) = re.findall(r"Samples: (\d+) Errors: (\d+)", spy.communicate()[0])

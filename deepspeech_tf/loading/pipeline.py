@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import functools
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -40,8 +39,12 @@ def distributed_batches(
     local_replicas = len(strategy.extended.worker_devices)
     fixed_rows = batch_size and -(-batch_size // (parts * replicas))
     signature = _signature(loader, fixed_rows)
+    specs = tf.nest.flatten(signature)
+    dtypes = tuple(spec.dtype for spec in specs)
 
-    def with_features(batch: Batch) -> Batch:
+    def with_features(*tensors: tf.Tensor) -> Batch:
+        shaped = [tf.ensure_shape(t, spec.shape) for t, spec in zip(tensors, specs, strict=True)]
+        batch: Batch = tf.nest.pack_sequence_as(signature, shaped)
         features, lengths = front_end(batch.inputs, batch.lengths)
         return batch._replace(inputs=features, lengths=lengths)
 
@@ -50,17 +53,10 @@ def distributed_batches(
         own = range(first, first + local_replicas)
         dealer = Dealer(loader, rows_at, steps, trials, parts, replicas, own, fixed_rows)
         if processes:
-            loaded = functools.partial(loaded_by_processes, dealer, processes)
-            # With `output_signature`, every array would be copied under the GIL.
-            types = tf.nest.map_structure(lambda spec: spec.dtype, signature)
-            shapes = tf.nest.map_structure(lambda spec: spec.shape, signature)
-            endless = tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)
-            source = tf.data.Dataset.from_generator(loaded, types, shapes).apply(endless)
-            dataset = _mapped(source, with_features)
+            dataset = _mapped(_from_processes(dealer, processes, dtypes), with_features)
         else:
-            dataset = _mapped(
-                tf.data.Dataset.counter(), lambda n: with_features(_load(dealer, n, signature))
-            )
+            numbers = tf.data.Dataset.counter()
+            dataset = _mapped(numbers, lambda n: with_features(*_load(dealer, n, dtypes)))
         return dataset.prefetch(2 * parts * local_replicas)
 
     return strategy.distribute_datasets_from_function(dataset_for)
@@ -77,19 +73,24 @@ def _signature(loader: BatchLoader, rows: int | None) -> Batch:
     return Batch(audio, ints, labels, floats, ints, floats, masks * loader.views)
 
 
-def _load(dealer: Dealer, number: tf.Tensor, signature: Batch) -> Batch:
-    specs = tf.nest.flatten(signature)
-    dtypes = [spec.dtype for spec in specs]
+def _load(dealer: Dealer, number: tf.Tensor, dtypes: Sequence[tf.DType]) -> Any:
     # Under --deterministic, a stateful function would be run on one thread.
-    tensors = tf.numpy_function(
+    return tf.numpy_function(
         lambda number: tf.nest.flatten(dealer(number)), [number], dtypes, stateful=False
     )
-    shaped = [tf.ensure_shape(t, spec.shape) for t, spec in zip(tensors, specs, strict=True)]
-    batch: Batch = tf.nest.pack_sequence_as(signature, shaped)
-    return batch
 
 
-def _mapped(dataset: tf.data.Dataset, function: Callable[[Any], Batch]) -> tf.data.Dataset:
+def _from_processes(dealer: Dealer, processes: int, dtypes: Sequence[tf.DType]) -> tf.data.Dataset:
+    def flat_batches() -> Iterator[tuple[Any, ...]]:
+        with contextlib.closing(loaded_by_processes(dealer, processes)) as batches:
+            yield from (tuple(tf.nest.flatten(batch)) for batch in batches)
+
+    endless = tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)
+    # With `output_signature`, every array would be copied under the GIL.
+    return tf.data.Dataset.from_generator(flat_batches, dtypes).apply(endless)
+
+
+def _mapped(dataset: tf.data.Dataset, function: Callable[..., Batch]) -> tf.data.Dataset:
     function = tf.autograph.experimental.do_not_convert(function)
     return dataset.map(function, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
 

@@ -9,7 +9,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def require_grain() -> None:
         )
 
 
-def loaded_by_processes(dealer: Dealer, processes: int) -> Iterator[Batch]:
+def loaded_by_processes(dealer: Dealer, processes: int) -> Generator[Batch, None, None]:
     """The dealer's batches, in order and for ever. The processes end when this is closed."""
     import grain
 
