@@ -1,5 +1,7 @@
+import fcntl
 import logging
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -60,48 +62,63 @@ def amharic():
 
 
 @pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """Gives the folder that `make(folder)` fills, which all of xdist's workers share."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def made_once(name, make):
+        folder, done = root / name, root / f"{name}.done"
+        with (root / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not done.exists():
+                make(folder)
+                done.touch()
+        return folder
+
+    return made_once
+
+
+@pytest.fixture(scope="session")
 def tone_corpus(tmp_path_factory):
     return tones.write_corpus(tmp_path_factory.mktemp("tones"), tones.sentences(64))
 
 
-def _trained(corpus, folder, **settings):
+def _train(corpus, folder, **settings):
     settings = tones.TINY_MODEL | tones.QUICK_RECIPE | tones.NO_AUGMENTATION | settings
     config = deepspeech_tf.TrainConfig(
         train_files=corpus, checkpoint_dir=folder, max_steps=200, **settings
     )
     deepspeech_tf.train(config)
-    return folder
 
 
 @pytest.fixture(scope="session")
-def tone_checkpoint(tone_corpus, tmp_path_factory):
-    return _trained(tone_corpus, tmp_path_factory.mktemp("checkpoints"))
+def tone_checkpoint(tone_corpus, made_once):
+    return made_once("checkpoints", partial(_train, tone_corpus))
 
 
 @pytest.fixture(scope="session")
-def tone_export(tone_checkpoint, tmp_path_factory):
-    return deepspeech_tf.export(tone_checkpoint, tmp_path_factory.mktemp("export")).parent
+def tone_export(tone_checkpoint, made_once):
+    return made_once("export", partial(deepspeech_tf.export, tone_checkpoint))
 
 
 @pytest.fixture(scope="session")
-def streaming_checkpoint(tone_corpus, tmp_path_factory):
-    return _trained(tone_corpus, tmp_path_factory.mktemp("one_way"), **tones.STREAMING)
+def streaming_checkpoint(tone_corpus, made_once):
+    return made_once("one_way", partial(_train, tone_corpus, **tones.STREAMING))
 
 
 @pytest.fixture(scope="session")
-def streaming_export(streaming_checkpoint, tmp_path_factory):
-    return deepspeech_tf.export(streaming_checkpoint, tmp_path_factory.mktemp("streaming")).parent
+def streaming_export(streaming_checkpoint, made_once):
+    return made_once("streaming", partial(deepspeech_tf.export, streaming_checkpoint))
 
 
 @pytest.fixture(scope="session")
-def onnx_export(tone_checkpoint, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("onnx")
-    return deepspeech_tf.export(tone_checkpoint, folder, export_format="onnx").parent
+def onnx_export(tone_checkpoint, made_once):
+    return made_once("onnx", partial(deepspeech_tf.export, tone_checkpoint, export_format="onnx"))
 
 
 @pytest.fixture(scope="session")
-def int8_export(streaming_checkpoint, tmp_path_factory):
+def int8_export(streaming_checkpoint, made_once):
     """Of the streaming model."""
-    folder = tmp_path_factory.mktemp("int8")
     settings = {"export_format": "onnx", "quantize": "int8"}
-    return deepspeech_tf.export(streaming_checkpoint, folder, **settings).parent
+    return made_once("int8", partial(deepspeech_tf.export, streaming_checkpoint, **settings))

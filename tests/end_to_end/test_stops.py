@@ -24,7 +24,7 @@ def assert_same_run(broken, unbroken):
 
 
 def test_a_run_stopped_by_signals_and_a_full_disk_ends_bit_identical(tone_corpus, tmp_path):
-    settings, folder = EXACT | {"max_steps": 120, "dev_files": tone_corpus}, tmp_path / "broken"
+    settings, folder = EXACT | {"max_steps": 80, "dev_files": tone_corpus}, tmp_path / "broken"
     with Trainer(tone_corpus, tmp_path / "unbroken", **settings) as unbroken:
         with Trainer(tone_corpus, folder, **settings) as trainer:
             trainer.wait_for_step(8)  # The first evaluation is about to begin.

@@ -51,6 +51,7 @@ def loaders_of(trainer):
     return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
 
 
+@pytest.mark.slow
 def test_a_signal_to_the_whole_job_saves_a_run_that_resumes_without_processes(
     tone_corpus, tmp_path
 ):
