@@ -1,5 +1,6 @@
 """Log-mel, spectrogram and MFCC features."""
 
+import functools
 import math
 import warnings
 
@@ -35,16 +36,18 @@ def extract(
 def log_spectra(audio: tf.Tensor, config: FeatureConfig, *, fft: bool = True) -> tf.Tensor:
     """[batch, samples] to [batch, time, bins], 0 in silence. Window i starts at sample i * hop."""
     window, hop = config.window_samples, config.hop_samples
+    filters = None
+    if config.features != "spectrogram":
+        filters = _mel_filters(window, config.audio_sample_rate, config.mel_bins)
     if fft:
         spectrum = tf.signal.stft(audio, window, hop, window, pad_end=True)
         # A magnitude's square root would cost as much as the transform.
         power = tf.square(tf.math.real(spectrum)) + tf.square(tf.math.imag(spectrum))
-        power = _filtered(power, config)
+        power = power if filters is None else tf.tensordot(power, filters, 1)
     else:
         # TensorFlow's Hann window is periodic only at an even length.
         basis = filter_banks.fourier_basis(np.hanning(window | 1)[:window], window)
-        with tf.init_scope():
-            filters = _filtered(tf.eye(window // 2 + 1), config).numpy()
+        filters = np.eye(window // 2 + 1, dtype=np.float32) if filters is None else filters
         count = (tf.shape(audio)[1] + hop - 1) // hop
         power = filter_banks.filter_energies(audio, count, hop, basis.astype(np.float32), filters)
     spectra = tf.math.log(power / _POWER_FLOOR + 1) * _SCALE
@@ -52,11 +55,13 @@ def log_spectra(audio: tf.Tensor, config: FeatureConfig, *, fft: bool = True) ->
     return tf.ensure_shape(spectra, [None, None, bins])
 
 
-def _filtered(power: tf.Tensor, config: FeatureConfig) -> tf.Tensor:
-    if config.features == "spectrogram":
-        return power
-    rate = config.audio_sample_rate
-    return tfio.audio.melscale(power, rate, config.mel_bins, fmin=_LOWEST_HERTZ, fmax=rate / 2)
+@functools.cache
+def _mel_filters(window: int, rate: int, bins: int) -> np.ndarray:
+    """[frequencies, bins]. As a constant, it spares every pipeline the tracing of its ops."""
+    with tf.init_scope(), tf.device("/CPU:0"):  # A GPU would round the product to TF32.
+        each_alone = tf.eye(window // 2 + 1)
+        filters = tfio.audio.melscale(each_alone, rate, bins, fmin=_LOWEST_HERTZ, fmax=rate / 2)
+        return np.asarray(filters)
 
 
 def centre(spectra: tf.Tensor, config: FeatureConfig, *, fft: bool = True) -> tf.Tensor:
