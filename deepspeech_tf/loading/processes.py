@@ -4,12 +4,15 @@ import contextlib
 import importlib.util
 import itertools
 import logging
+import math
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from multiprocessing import resource_tracker
 
 import numpy as np
 
@@ -19,8 +22,6 @@ from deepspeech_tf.loading.dealing import Dealer
 
 log = logging.getLogger(__name__)
 
-# Audio goes through shared memory. For smaller arrays, a pipe costs less.
-_MIN_SHARED_BYTES = 1 << 16
 _TENSOR_ALIGNMENT = 64
 
 
@@ -35,20 +36,20 @@ def loaded_by_processes(dealer: Dealer, processes: int) -> Generator[Batch, None
     """The dealer's batches, in order and for ever. The processes end when this is closed."""
     import grain
 
-    batches = (
+    blocks = (
         grain.MapDataset.range(sys.maxsize)
         .map(dealer)
+        .map(_packed)
         .to_iter_dataset(grain.ReadOptions(num_threads=0, prefetch_buffer_size=0))
-    )
-    options = grain.experimental.DatasetOptions(min_shm_size=_MIN_SHARED_BYTES)
-    batches = grain.experimental.WithOptionsIterDataset(batches, options).mp_prefetch(
-        grain.MultiprocessingOptions(processes), worker_init_fn=_end_only_with_the_trainer
+        .mp_prefetch(grain.MultiprocessingOptions(processes), worker_init_fn=_end_with_the_trainer)
     )
     done = 0
     try:
-        with contextlib.closing(iter(batches)) as coming:
-            for batch in coming:
-                batch = batch._replace(inputs=_aligned_copy(batch.inputs))
+        with contextlib.closing(iter(blocks)) as coming:
+            batches = map(_unpacked, coming)
+            with _stop_signals_blocked():  # The first batch starts every process.
+                first = [next(batches)]
+            for batch in itertools.chain(first, batches):
                 yield batch
                 done += 1
     except (RuntimeError, OSError) as error:
@@ -60,19 +61,43 @@ def loaded_by_processes(dealer: Dealer, processes: int) -> Generator[Batch, None
     yield from map(dealer, itertools.count(done))
 
 
-def _aligned_copy(array: np.ndarray) -> np.ndarray:
-    """Frees the shared memory. NumPy copies without the GIL, and TensorFlow then need not."""
-    room = np.empty(array.nbytes + _TENSOR_ALIGNMENT, np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % _TENSOR_ALIGNMENT)
-    copy[...] = array
-    return copy
+@contextlib.contextmanager
+def _stop_signals_blocked() -> Iterator[None]:
+    """In this thread, and for good in the threads and processes that it starts meanwhile.
+
+    A signal reaches a whole job, and the trainer then needs batches to finish its step.
+    """
+    resource_tracker.ensure_running()  # Starting it would unblock them.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _end_only_with_the_trainer(*_: int) -> None:
-    """A signal reaches a whole job, and the trainer then needs batches to finish its step."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+def _packed(batch: Batch) -> np.ndarray:
+    """One array, which Grain puts in shared memory.
 
+    That leaves its pipe a message short enough to be written at once. The trainer would wait for
+    ever for the rest of a long one whose writer was killed.
+    """
+    inputs = batch.inputs
+    rest = pickle.dumps(batch._replace(inputs=(inputs.shape, inputs.dtype)))
+    return np.concatenate([np.frombuffer(rest, np.uint8), inputs.reshape(-1).view(np.uint8)])
+
+
+def _unpacked(block: np.ndarray) -> Batch:
+    """The inputs are aligned: NumPy copies without the GIL, and TensorFlow then need not copy."""
+    batch: Batch = pickle.loads(block.data)
+    shape, dtype = batch.inputs
+    size = math.prod(shape) * dtype.itemsize
+    room = np.empty(size + _TENSOR_ALIGNMENT, np.uint8)
+    aligned = room[-room.ctypes.data % _TENSOR_ALIGNMENT :][:size]
+    aligned[:] = block[len(block) - size :]
+    return batch._replace(inputs=aligned.view(dtype).reshape(shape))
+
+
+def _end_with_the_trainer(*_: int) -> None:
     def wait_for_its_end() -> None:
         if trainer := multiprocessing.parent_process():
             trainer.join()

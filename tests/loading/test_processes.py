@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 
 import numpy as np
 import psutil
@@ -12,6 +14,7 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf import UserError, train
+from deepspeech_tf.loading.batches import Batch
 from deepspeech_tf.loading.dealing import Dealer
 from deepspeech_tf.loading.processes import loaded_by_processes
 from deepspeech_tf.loading.timeline import Timeline, first_plan
@@ -37,6 +40,50 @@ def test_processes_give_the_same_batches_even_when_one_dies(tone_corpus, tmp_pat
     assert "A loader process failed" in caplog.text and not multiprocessing.active_children()
     for number, batch in enumerate(batches):
         tf.nest.map_structure(np.testing.assert_array_equal, batch, dealer(number))
+
+
+def many_small_arrays():
+    """A dealer whose masks together overfill a pipe. Being local, it is pickled by value."""
+
+    def deal(number):
+        rows, masks = np.zeros(1), tuple(np.ones((4, 9000), np.float32))
+        return Batch(np.full((1, 3), number, np.float16), rows, {}, rows, rows, rows, masks)
+
+    return deal
+
+
+def test_a_process_that_is_killed_while_ahead_leaves_no_half_of_a_batch(caplog):
+    numbers = []
+
+    def read():
+        with contextlib.closing(loaded_by_processes(many_small_arrays(), 1)) as coming:
+            numbers.append(next(coming).inputs[0, 0])
+            time.sleep(0.5)
+            multiprocessing.active_children()[0].kill()
+            numbers.extend(batch.inputs[0, 0] for batch in itertools.islice(coming, 7))
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    reader.join(runs.PATIENCE_SECONDS)
+    assert numbers == [*range(8)] and "A loader process failed" in caplog.text
+
+
+def test_processes_outlive_a_signal_that_comes_while_they_start(caplog):
+    signalled = set()
+
+    def signal_each_at_once():
+        while len(signalled) < 2:
+            time.sleep(0.005)
+            for process in {*multiprocessing.active_children()} - signalled:
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    os.kill(process.pid, number)
+                signalled.add(process)
+
+    threading.Thread(target=signal_each_at_once, daemon=True).start()
+    with contextlib.closing(loaded_by_processes(many_small_arrays(), 2)) as coming:
+        assert [batch.inputs[0, 0] for batch in itertools.islice(coming, 4)] == [0, 1, 2, 3]
+        assert [process.is_alive() for process in signalled] == [True, True]
+    assert not caplog.text and not signal.pthread_sigmask(signal.SIG_BLOCK, [])
 
 
 def test_what_a_process_unpickles_needs_no_tensorflow():
