@@ -7,13 +7,14 @@ from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.demo import DemoConfig
 from deepspeech_tf.demo.report import report
 from deepspeech_tf.demo.workspace import prepare_workspace
-from deepspeech_tf.startup import import_tensorflow_quietly
+from deepspeech_tf.startup import import_tensorflow_quietly, keep_freed_memory
 
 _PROGRAM = "deepspeech-tf"
 
 
 def _demo(config: DemoConfig) -> None:
     workspace = prepare_workspace(config.output_dir)
+    keep_freed_memory()
     import_tensorflow_quietly()
     from deepspeech_tf.demo.run import run_demo
 

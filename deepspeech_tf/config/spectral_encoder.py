@@ -80,7 +80,12 @@ class ConvolutionConfig(Settings):
         heads, (layers, flag) = [], self.depth
         for text in self.extra_heads:
             match = re.fullmatch(r"(phonemes|characters)@(\d+)", text)
-            if not match or not 1 <= int(match[2]) <= layers:
+            if match and int(match[2]) > layers:
+                raise UserError(
+                    f"--extra_heads={text}, which a flagfile may have set, is deeper than the "
+                    f"model: give a depth from 1 to {layers} ({flag}), or --extra_heads= for none."
+                )
+            if not match or not int(match[2]):
                 raise UserError(
                     f"--extra_heads={text} is not a head: write phonemes@DEPTH or "
                     f"characters@DEPTH, with a depth from 1 to {layers} ({flag})."

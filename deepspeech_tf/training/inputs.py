@@ -86,6 +86,8 @@ def read_inputs(
     screening.report_skipped_rows(corpus, config, rejected_file)
     hours = sum(row.duration or 0 for row in corpus.utterances) / 3600
     log.info("Training on %s utterances, %.2f hours.", f"{len(corpus.utterances):,}", hours)
+    if corpus.subwords:
+        log.info("--subwords gives %s labels.", f"{len(corpus.subwords.symbols):,}")
 
     if not earlier and not config.pretrained and hours < _SMALL_CORPUS_HOURS:
         log.info(

@@ -36,9 +36,10 @@ def test_it_trains_resumes_and_decodes_in_every_way(tone_corpus, tone_checkpoint
     assert row["score"] == 0 and [word["word"] for word in row["words"]] == ["bed", "cede"]
 
 
-def test_speech_too_fast_for_letters_fits_as_subwords(tmp_path):
+def test_speech_too_fast_for_letters_fits_as_subwords(tmp_path, capsys):
     corpus = tones.write_corpus(tmp_path, ["abba cede"] * 5 + ["cede abba " * 4], seconds=0.15)
     report = tmp_path / "report.json"
     for flags, rejected in (([], 6), (["--subwords=12"], 1)):
         load_command("check").run([f"--files={corpus}", f"--report_file={report}", *flags])
         assert report.read_text().count("the transcript needs") == rejected
+    assert capsys.readouterr().out.count("--subwords gives 12 labels") == 1

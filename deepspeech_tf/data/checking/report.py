@@ -94,6 +94,8 @@ class Report:
         yield ""
         yield f"Alphabet of {len(self.corpus.alphabet.symbols):,} symbols"
         yield from _counts_table(self._alphabet())
+        if subwords := self.corpus.subwords:
+            yield f"--subwords gives {len(subwords.symbols):,} labels"
         yield ""
         for kind, heading in _REMOVAL_HEADINGS.items():
             if counts := self.removed[kind]:

@@ -46,7 +46,7 @@ class Conformer(Encoder):
         return weights_of(*self.blocks)
 
     def describe(self, on_gpu: bool) -> str:
-        return f"{len(self.layers)} Conformer layers of width {self.width}"
+        return f"a Conformer of depth {len(self.layers)} and width {self.width}"
 
     def has_wide_product(self, name: str) -> bool:
         return name.startswith("conformer_")
