@@ -1,4 +1,5 @@
 import fcntl
+import gc
 import logging
 import os
 from functools import partial
@@ -13,6 +14,9 @@ from tests.support import tones
 import_tensorflow_quietly()
 
 import tensorflow as tf  # noqa: E402
+from tensorflow.python.framework.ops import _gradient_registry  # noqa: E402
+
+gc.set_threshold(50_000)  # Tracing makes many objects, and few of them are garbage.
 
 # Devices are fixed when TensorFlow starts, so the most that any test asks for are made now.
 tf.config.set_logical_device_configuration(
@@ -41,6 +45,15 @@ def fresh_logger():
     if not logger.propagate:
         logger.handlers, logger.propagate = [], True
         logger.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(autouse=True)
+def released_graphs():
+    """TensorFlow keeps each graph that has a custom gradient, and every new dataset copies them."""
+    yield
+    for name in [*_gradient_registry.list()]:
+        if name.startswith("CustomGradient-"):
+            del _gradient_registry._registry[name]
 
 
 def _real_corpus(name):

@@ -7,13 +7,10 @@ from tests.support import runs, tones
 
 TEXTS = ["bad", "ace e", "abba", "dec"]
 CELLS = ("lstm", "gru", "rnn_tanh", "rnn_relu")
-QUICK = [
-    ("gru", False, "mixed_float16"),
-    ("rnn_relu", True, "mixed_bfloat16"),
-    ("rnn_tanh", False, "float32"),
-]
+QUICK = [("gru", False, "mixed_float16")]
 SLOW = [(cell, both, "float32") for cell in CELLS for both in (True, False)]
 SLOW += [("lstm", True, "mixed_float16"), ("lstm", False, "mixed_bfloat16")]
+SLOW += [("rnn_relu", True, "mixed_bfloat16")]
 
 
 def transcripts(folder, count):
@@ -23,7 +20,7 @@ def transcripts(folder, count):
 
 @pytest.mark.parametrize(
     ("rnn_type", "bidirectional", "precision"),
-    QUICK + [pytest.param(*case, marks=pytest.mark.slow) for case in SLOW if case not in QUICK],
+    QUICK + [pytest.param(*case, marks=pytest.mark.slow) for case in SLOW],
 )
 def test_overfits_exports_and_transcribes(tmp_path, rnn_type, bidirectional, precision):
     corpus = tones.write_corpus(tmp_path, TEXTS)

@@ -9,7 +9,7 @@ import pytest
 
 from deepspeech_tf import UserError, train
 from deepspeech_tf.artifacts.checkpoints import checkpoint_paths, read_latest
-from tests.support import runs
+from tests.support import runs, tones
 from tests.support.runs import Trainer
 
 EXACT = {"deterministic": True, "dropout_rate": 0.2, "ema_decay": 0.9, "checkpoint_steps": 7}
@@ -23,8 +23,25 @@ def assert_same_run(broken, unbroken):
         assert runs.series(broken, name) == runs.series(unbroken, name)
 
 
+def test_a_run_stopped_by_a_signal_ends_bit_identical(tone_corpus, tmp_path):
+    dev = tones.write_corpus(tmp_path / "dev", tones.sentences(3, seed=1))
+    settings = EXACT | {"dev_files": dev, "lr_schedule": "constant", "eval_steps": 8}
+    settings |= {"deterministic": False}  # It would hold for every later test in this process.
+    broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
+    with Trainer(tone_corpus, broken, max_steps=9999, **settings) as trainer:
+        trainer.wait_for_step(8)  # The first evaluation is about to begin.
+        trainer.terminate()
+        trainer.ends_with(143)
+    assert read_latest(broken).step == runs.steps(broken)[-1]
+    total = read_latest(broken).step + 9
+    for folder in (broken, unbroken):
+        train(runs.config(tone_corpus, folder, max_steps=total, **settings))
+    assert_same_run(broken, unbroken)
+
+
+@pytest.mark.slow
 def test_a_run_stopped_by_signals_and_a_full_disk_ends_bit_identical(tone_corpus, tmp_path):
-    settings, folder = EXACT | {"max_steps": 80, "dev_files": tone_corpus}, tmp_path / "broken"
+    settings, folder = EXACT | {"max_steps": 120, "dev_files": tone_corpus}, tmp_path / "broken"
     with Trainer(tone_corpus, tmp_path / "unbroken", **settings) as unbroken:
         with Trainer(tone_corpus, folder, **settings) as trainer:
             trainer.wait_for_step(8)  # The first evaluation is about to begin.

@@ -30,11 +30,11 @@ QUICK = {
     "deep_speech_2": ONE_LAYER
     | TWO_D
     | {"rnn_type": "gru", "features": "mfcc", "mfcc_coefficients": 9},
-    "conformer": CONFORMER | CHUNKED | {"conformer_layers": 1},
     "w2v_bert": HEAD | {"pretrained": tiny_model("w2v_bert"), "pretrained_layers": (1,)},
-    "wav2vec2": TUNED | {"pretrained": tiny_model("wav2vec2")},
 }
 SLOW = {
+    "conformer": CONFORMER | CHUNKED | {"conformer_layers": 1},
+    "wav2vec2": TUNED | {"pretrained": tiny_model("wav2vec2")},
     "whisper": TUNED | {"pretrained": tiny_model("whisper")},
     "rnn_relu": SMALL | {"rnn_type": "rnn_relu", "features": "spectrogram"},
     "whole_clip_conformer": CONFORMER | TWO_D,

@@ -31,7 +31,7 @@ BASE = runs.BASE | {
     "warmup_steps": 0,
 }
 BASE |= {"conv_kernels": ("8",), "conv_strides": ("4",), "conv_channels": 8, "n_hidden": 4}
-BASE |= {"time_masks_per_second": 9}
+BASE |= {"time_masks_per_second": 9, "bidirectional": False}
 
 
 class Run:
@@ -107,7 +107,7 @@ def same_losses(old, new):
     return np.allclose(old["loss"], new["loss"], atol=1e-3)
 
 
-DEV = {"dev_files": "$/train.csv"}
+DEV, BOTH_WAYS = {"dev_files": "$/dev.csv"}, {"bidirectional": True}
 STUCK = DEV | {"learning_rate": 1e-30, "normalization": "layer", "max_steps": 4, "eval_steps": 1}
 NOISE, HEAD = {"noise_dir": "$/noise"}, {"extra_heads": ("characters@1",)}
 PHONEMES = {"extra_heads": ("phonemes@1",), "lexicon_path": "$/one.dic"}
@@ -135,7 +135,7 @@ def plateau_rates(*shares):
 # flag: (its new value, what must then hold of the old and new runs, settings for both runs)
 CLAIMS = {
     "train_files": ("$/odd.csv", symbols(" abc"), {}),
-    "dev_files": ("$/train.csv", lambda old, new: new["dev_wer"] and not old["dev_wer"], {}),
+    "dev_files": ("$/dev.csv", lambda old, new: new["dev_wer"] and not old["dev_wer"], {}),
     "checkpoint_dir": ("$/named", lambda _, new: new.folder.name == "named" and new.saved, {}),
     "epochs": (
         2,
@@ -283,10 +283,10 @@ CLAIMS = {
     "attention_heads": (2, first_loss, CONFORMER),
     "attention_chunk_frames": (2, first_loss, CONFORMER),
     "attention_past_chunks": (1, first_loss, CHUNKED),
-    "rnn_layers": (2, shape("rnn_2/forward/kernel", 8, 16), {}),
+    "rnn_layers": (2, shape("rnn_2/forward/kernel", 4, 16), {}),
     "n_hidden": (2, shape("rnn_1/forward/recurrent_kernel", 2, 8), {}),
-    "bidirectional": (False, shape("rnn_1/norm/scale", 4), {}),
-    "residual": (False, first_loss, {}),
+    "bidirectional": (False, shape("rnn_1/norm/scale", 4), BOTH_WAYS),
+    "residual": (False, first_loss, BOTH_WAYS),
     "normalization": (
         "layer",
         lambda old, new: first_loss(old, new) and "rnn_1/norm/mean" not in new.weights,
@@ -294,7 +294,7 @@ CLAIMS = {
     ),
     "relu_clip": (0.5, first_loss, {}),
     "initial_state": ("learned", shape("rnn_1/forward/initial_memory", 4), {}),
-    "lookahead_frames": (2, shape("lookahead/kernel", 3, 4), {"bidirectional": False}),
+    "lookahead_frames": (2, shape("lookahead/kernel", 3, 4), {}),
     "extra_heads": (("characters@1",), lambda _, new: new["characters_1_loss"], {}),
     "audio_sample_rate": (8000, first_loss, {}),
     "features": ("spectrogram", shape("conv_1/kernel", 8, 201, 8), {}),
@@ -345,6 +345,7 @@ def run(tmp_path_factory):
     files = tmp_path_factory.mktemp("flags")
     tones.write_corpus(files, ["ab", "e", "dc", "bad"])
     tones.write_corpus(files / "noise", ["ace"])
+    (files / "dev.csv").write_text("wav_filename,transcript\ntrain-001.wav,e\n")
     (files / "odd.csv").write_text("wav_filename,transcript,other\ntrain-003.wav,Ab-c,ed\n")
     (files / "legacy.csv").write_text("wav_filename,transcript\ntrain-000.wav,é\n", "cp1252")
     (files / "alphabet.txt").write_text("e\nd\nc\nb\na\n")
@@ -406,11 +407,11 @@ def test_the_watched_flags_reach_what_they_control(run, monkeypatch):
         "dev_batch_size": 3,
         "worker_port": 4321,
     }
-    changed = run(DEV | watched)
+    changed = run(watched | {"dev_files": "$/train.csv"})
     assert ("find_cluster", (4321,)) in calls and ("enable_op_determinism", ()) in calls
     assert any(name == "ctc_unique_labels" for name, _ in calls)
     assert {a[2].shape[1] for name, a in calls if name == "_chosen_form"} == {1, 2, 3}
-    assert same_losses(run(DEV), changed)
+    assert same_losses(run({}), changed)
 
     watch(transformer, "recomputed")
     assert same_losses(run(TUNED), run(TUNED | {"recompute_activations": True}))

@@ -31,6 +31,7 @@ def test_one_and_three_replicas_learn_the_same_with_dropout_too(corpus, tmp_path
         np.testing.assert_allclose(three[name], one[name], atol=1e-4, err_msg=name)
 
 
+@pytest.mark.slow
 def test_accumulation_gives_the_same_losses(corpus, tmp_path):
     for parts, replicas in ((1, 1), (2, 2), (3, 1)):
         settings = {"accumulation_steps": parts, "cpu_replicas": replicas, "normalization": "layer"}
