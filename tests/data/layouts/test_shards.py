@@ -200,6 +200,26 @@ def test_a_damaged_shard_ends_in_rows_or_in_our_own_error(tmp_path, layout, roun
     assert 0 < heard < 3 * rounds
 
 
+@pytest.mark.parametrize("name", [b"\x04text", b"\x05bytes"])
+def test_parquet_whose_schema_contradicts_its_statistics_is_refused(tmp_path, name):
+    whole = parquet([{"audio": {"bytes": A}, "text": "yes"}])
+    optional, required = b"\x25\x02\x18" + name, b"\x25\x00\x18" + name
+    assert optional in whole
+    with pytest.raises(UserError, match="cannot be read as Parquet"):
+        read(write(tmp_path / "a.parquet", whole.replace(optional, required)))
+
+
+def test_no_zeroed_number_in_a_parquet_footer_ends_the_process(tmp_path):
+    whole, read_count = parquet([{"audio": {"bytes": A}, "text": "yes"}]), 0
+    start = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
+    places = range(start, whole.index(b"ARROW:schema"))
+    for place in (place for place in places if whole[place - 1] in b"\x15\x25"):  # Integer fields.
+        damaged = write(tmp_path / f"{place}.parquet", whole[:place] + b"\0" + whole[place + 1 :])
+        with contextlib.suppress(UserError):
+            read_count += len(read(damaged))
+    assert read_count
+
+
 def test_times_in_a_text_member_never_become_words(tmp_path):
     members = {"a.wav": A, "a.txt": "0 46797 yes\n", "b.wav": B, "b.txt": "0.5\t1.5\tgo\n"}
     found = texts(write(tmp_path / "0.tar", tar(members)))

@@ -69,10 +69,9 @@ def open_parquet(shard: str) -> Iterator[Any]:
 
 def read_rows(shard: str, table: Any, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
     """The rows of these columns, such as `text` or `audio.path`, in bounded memory."""
-    groups = map(table.metadata.row_group, range(table.metadata.num_row_groups))
-    chunks = (group.column(index) for group in groups for index in range(group.num_columns))
     within = tuple(f"{column}." for column in columns)
-    sizes = [c.total_uncompressed_size for c in chunks if f"{c.path_in_schema}.".startswith(within)]
+    indices = [n for n, leaf in enumerate(table.schema) if f"{leaf.path}.".startswith(within)]
+    sizes = [chunk.total_uncompressed_size for chunk in column_chunks(table, indices)]
     require_plausible_size(shard, sum(sizes) + _BYTES_PER_ROW * table.metadata.num_rows)
     if (largest := max([1, *sizes])) > MAX_MEMBER_BYTES:
         reason = f"has a row group of over {MAX_MEMBER_BYTES >> 30} GiB"
@@ -83,3 +82,11 @@ def read_rows(shard: str, table: Any, columns: Sequence[str]) -> Iterator[dict[s
         total += batch.nbytes
         require_plausible_size(shard, total)
         yield from batch.to_pylist()
+
+
+def column_chunks(table: Any, indices: list[int]) -> Iterator[Any]:
+    """The metadata of these columns in each row group."""
+    for number in range(table.metadata.num_row_groups):
+        # On damaged metadata `column` aborts the process, where opening to read no rows raises.
+        next(table.reader.iter_batches(0, [number], indices, use_threads=False), None)
+        yield from map(table.metadata.row_group(number).column, indices)

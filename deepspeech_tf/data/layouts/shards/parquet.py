@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.audio.sources.parquet import open_parquet, read_rows
+from deepspeech_tf.data.audio.sources.parquet import column_chunks, open_parquet, read_rows
 from deepspeech_tf.data.layouts.column_mapping import RowBuilder, audio_columns, column_name
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.layouts.shards.embedded import EmbeddedRows
@@ -79,8 +79,9 @@ def _column_of_paths(shard: str, leaves: list[str], config: ReadingConfig) -> st
 
 
 def _is_all_null(table: Any, column: int) -> bool:
-    groups = map(table.metadata.row_group, range(table.metadata.num_row_groups))
-    counts = (group.column(column).statistics for group in groups)
+    chunks = column_chunks(table, [column])
+    # Asking a chunk of a damaged type for its statistics aborts the process.
+    counts = (chunk.physical_type == "BYTE_ARRAY" and chunk.statistics for chunk in chunks)
     return all(count and count.has_null_count and not count.num_values for count in counts)
 
 
