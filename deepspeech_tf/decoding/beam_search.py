@@ -154,9 +154,12 @@ class BeamSearch:
     ) -> list[_Hypothesis]:
         """The beam one frame later, best first, scaled as if its best had weighed 1."""
         scale, blank_prob = 1 / beam[0][0], probs[self._blank]
+        blank_scale = blank_prob * scale
         if not ranking:  # A sure blank changes no hypothesis's place.
-            scale *= blank_prob
-            return [(each[0] * scale, each[0] * scale, *each[2:]) for each in beam]
+            return [
+                (weight * blank_scale, weight * blank_scale, spelling, label, state, gain, ceilings)
+                for weight, _, spelling, label, state, gain, ceilings in beam
+            ]
 
         by_spelling = {hypothesis[2]: hypothesis for hypothesis in beam}
         space, symbols, guide = self._space, self._tokenizer.symbols, self._guide
@@ -166,20 +169,20 @@ class BeamSearch:
             label_end = weight if label == space else weight - blank_end
             if parent := by_spelling.get(spelling[:-1]):
                 label_end += gain * (parent[1] if parent[3] == label else parent[0])
-            blank_end = weight * blank_prob * scale
+            blank_end = weight * blank_scale
             weight = blank_end + label_end * probs[label] * scale
             after.append((weight, blank_end, spelling, label, state, gain, ceilings))
 
-        # A heap of the weights that hold the beam's places. A newcomer must beat the lowest.
-        out_of_reach = self._reach * max(blank_prob, probs[ranking[0]])
-        places = [out_of_reach] * (self._width - len(after)) + [*map(_WEIGHT, after)]
-        heapq.heapify(places)
-        best, headroom = beam[0][0], self._headroom
+        # A newcomer must be within reach and, once the beam is full, beat its lowest weight.
+        least = self._reach * max(blank_prob, probs[ranking[0]])
+        places: list[float] = []
+        best, headroom, width = beam[0][0], self._headroom, self._width
         for label in ranking:
             prob, symbol = probs[label] * scale, symbols[label]
-            needed = (places[0] if places[0] > out_of_reach else out_of_reach) / (headroom * prob)
+            needed = least / (headroom * prob)
             if best < needed:
                 break
+            character = chr(label)
             for weight, blank_end, spelling, last, state, _, (listed, other) in beam:
                 if weight < needed:
                     break
@@ -187,18 +190,23 @@ class BeamSearch:
                     weight = 0.0 if label == space else blank_end
                 if weight * listed.get(symbol, other) < needed:
                     continue
-                if (spelling := spelling + chr(label)) in by_spelling:
+                if (spelling := spelling + character) in by_spelling:
                     continue
                 state, score = guide.step(state, symbol)
                 if not -MAX_LOG_GAIN < score < MAX_LOG_GAIN:
                     score = math.copysign(MAX_LOG_GAIN, score)
                 gain = math.exp(score)
-                if (weight := weight * prob * gain) > places[0]:
-                    heapq.heapreplace(places, weight)
+                if (weight := weight * prob * gain) > least:
                     after.append((weight, 0.0, spelling, label, state, gain, guide.ceilings(state)))
+                    if places:
+                        heapq.heapreplace(places, weight)
+                    elif len(after) >= width:
+                        places = sorted(map(_WEIGHT, after))[-width:]
+                    if places and places[0] > least:
+                        least = places[0]
 
         after.sort(key=_WEIGHT, reverse=True)
-        del after[self._width :]
+        del after[width:]
         lowest = after[0][0] * self._reach
         while after[-1][0] < lowest:
             after.pop()

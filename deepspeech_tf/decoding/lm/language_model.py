@@ -60,9 +60,9 @@ class LanguageModel:
 
     def score(self, history: Any, token: str) -> tuple[Any, float]:
         """The history after `token`, and the token's log-probability."""
-        history, log10 = self._kenlm.score(history, self._ids.get(token, _UNKNOWN_ID))
-        spelling = 0.0 if token in self._ids else self._spelling(token)
-        return history, _natural(log10) + spelling
+        index = self._ids.get(token)
+        history, log10 = self._kenlm.score(history, index or _UNKNOWN_ID)
+        return history, _natural(log10) + (self._spelling(token) if index is None else 0.0)
 
     def finish(self, history: Any) -> float:
         return _natural(self._kenlm.finish(history)[1])
@@ -106,18 +106,19 @@ class _WordGuide(Guide):
         self._model, self._alpha, self._beta = model, alpha, beta
         self.context_words = model.order
         self._start = functools.lru_cache(_REMEMBERED_STARTS)(self._new_start)
+        self._empty = self._start("")
         # Once a spelling begins no word, each further character costs the same.
         letter = model.unknown_outlook("??") - model.unknown_outlook("?")
         self._astray: Ceilings = {" ": 1.0}, math.exp(min(alpha * letter, MAX_LOG_GAIN))
 
     def start(self) -> tuple[Any, _Start]:
-        return self._model.start(), self._start("")
+        return self._model.start(), self._empty
 
     def step(self, state: tuple[Any, _Start], character: str) -> tuple[Any, float]:
         history, (word, given, _) = state
         if character == " ":
             history, log_prob = self._model.score(history, word)
-            return (history, self._start("")), self._alpha * log_prob + self._beta - given
+            return (history, self._empty), self._alpha * log_prob + self._beta - given
         longer = self._start(word + character)
         return (history, longer), longer[1] - given
 
