@@ -8,7 +8,11 @@ count, run it again with CUDA_VISIBLE_DEVICES.
 import argparse
 import ctypes
 import dataclasses
+import multiprocessing
+import os
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from unittest import mock
 
 import numpy as np
 from interleaving import median_seconds
@@ -153,19 +157,28 @@ def print_times(seconds: dict[str, float]) -> None:
         print(f"  {key:<26} {1000 * value:7.1f} ms   ours is {ratio:.2f}x as fast")
 
 
+def measure(name: str, config: TrainConfig, rounds: int) -> dict[str, float]:
+    keep_all_freed_memory()
+    way = compare_conformers if config.has_conformer_layers else compare
+    return way(name, config, rounds, visible_devices())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--report_file", help="write the median seconds here as JSON")
     parser.add_argument("--models", default=",".join(MODELS), help="default: %(default)s")
     arguments = parser.parse_args()
-    keep_all_freed_memory()
-    devices = visible_devices()
     report = {}
     for name in arguments.models.split(","):
         flags, rounds = MODELS[name]
         config, _ = COMMAND.parse([*flags, "--train_files=none", "--checkpoint_dir=none"])
-        measure = compare_conformers if config.has_conformer_layers else compare
-        report[name] = measure(name, config, rounds, devices)
+        # `train` chooses oneDNN for a whole process, so each model gets one of its own.
+        chosen = {"TF_ENABLE_ONEDNN_OPTS": "1"} if config.wants_onednn else {}
+        with (
+            mock.patch.dict(os.environ, chosen | os.environ),
+            ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
+        ):
+            report[name] = process.submit(measure, name, config, rounds).result()
     if arguments.report_file:
         write_json(arguments.report_file, report)
 

@@ -39,7 +39,10 @@ class EncoderFlags(ConformerLayersConfig, DeepSpeech2Config, PretrainedConfig):
 
     @property
     def wants_onednn(self) -> bool:
-        return bool(self.pretrained) or OWN_ENCODERS[self.encoder].gains_from_onednn
+        """For training. Without it, a step with 2-D convolutions can take twice as long."""
+        if self.pretrained or OWN_ENCODERS[self.encoder].gains_from_onednn:
+            return True
+        return self.convolutions[0].frequency_kernel is not None
 
     @property
     def depth(self) -> Depth:

@@ -104,6 +104,11 @@ def test_every_bundled_flagfile_serves_the_commands_of_a_run(name):
         assert load_command(command).parse([f"--flagfile={name}", *flags.split()])[1] == []
 
 
+def test_training_asks_for_onednn_only_where_it_gains():
+    names = "an4", "ds2_small", "conformer_small", "pretrained_cpu"
+    assert [name for name in names if not parse(f"--flagfile={name}").wants_onednn] == ["an4"]
+
+
 def test_the_deep_speech_2_flagfiles_have_the_published_shapes():
     front = (ConvShape(11, 2, 41, 2), ConvShape(11, 1, 21, 2))
     for name, stack in (("ds2_small", ("gru", 2, 512)), ("ds2_large", ("lstm", 5, 1024))):
