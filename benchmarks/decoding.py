@@ -22,12 +22,13 @@ from deepspeech_tf.text.error_rates import ErrorCounts, count_errors
 PIECE_SECONDS = 30
 
 
-def ways_to_decode(given: DecoderConfig) -> dict[str, DecoderConfig]:
+def ways_to_decode(given: DecoderConfig, words: Sequence[str]) -> dict[str, DecoderConfig]:
     ways = {"greedy": DecoderConfig(), "beam": DecoderConfig(beam_width=DEFAULT_BEAM_WIDTH)}
     if given.lm_path:
         ways["language_model"] = given
         ways["language_model_width_128"] = dataclasses.replace(given, beam_width=128)
-    ways["hot_words"] = dataclasses.replace(given, hot_words=("seventeen:5", "north shore:10"))
+    hot_words = f"{max(words, key=len)}:5", f"{' '.join(words[:2])}:10"
+    ways["hot_words"] = dataclasses.replace(given, hot_words=hot_words)
     return ways
 
 
@@ -43,7 +44,7 @@ def cpu_seconds(work: Callable[[Any], object], inputs: Sequence[Any], repeats: i
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Decoder flags may follow.")
-    parser.add_argument("--checkpoint_dir", required=True, help="A model of English.")
+    parser.add_argument("--checkpoint_dir", required=True)
     parser.add_argument("--files", required=True)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--report_file", help="Also write the figures here, as JSON.")
@@ -62,7 +63,8 @@ def main() -> None:
         return round(audio_seconds / cpu_seconds(work, inputs, flags.repeats))
 
     report: dict[str, Any] = {"audio_seconds": round(audio_seconds), "frame_seconds": frame_seconds}
-    for name, config in ways_to_decode(parse(DecoderConfig, decoder_flags)[0]).items():
+    given, words = parse(DecoderConfig, decoder_flags)[0], " ".join(c.text for c in clips).split()
+    for name, config in ways_to_decode(given, words).items():
         decoder = Decoder(alphabet, frame_seconds, config, spec.text)
         errors = (count_errors(text.split(), decoder.best_text(p).split()) for p, text in heard)
         report[name] = {
