@@ -9,6 +9,7 @@ from deepspeech_tf.model.layers.rnn_cells import GruCell
 from tests.support.cards import pretend_cards
 
 
+@pytest.mark.slow
 def test_a_sound_machine_is_ready(capsys):
     assert COMMAND.run([]) == 0
     report = capsys.readouterr().out

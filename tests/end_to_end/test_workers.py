@@ -21,6 +21,7 @@ def stack():
         yield stack
 
 
+@pytest.mark.slow
 def test_a_run_moves_from_one_worker_to_two_and_back(stack, tone_corpus, tmp_path):
     settings = {"dev_files": tone_corpus, "batch_size": 7, "lr_schedule": "constant"}
     moved, unbroken = tmp_path / "moved", tmp_path / "unbroken"

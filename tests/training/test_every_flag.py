@@ -383,13 +383,20 @@ def test_no_flag_is_left_out():
     assert {setting.name for setting in settings_of(TrainConfig)} == CLAIMS.keys() | WATCHED
 
 
-@pytest.mark.parametrize("flag", CLAIMS)
+QUICK = {"max_steps", "batch_seconds", "init_from", "learning_rate", "speed_perturbation"}
+QUICK |= {"consistency_weight", "pretrained", "tune_encoder", "conformer_layers", "text_encoding"}
+
+
+@pytest.mark.parametrize(
+    "flag", [pytest.param(flag, marks=[pytest.mark.slow] * (flag not in QUICK)) for flag in CLAIMS]
+)
 def test_the_flag_does_what_it_claims(run, flag):
     value, claim, context = CLAIMS[flag]
     old, new = run(context), run(context | {flag: value})
     assert claim(old, new), new.log + new.error
 
 
+@pytest.mark.slow
 def test_the_watched_flags_reach_what_they_control(run, monkeypatch):
     calls = []
 

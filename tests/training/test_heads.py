@@ -4,6 +4,7 @@ from deepspeech_tf import train
 from tests.support import runs, tones
 
 
+@pytest.mark.slow
 def test_each_head_reports_for_itself_and_a_missing_word_costs_only_its_head(tmp_path, caplog):
     corpus = tones.write_corpus(tmp_path, ["ab", "bad ab", "cab", "ace"])
     (tmp_path / "words.dic").write_text("AB  A B\nBAD  B A D\nCAB  C A B\n")

@@ -17,6 +17,7 @@ def corpus(tmp_path_factory):
     return tones.write_corpus(tmp_path_factory.mktemp("corpus"), tones.sentences(17))
 
 
+@pytest.mark.slow
 def test_one_and_three_replicas_learn_the_same_with_dropout_too(corpus, tmp_path):
     settings = {"epochs": 2, "dev_files": corpus, "dropout_rate": 0.2, "weight_drop_rate": 0.1}
     settings |= {"ema_decay": 0.9, "optimizer": "novograd"}

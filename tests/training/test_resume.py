@@ -70,6 +70,7 @@ def test_a_finished_run_changes_nothing(tone_corpus, settings, copy):
     assert files() == before
 
 
+@pytest.mark.slow
 def test_a_changed_batch_size_is_announced_and_starts_a_whole_epoch(
     tone_corpus, settings, copy, caplog
 ):
@@ -79,6 +80,7 @@ def test_a_changed_batch_size_is_announced_and_starts_a_whole_epoch(
     assert sorted(runs.series(copy, "utterances")[12:]) == [16, 24, 24]
 
 
+@pytest.mark.slow
 def test_a_best_by_another_measure_is_not_lost(tone_corpus, settings, finished, copy):
     changed = {"best_metric": "loss", "max_steps": 13, "max_to_keep": 1}
     result = train(runs.config(tone_corpus, copy, **settings | changed))

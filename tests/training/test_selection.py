@@ -46,6 +46,7 @@ def test_a_partial_score_is_never_recorded(tone_corpus, dev, tmp_path, monkeypat
         train(TrainConfig(checkpoint_dir=run))
 
 
+@pytest.mark.slow
 def test_one_clip_that_stays_away_is_given_up(tone_corpus, dev, tmp_path, monkeypatch):
     before_evaluations(monkeypatch, [list, move(dev, [3], ".wav", ".away")])
     run = tmp_path / "run"
@@ -77,6 +78,7 @@ def finished(tone_corpus, tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.slow
 def test_a_finished_run_chooses_again_for_each_new_dev_set(finished, dev, tmp_path):
     run, first_best = shutil.copytree(finished, tmp_path / "run"), read_best(finished).step
     result = train(TrainConfig(checkpoint_dir=run, dev_files=dev, max_to_keep=1))
@@ -90,6 +92,7 @@ def test_a_finished_run_chooses_again_for_each_new_dev_set(finished, dev, tmp_pa
     assert read_best(run).step == first_best
 
 
+@pytest.mark.slow
 def test_a_lost_best_is_chosen_again(finished, tmp_path):
     run = shutil.copytree(finished, tmp_path / "run")
     losses = dict(zip(runs.steps(run, "dev_loss"), runs.series(run, "dev_loss"), strict=True))

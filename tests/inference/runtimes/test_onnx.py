@@ -94,6 +94,7 @@ def test_the_newest_version_wins_in_either_format(tone_export, int8_export, tmp_
     assert Recognizer(tmp_path)._transcriber.spec.model.can_stream
 
 
+@pytest.mark.slow
 def test_int8_reports_what_it_lost(tone_checkpoint, tmp_path, capsys):
     corpus = tones.write_corpus(tmp_path, ["bad cab", "dec"])
     soundfile.write(tmp_path / "train-001.wav", tones.synthesize("bed"), tones.RATE)
