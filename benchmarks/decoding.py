@@ -72,8 +72,9 @@ def main() -> None:
             "times_real_time": speed(decoder.decode, short),
             f"times_real_time_in_{PIECE_SECONDS}_s_pieces": speed(decoder.decode, long),
         }
+    spellable = [(p, "".join(c for c in text if not alphabet.unknown(c))) for p, text in heard]
     report["alignment"] = {
-        "times_real_time": speed(lambda pair: align(*pair, alphabet, frame_seconds), heard)
+        "times_real_time": speed(lambda pair: align(*pair, alphabet, frame_seconds), spellable)
     }
     publish_report(report, flags.report_file)
 
