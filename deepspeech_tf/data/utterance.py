@@ -49,3 +49,8 @@ class Rejection:
     def __str__(self) -> str:
         parts = (f"{self.file}:{self.line}", self.audio, f"{self.reason}; {self.cure}")
         return printable(": ".join(filter(None, parts)))
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut(Rejection):
+    """A row whose text is no transcript: a placeholder or an uncorrected draft. It is no fault."""
