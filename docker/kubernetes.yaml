@@ -36,7 +36,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: train
-          image: registry.example.com/deepspeech-tf:0.1.0
+          image: registry.example.com/deepspeech-tf:0.2.0
           args:
             - train
             - --flagfile=ds2_small

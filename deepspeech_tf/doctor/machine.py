@@ -18,7 +18,7 @@ import soundfile
 from deepspeech_tf.data.audio import load_audio
 from deepspeech_tf.doctor.finding import Finding
 
-_PACKAGES = ("deepspeech-tf", "tensorflow", "keras", "tensorflow-io", "numpy", "soundfile")
+_PACKAGES = ("deepspeech-tf", "tensorflow", "keras", "tensorflow-io", "numpy", "soundfile", "av")
 # TensorFlow uses no GPU unless all of these load.
 CUDA_LIBRARIES = (
     "libcudart.so.12",
@@ -54,9 +54,7 @@ def audio_formats() -> Finding:
         return Finding(
             "Audio", f"cannot read {', '.join(failed)}", "reinstall soundfile from its wheel"
         )
-    has_av = importlib.util.find_spec("av") is not None
-    more = "M4A, WebM and video too" if has_av else "M4A, WebM and video need the `media` extra"
-    return Finding("Audio", f"reads WAV, FLAC, MP3 and Ogg; {more}")
+    return Finding("Audio", "reads WAV, FLAC, MP3 and Ogg, and M4A, WebM and video through PyAV")
 
 
 def gpu_setup(gpus_seen: int) -> Iterator[Finding]:
