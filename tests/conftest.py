@@ -2,31 +2,57 @@ import fcntl
 import gc
 import logging
 import os
+import sys
 from functools import partial
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import pytest
 
 import deepspeech_tf
-from deepspeech_tf.startup import import_tensorflow_quietly
+from deepspeech_tf.startup import collector_paused
 from tests.support import tones
-
-import_tensorflow_quietly()
-
-import tensorflow as tf  # noqa: E402
-from tensorflow.python.framework.ops import _gradient_registry  # noqa: E402
 
 gc.set_threshold(50_000)  # Tracing makes many objects, and few of them are garbage.
 
-# Devices are fixed when TensorFlow starts, so the most that any test asks for are made now.
-tf.config.set_logical_device_configuration(
-    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 3
-)
+os.environ["KERAS_BACKEND"] = "tensorflow"
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+
+class ThreeCpus:
+    """Devices are fixed when TensorFlow starts, so its import makes the most that any test needs.
+
+    Tests that never import it are spared the wait, and run where it is not installed.
+    """
+
+    @staticmethod
+    def find_spec(name, path, target=None):
+        spec = PathFinder.find_spec(name) if name == "tensorflow" else None
+        if spec:
+            spec.loader.exec_module = partial(ThreeCpus.load, spec.loader.exec_module)
+        return spec
+
+    @staticmethod
+    def load(exec_module, tf):
+        with collector_paused():
+            exec_module(tf)
+            gc.freeze()
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
+        cpu = tf.config.list_physical_devices("CPU")[0]
+        logical = [tf.config.LogicalDeviceConfiguration()] * 3
+        tf.config.set_logical_device_configuration(cpu, logical)
+
+
+sys.meta_path.insert(0, ThreeCpus)
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not tf.config.list_physical_devices("GPU"):
-        pytest.skip("needs a GPU")
+    if item.get_closest_marker("gpu"):
+        import tensorflow as tf
+
+        if not tf.config.list_physical_devices("GPU"):
+            pytest.skip("needs a GPU")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -51,9 +77,10 @@ def fresh_logger():
 def released_graphs():
     """TensorFlow keeps each graph that has a custom gradient, and every new dataset copies them."""
     yield
-    for name in [*_gradient_registry.list()]:
-        if name.startswith("CustomGradient-"):
-            del _gradient_registry._registry[name]
+    if ops := sys.modules.get("tensorflow.python.framework.ops"):
+        for name in [*ops._gradient_registry.list()]:
+            if name.startswith("CustomGradient-"):
+                del ops._gradient_registry._registry[name]
 
 
 def _real_corpus(name):
