@@ -1,5 +1,6 @@
 """Decoding clips to learn what they really hold."""
 
+import functools
 import hashlib
 import os
 from collections.abc import Generator, Iterator
@@ -10,6 +11,8 @@ import numpy as np
 
 from deepspeech_tf.config.corpus import MAX_CLIP_SECONDS
 from deepspeech_tf.data.audio import AudioError, open_audio
+from deepspeech_tf.data.audio.cache import Stamp
+from deepspeech_tf.data.audio.sources import source_of
 from deepspeech_tf.data.utterance import Utterance
 
 _FULL_SCALE = 0.99
@@ -17,6 +20,7 @@ _FULL_SCALE = 0.99
 _SECONDS_OF_OVERSHOOT = 0.5
 _CLIPS_PER_TASK = 16
 _MAX_THREADS = 32
+_HASHED_BLOCKS, _BLOCK_BYTES = 16, 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,11 @@ class Clip:
     clipped_share: float
     fingerprint: bytes
     is_cut_short: bool
+    file_hash: bytes
+
+    @property
+    def audio_hashes(self) -> bytes:
+        return self.fingerprint[:8] + self.file_hash
 
 
 def measure(row: Utterance) -> Clip:
@@ -49,6 +58,10 @@ def measure(row: Utterance) -> Clip:
     if overshoots and row.offset is not None:
         reason = f"ends at {row.offset + seconds:.2f} s, well before the end of this segment"
         raise AudioError(row.audio, reason, "correct the times, which are in seconds", "bad_span")
+    try:
+        file_hash = _file_hash(row.audio, source_of(row.audio).stamp())
+    except OSError as error:
+        raise AudioError(row.audio, f"cannot be read ({error})", "check its disk") from None
     return Clip(
         seconds=seconds,
         sample_rate=recording.rate,
@@ -57,7 +70,20 @@ def measure(row: Utterance) -> Clip:
         clipped_share=clipped / frames,
         fingerprint=digest.digest()[:12],
         is_cut_short=overshoots or recording.is_cut_short,
+        file_hash=file_hash,
     )
+
+
+@functools.lru_cache(maxsize=1024)
+def _file_hash(audio: str, _stamp: Stamp) -> bytes:
+    """Of the file's size and of blocks spread evenly through it, so hours of video cost little."""
+    with source_of(audio).open() as file:
+        size = file.seek(0, os.SEEK_END)
+        digest = hashlib.sha256(size.to_bytes(8))
+        for start in range(0, size, max(size // _HASHED_BLOCKS, _BLOCK_BYTES)):
+            file.seek(start)
+            digest.update(file.read(_BLOCK_BYTES))
+    return digest.digest()[:8]
 
 
 def measure_all(rows: Iterator[Utterance]) -> Generator[Clip | AudioError, None, None]:

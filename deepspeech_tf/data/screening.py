@@ -180,11 +180,10 @@ class _Screen:
         for index, row in enumerate(rows):
             if isinstance(row, Utterance):
                 key = cache.key(row) if cache else None
-                seconds = cache.get(key) if cache and key else None
-                if seconds is None:
+                if not (cache and key and (seconds := cache.get(key))):
                     unmeasured[index] = key
                     continue
-                rows[index] = self._settle(row, seconds)
+                rows[index] = self._settle(row, seconds, cache.audio_hashes(key))
             progress.advance()
         outcomes = measure_all(rows[index] for index in unmeasured)
         try:
@@ -193,9 +192,9 @@ class _Screen:
                     rows[index] = self._reject_audio(rows[index], outcome)
                 else:
                     written = rows[index].text
-                    rows[index] = self._settle(rows[index], outcome.seconds)
+                    rows[index] = self._settle(rows[index], outcome.seconds, outcome.audio_hashes)
                     if cache and key:
-                        cache.put(key, outcome.seconds)
+                        cache.put(key, outcome.seconds, outcome.audio_hashes)
                     if self._observe and isinstance(rows[index], Utterance):
                         self._observe(number, rows[index], outcome, written)
                 progress.advance()
@@ -204,9 +203,9 @@ class _Screen:
             if cache:
                 cache.save()
 
-    def _settle(self, row: Utterance, seconds: float) -> Row:
+    def _settle(self, row: Utterance, seconds: float, hashes: bytes) -> Row:
         text = normalize(row.text, self._text) if self._text else row.text
-        row = dataclasses.replace(row, text=text, duration=seconds)
+        row = dataclasses.replace(row, text=text, duration=seconds, audio_hashes=hashes)
         try:
             self._require(row)
         except RowFault as fault:

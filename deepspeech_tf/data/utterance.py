@@ -1,6 +1,6 @@
 """The rows of a corpus, whatever its layout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from deepspeech_tf.text.printable import printable
@@ -21,6 +21,8 @@ class Utterance:
     duration: float | None = None
     speaker: str = ""
     channel: int | None = None
+    audio_hashes: bytes = field(default=b"", compare=False, repr=False)
+    """Set by screening: 8 bytes that stand for its samples, and 8 for the file they are in."""
 
     @property
     def part(self) -> tuple[float | None, ...]:

@@ -216,3 +216,15 @@ def test_skipped_rows_are_listed_as_text_even_when_training_is_refused(troubled,
 
     report_skipped_rows(screen(mozilla(tmp_path, [(noise(), "yes")])), CONFIG, listing)
     assert len(listing.read_text().splitlines()) == 1
+
+
+def test_rows_carry_the_hashes_of_their_audio_from_the_cache_too(troubled, tmp_path, decoded):
+    def hashes():
+        corpus = screen_for_scoring([troubled], ReadingConfig(), None, tmp_path / "cache")
+        return {row.audio: row.audio_hashes for row in corpus.utterances}
+
+    first = hashes()
+    decoded.clear()
+    assert hashes() == first
+    assert {len(each) for each in first.values()} == {16}
+    assert not {os.path.basename(audio) for audio in first} & set(decoded)
