@@ -54,7 +54,8 @@ def parse(
         flags.DEFINE(parser, name, None, setting.rule.help, values, boolean=is_boolean)
     positional: list[str] = []
     typed: set[str] = set()
-    for text, origin in _arguments(argv, settings, positional):
+    # Typed flags go last, so that they win over every flagfile.
+    for text, origin in sorted(_arguments(argv, settings, positional), key=lambda arg: not arg[1]):
         name = _flag_name(text, settings, others)
         if origin and name not in settings and name in others:
             continue

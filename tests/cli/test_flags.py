@@ -69,17 +69,35 @@ def test_a_flagfile_may_be_a_pipe_in_any_unicode_encoding(encoding):
         assert parse(f"--flagfile=/dev/fd/{reading}").dev_files == ("é.csv",)
 
 
+@pytest.mark.parametrize(
+    ("typed", "in_file"),
+    [
+        ("--max_steps=12", "--epochs=16"),
+        ("--epochs=2", "--max_steps=9"),
+        ("--batch_size=16", "--batch_seconds=50"),
+        ("--batch_seconds=9", "--batch_size=4"),
+        ("--num_gpus=0", "--gpu_ids=0,2"),
+        ("--gpu_ids=1", "--num_gpus=2"),
+        ("--learning_rate=0.003", "--learning_rate=0.5"),
+        ("--bidirectional", "--nobidirectional"),
+    ],
+)
+def test_a_typed_flag_wins_over_a_flagfile_in_either_order(tmp_path, typed, in_file):
+    (tmp_path / "flags").write_text(in_file)
+    flagfile = f"--flagfile={tmp_path / 'flags'}"
+    assert parse(typed, flagfile) == parse(flagfile, typed) == parse(typed) != parse(flagfile)
+
+
 def test_later_values_win_across_flagfiles(tmp_path):
     (tmp_path / "base").write_text("--epochs=3\n--batch_size=5\n--nobidirectional\n")
     (tmp_path / "top").write_bytes(
         b"\xef\xbb\xbf# note\r\n--flagfile=base\r\n\r\n--batch_size 7\r\n"
     )
     top = f"--flagfile={tmp_path / 'top'}"
-    config = parse("--batch_size=1", top, "--max_steps", "9", "--dev_files=a, b")
+    config = parse(top, "--max_steps", "9", "--dev_files=a, b")
     assert (config.batch_size, config.epochs, config.max_steps) == (7, None, 9)
     assert config.dev_files == ("a", "b") and not config.bidirectional
-    config = parse("--max_steps=9", top, "--bidirectional")
-    assert (config.epochs, config.max_steps, config.bidirectional) == (3, None, True)
+    assert parse(top, f"--flagfile={tmp_path / 'base'}").batch_size == 5
 
 
 @pytest.mark.parametrize(
