@@ -1,5 +1,6 @@
 """`config.json`, and the settings that a run takes over from its last start or from its source."""
 
+import contextlib
 import dataclasses
 import json
 import logging
@@ -9,7 +10,8 @@ from typing import Any
 
 from deepspeech_tf.artifacts import checkpoints
 from deepspeech_tf.artifacts.spec import ModelSpec, require_format
-from deepspeech_tf.config.settings import known_fields, settings_of, shown
+from deepspeech_tf.config.recipe import AugmentationConfig, OptimizerConfig
+from deepspeech_tf.config.settings import given_settings, known_fields, settings_of, shown
 from deepspeech_tf.config.training import CONFIG_FILE, PER_HOST, TrainConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import write_json
@@ -19,6 +21,11 @@ log = logging.getLogger(__name__)
 CONFIG_FORMAT = 2
 _CHOSEN_IF_EMPTY = ("conv_strides", "pretrained_layers")
 _SETTINGS = {setting.name: setting for setting in settings_of(TrainConfig)}
+# What --init_from hands on beside its model. The three left out belong to one corpus or one run.
+_RECIPE = {
+    *(each.name for group in (OptimizerConfig, AugmentationConfig) for each in settings_of(group)),
+    *("best_metric", "dropout_rate", "encoder_dropout_rate", "weight_drop_rate"),
+} - {"noise_dir", "decay_steps", "head_only_steps"}
 
 
 def write_config(folder: Path, config: TrainConfig, spec: ModelSpec) -> None:
@@ -47,11 +54,30 @@ def run_config(**given: Any) -> TrainConfig:
     if given.get("pretrained", stored.get("pretrained")) != stored.get("pretrained"):
         stored.pop("pretrained_layers", None)  # Another encoder has other layers.
     try:
-        return _inheriting(stored, given, "--init_from")
+        config = _inheriting(stored, given, "--init_from")
     except UserError as clash:
         config = TrainConfig(**given)
         log.warning("The settings of --init_from clash with those given, and are left: %s", clash)
-        return config
+    return _with_source_recipe(config, Path(config.init_from or ""))
+
+
+def _with_source_recipe(config: TrainConfig, source: Path) -> TrainConfig:
+    """Add the source's recipe, but for what was given and what would be refused or do nothing."""
+    stored, given = (
+        read_config(source.parent if source.is_file() else source),
+        given_settings(config),
+    )
+    optimizers = {stored.get("optimizer"), config.optimizer}
+    if "optimizer" in given and optimizers != {"adam", "adamw"} and len(optimizers) > 1:
+        stored.pop("learning_rate", None)  # A rate that suits SGD would wreck Adam.
+    kept: dict[str, Any] = {}
+    for name in sorted(_RECIPE & stored.keys() - given.keys()):
+        with contextlib.suppress(UserError):
+            if (value := _SETTINGS[name].clean(stored[name])) != _SETTINGS[name].default:
+                config = TrainConfig(**given, **kept, **{name: value})
+                kept[name] = value
+    kept = {name: value for name, value in kept.items() if not _SETTINGS[name].unmet_need(config)}
+    return _inheriting(kept, given, "--init_from's recipe")
 
 
 def _inheriting(stored: dict[str, Any], given: dict[str, Any], source: str) -> TrainConfig:

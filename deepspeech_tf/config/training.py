@@ -65,8 +65,8 @@ class RunConfig(Settings):
     deterministic: bool = setting(False, "Use only kernels that repeat bit for bit. May be slower.")
     init_from: str | None = setting(
         None,
-        "Another run's checkpoint folder. Its weights are the first, and its model and text "
-        "settings the defaults.",
+        "Another run's checkpoint folder. Its weights are the first, and its model, text, "
+        "optimisation and augmentation settings the defaults.",
         is_path=True,
     )
     frozen_layers: int = setting(

@@ -47,7 +47,7 @@ class TrainResult:
 def train(config: TrainConfig) -> TrainResult:
     """Train up to the config's total, resuming whatever `checkpoint_dir` holds.
 
-    A setting that `config` was not given is the stored run's, or else that of `init_from`'s model.
+    A setting that `config` was not given is the stored run's, or else that of `init_from`.
     Raises TrainingStopped, after saving, on SIGTERM or SIGINT.
     """
     return train_as_configured(run_config(**given_settings(config)))

@@ -72,14 +72,54 @@ def test_a_damaged_config_is_named(run):
         run_config(checkpoint_dir=run)
 
 
-def test_a_source_gives_its_model_and_text_settings_and_no_others(run, caplog):
+def test_a_source_gives_its_model_and_text_settings(run, caplog):
     new = ["--train_files=a", "--checkpoint_dir=new", f"--init_from={run}"]
     config, _ = COMMAND.parse([*new, "--frozen_layers=6", "--n_hidden=9"])
     assert (config.rnn_layers, config.text_casing, config.n_hidden) == (5, "turkish", 9)
-    assert (config.extra_heads, config.optimizer) == (("characters@2",), "adamw")
+    assert config.extra_heads == ("characters@2",)
     assert COMMAND.parse([*new, "--alphabet_config_path=new.txt"])[0].text_casing is None
     assert COMMAND.parse([*new, "--bidirectional"])[0].lookahead_frames == 0
     assert "clash with those given" in caplog.text
+
+
+RECIPE = {
+    "optimizer": "sgd",
+    "momentum": 0.8,
+    "learning_rate": 0.5,
+    "lr_schedule": "plateau",
+    "plateau_patience": 7,
+    "ema_decay": 0.9,
+    "time_masks_per_second": 3.0,
+    "time_mask_ms": 40,
+    "noise_probability": 0.9,
+    "dropout_rate": 0.3,
+    "best_metric": "cer",
+}
+
+
+@pytest.fixture
+def from_source(run):
+    own = {"dev_files": "d", "noise_dir": "n", "precision": "mixed_float16", "decay_steps": 5}
+    write_config(run, TrainConfig(**STORED | RECIPE | own), checkpoints.read_spec(run))
+    return lambda source=run, **given: run_config(
+        train_files="a", checkpoint_dir="new", init_from=source, **given
+    )
+
+
+def test_a_source_gives_its_recipe_but_no_paths_totals_or_precision(from_source, run):
+    for source in (run, checkpoints.checkpoint_paths(run)[1]):
+        config = from_source(source, dev_files="mine", noise_dir="mine")
+        assert {name: getattr(config, name) for name in RECIPE} == RECIPE
+    config = from_source(ema_decay=0)
+    assert (config.ema_decay, config.precision, config.dev_files) == (0, "float32", ())
+    assert config.max_steps is config.decay_steps is config.noise_dir is None
+
+
+def test_a_recipe_that_cannot_apply_is_left_without_a_word(from_source, caplog):
+    config = from_source(optimizer="adam", time_masks_per_second=0)
+    warn_of_idle_settings(config)
+    assert (config.lr_schedule, config.learning_rate, config.ema_decay) == ("cosine", 0.003, 0.9)
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda c: pickle.loads(pickle.dumps(c))])
