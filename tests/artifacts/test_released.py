@@ -10,7 +10,9 @@ import tensorflow as tf
 
 from deepspeech_tf import DecoderConfig, Recognizer, TrainConfig, export, train
 from deepspeech_tf.artifacts.checkpoints import read_best
+from deepspeech_tf.artifacts.export_folder import find_version, read_description
 from deepspeech_tf.artifacts.run_config import run_config
+from deepspeech_tf.inference.runtimes import load_runtime
 from deepspeech_tf.loading import frozen_pass
 from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.training.inputs import read_inputs
@@ -26,6 +28,12 @@ VARIANTS = [
     for path in sorted(RELEASED.glob("*-variants.zip"))
     for name in zipfile.ZipFile(path).namelist()
     if name.endswith("/expected.npz")
+]
+EXPORTS = [
+    (path.name, name.removesuffix(".npz"))
+    for path in sorted(RELEASED.glob("*-pretrained-onnx.zip"))
+    for name in zipfile.ZipFile(path).namelist()
+    if name.endswith(".npz")
 ]
 
 
@@ -115,7 +123,7 @@ def test_each_kind_of_run_resumes_with_its_pinned_losses(variant, caplog):
 
 
 @pytest.mark.parametrize("name", ["float", "int8"])
-@pytest.mark.parametrize("archive", sorted(path.name for path in RELEASED.glob("*-onnx.zip")))
+@pytest.mark.parametrize("archive", sorted(path.name for path in RELEASED.glob("format-?-onnx.zip")))
 def test_its_onnx_export_gives_its_pinned_words_with_its_own_decoder(archive, name, tmp_path):
     zipfile.ZipFile(RELEASED / archive).extractall(tmp_path)
     clip, recognizer = tones.synthesize("bad cab"), Recognizer(tmp_path / name)
@@ -127,3 +135,15 @@ def test_its_onnx_export_gives_its_pinned_words_with_its_own_decoder(archive, na
     assert (
         Recognizer(tmp_path / name, DecoderConfig(lm_path=None)).transcribe(clip).text == "bad cab"
     )
+
+
+@pytest.mark.parametrize(("archive", "name"), EXPORTS)
+def test_its_int8_and_imported_exports_give_their_pinned_output(archive, name, tmp_path):
+    zipfile.ZipFile(RELEASED / archive).extractall(tmp_path)
+    expected, version = np.load(tmp_path / f"{name}.npz"), find_version(tmp_path / name)
+    description = read_description(version)
+    runtime = load_runtime(version, description.spec.model, "cpu", owns_process=False)
+    [found] = runtime.log_probs([expected["audio"]])
+    # Another processor may round an activation to the next integer.
+    np.testing.assert_allclose(found, expected["log_probs"], atol=0.03 if "int8" in name else 1e-4)
+    assert description.decoder.hot_words == (("bad:5",) if name == "imported_saved_model" else ())

@@ -55,6 +55,13 @@ VARIANTS = {
     "conformer_subwords": CONFORMER
     | CHUNKED
     | {"conformer_layers": 1, "subwords": 8, "batch_size": 16, "batch_seconds": 3},
+    "conformer_consistency": CONFORMER
+    | {"conformer_layers": 1, "consistency_weight": 0.2, "dev_files": "corpus/train.csv"},
+    "frozen_mms_linear": {
+        "pretrained": "mms",
+        "pretrained_language": "amh",
+        "pretrained_head": "linear",
+    },
 }
 
 
@@ -68,6 +75,9 @@ def write_variant(name, settings):
         del settings["mel_bins"]
     if settings.get("encoder") == "conformer":
         del settings["n_hidden"], settings["rnn_layers"]
+    if settings.get("pretrained_head") == "linear":
+        for flag in ("n_hidden", "rnn_layers", "conv_channels", "conv_strides"):
+            del settings[flag]
     train(TrainConfig(**settings, checkpoint_dir=f"{name}/run", max_steps=STEPS))
     model = tf.saved_model.load(str(export(f"{name}/run", f"{name}/export")))
     clip = tones.synthesize("bad ace")
