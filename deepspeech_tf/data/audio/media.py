@@ -1,4 +1,4 @@
-"""Decoding with PyAV, the optional `media` extra: M4A, WebM, video and the like."""
+"""Decoding with PyAV: M4A, WebM, video and the like."""
 
 import contextlib
 import itertools
@@ -23,6 +23,10 @@ _OPTIONS = {
     "protocol_whitelist": "none",
     "codec_whitelist": "none",
 }
+# Recorders write tags in legacy encodings. PyAV 19 accepts those unasked, and has no such option.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
 class MediaRecording(Recording):
@@ -78,11 +82,7 @@ def open_media(name: str, file: IO[bytes], cleanup: contextlib.ExitStack) -> Rec
     """None if FFmpeg finds no audio in the content."""
     try:
         container = av.open(
-            _Nameless(file),
-            "r",
-            container_options=_OPTIONS,
-            metadata_errors="ignore",
-            io_open=_refuse_to_open,
+            _Nameless(file), "r", container_options=_OPTIONS, io_open=_refuse_to_open, **_ANY_TAGS
         )
         cleanup.enter_context(container)
         if not container.streams.audio:

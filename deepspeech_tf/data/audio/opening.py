@@ -83,13 +83,9 @@ def _open_part(
 ) -> Recording:
     if recording := open_sndfile(name, file, file.seek(0, io.SEEK_END), stamp, cleanup):
         return recording
-    try:
-        from deepspeech_tf.data.audio.media import open_media
-    except ImportError:
-        cure = (
-            "for M4A, WebM or video, install the extra deepspeech-tf[media], or convert it to WAV"
-        )
-        raise AudioError(name, "is in no format that libsndfile reads", cure) from None
+    # Imported late, since FFmpeg's libraries are slow to load and most corpora never need them.
+    from deepspeech_tf.data.audio.media import open_media
+
     if recording := open_media(name, file, cleanup):
         return recording
     raise AudioError(name, "is damaged or in no known audio format", "convert it to WAV or FLAC")

@@ -1,7 +1,7 @@
 import io
 
+import av
 import numpy as np
-import pytest
 import soundfile
 
 from tests.data.corpora import RATE, noise
@@ -22,11 +22,14 @@ def encoded(samples=SAMPLES, rate=RATE, format="WAV", subtype=None):
     return file.getvalue()
 
 
-def encoded_by_ffmpeg(samples, container, codec, rate=48000, options=None, codec_options=None):
-    av = pytest.importorskip("av")
+def encoded_by_ffmpeg(
+    samples, container, codec, rate=48000, options=None, codec_options=None, title=None
+):
     file = io.BytesIO()
     with av.open(file, "w", format=container, options=options) as output:
         stream = output.add_stream(codec, rate=rate, layout="mono", options=codec_options)
+        if title:
+            output.metadata["title"] = stream.metadata["title"] = title
         frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
         frame.rate, frame.pts = rate, 0
         output.mux([*stream.encode(frame), *stream.encode(None)])

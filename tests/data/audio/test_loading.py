@@ -4,9 +4,9 @@ import os
 import random
 import socket
 import struct
-import sys
 import tracemalloc
 
+import av
 import numpy as np
 import pytest
 
@@ -196,15 +196,17 @@ def test_a_pipe_or_a_folder_is_refused_without_waiting(tmp_path):
             load_audio(path, RATE)
 
 
-def test_without_pyav_the_error_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "deepspeech_tf.data.audio.media", None)
-    with pytest.raises(AudioError, match=r"deepspeech-tf\[media\]"):
-        load_audio(b"\0\0\0\x18ftypM4A " + bytes(100), RATE)
+@pytest.mark.parametrize("container", ["mp4", "matroska"])
+@pytest.mark.parametrize("title", [b"Cafe!", b"Caf\xe9\xff"])
+def test_media_is_read_whatever_the_encoding_of_its_tags(container, title):
+    content = encoded_by_ffmpeg(SAMPLES, container, "alac", RATE, title="Cafe!")
+    assert b"Cafe!" in content
+    found = load_audio(content.replace(b"Cafe!", title), RATE)
+    np.testing.assert_allclose(found, SAMPLES, atol=1e-4)
 
 
 @pytest.mark.parametrize("has_sound", [True, False])
 def test_a_video_gives_its_sound(has_sound):
-    av = pytest.importorskip("av")
     file = io.BytesIO()
     with av.open(file, "w", format="matroska") as output:
         video = output.add_stream("mpeg4", rate=1, width=16, height=16)
