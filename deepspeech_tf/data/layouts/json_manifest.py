@@ -16,6 +16,7 @@ from deepspeech_tf.data.layouts.column_mapping import (
 from deepspeech_tf.data.layouts.compressed import is_compressed
 from deepspeech_tf.data.layouts.json_values import JsonStream, decode_value
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, is_remark
+from deepspeech_tf.data.layouts.time_columns import names_a_time
 from deepspeech_tf.text.lines import read_lines
 
 _Entry = tuple[int, dict[str, str] | RowFault]
@@ -120,7 +121,7 @@ def _fields(value: Any, config: ReadingConfig) -> dict[str, str] | RowFault:
         return value
     if not isinstance(value, dict):
         return RowFault("the entry is not a JSON object", "write it as one, or remove it")
-    fields = {column_name(key): item for key, item in value.items() if isinstance(item, str)}
+    fields = _cells(value)
     if len(fields) == len(value):
         return fields
     items = {column_name(key): item for key, item in value.items() if item is not None}
@@ -131,10 +132,20 @@ def _fields(value: Any, config: ReadingConfig) -> dict[str, str] | RowFault:
         fields["channel"] = str(channels[0])
     nested = [name for name, item in items.items() if isinstance(item, dict)]
     for name in audio_columns(nested, config) if not audio_columns([*fields], config) else []:
-        inner = {key: item for key, item in items[name].items() if isinstance(item, str)}
+        inner = _cells(items[name])
         fields[name] = next(filter(None, map(inner.get, _PATH_KEYS)), "")
         fields |= {column: inner[key] for key, column in _SAMPLE_KEYS.items() if key in inner}
     return fields
+
+
+def _cells(entry: dict[str, Any]) -> dict[str, str]:
+    """The scalars by column name. NaN is a missing value from pandas, but as a time it may also
+    be a failed computation, so there it is kept for the row to be rejected."""
+    return {
+        column_name(key): str(item)
+        for key, item in entry.items()
+        if isinstance(item, str) or (isinstance(item, float) and names_a_time(column_name(key)))
+    }
 
 
 def _lines(file: str, encoding: str | None) -> Iterator[tuple[int, Any]]:

@@ -11,10 +11,8 @@ from deepspeech_tf.text.lines import MAX_LINE_LENGTH
 
 MAX_NESTING = 100
 
-# NaN is how pandas writes a missing value.
-_DECODER = json.JSONDecoder(
-    parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
-)
+# Only NaN and Infinity become floats.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 _SPACE = re.compile(r"\s*")
 
 

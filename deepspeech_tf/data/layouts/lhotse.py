@@ -90,21 +90,20 @@ class _Reader:
         text = supervision.get("text")
         if not isinstance(text, str) and self._needs_text:
             raise RowFault("the entry has no text", "add it, or remove the entry", "missing_text")
-        start, duration = (
-            float(supervision["start"]),
-            parse_seconds(supervision["duration"], "duration"),
-        )
+        start = float(supervision["start"])  # From the cut's start, so it may be negative.
+        offset = parse_seconds(str(round(float(cut.get("start", 0)) + start, 8)), "start")
+        duration = parse_seconds(str(supervision["duration"]), "duration")
+        end = parse_seconds(str(cut.get("duration", start + duration)), "duration")
         # Windows that share a supervision each list it, and its text is that of its whole length.
-        if start < 0 or start + duration > float(cut.get("duration", "inf")) + 1e-3:
+        if start < 0 or start + duration > end + 1e-3:
             if (key := (supervision["recording_id"], supervision["id"])) in self._overhanging:
                 return None
             self._overhanging.add(key)
-        offset = parse_seconds(str(round(float(cut.get("start", 0)) + start, 8)), "start")
         named = supervision.get("channel") or cut.get("channel") or "0"
         audio, channel = self._source(
             cut["recording"], named if isinstance(named, list) else [named]
         )
-        speaker = sys.intern(supervision.get("speaker") or "")
+        speaker = sys.intern(name if isinstance(name := supervision.get("speaker"), str) else "")
         return Utterance(
             audio,
             text if isinstance(text, str) else "",

@@ -51,7 +51,7 @@ def parse_seconds(text: str, what: str) -> float:
         seconds = math.nan
     if not 0 <= seconds < math.inf:
         reason = f"the {what} {text[:40]!r} is not a time"
-        raise RowFault(reason, "give seconds, as in 12.5", "bad_span")
+        raise RowFault(reason, "give seconds, as in 12.5, or no value if it has none", "bad_span")
     return seconds
 
 

@@ -29,6 +29,10 @@ _SECONDS_OF_PADDING = 2.0
 _UNCLEAR_PAIRS = (("from", "to"), ("in", "out"), ("t0", "t1"), ("t1", "t2"))
 
 
+def names_a_time(name: str) -> re.Match[str] | None:
+    return _NAME.fullmatch(re.sub(r"[\W_]", "", name))
+
+
 class _Column(NamedTuple):
     name: str
     unit: str | None
@@ -45,7 +49,7 @@ class TimeColumns:
         self._are_cut: bool | None = None
         roles: dict[str, _Column] = {}
         for name in names:
-            if found := _NAME.fullmatch(re.sub(r"[\W_]", "", name)):
+            if found := names_a_time(name):
                 role, *named = (key for key, value in found.groupdict().items() if value)
                 roles.setdefault(role, _Column(name, named[0] if named else unit))
         self._start, self._end = roles.get("start"), roles.get("end")
