@@ -8,7 +8,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -171,25 +171,3 @@ def write_csv(path: str | Path, header: Iterable[str], rows: Iterable[Iterable[A
 def without_formula_guards(cell: str) -> str:
     """A cell of `write_csv` as it was given."""
     return re.sub(r"""(?:^|(?<=[;\t\r\n]))'(?=[\s"]*[=+@-])""", "", cell)
-
-
-def require_safe_outputs(
-    flags: Mapping[str, Any], outputs: Iterable[str], inputs: Iterable[str]
-) -> None:
-    """Refuse, before hours of work, an output that is bound to fail or to overwrite another file.
-
-    `outputs` and `inputs` are keys of `flags`. An input may hold a tuple of paths.
-    """
-    taken: dict[str, str] = {}
-    for flag in inputs:
-        paths = flags[flag] if isinstance(flags[flag], tuple) else [flags[flag]]
-        taken |= {os.path.realpath(path): flag for path in paths if path}
-    for flag in filter(flags.get, outputs):
-        path, real = flags[flag], os.path.realpath(flags[flag])
-        if os.path.isdir(real):
-            raise UserError(f"--{flag}={path} is a folder: name a file.")
-        if (other := taken.setdefault(real, flag)) != flag:
-            raise UserError(f"--{flag}={path} would overwrite --{other}: choose another name.")
-        folder = next(filter(os.path.exists, Path(real).parents))
-        if not os.path.exists(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise UserError(f"--{flag}={path} cannot be made in {folder}: choose another place.")

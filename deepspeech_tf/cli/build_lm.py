@@ -2,7 +2,6 @@
 
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.config.decoding import BuildLmConfig
-from deepspeech_tf.config.model import TextConfig
 
 
 def _build_lm(config: BuildLmConfig) -> None:
@@ -14,7 +13,7 @@ def _build_lm(config: BuildLmConfig) -> None:
         spec = read_best(config.checkpoint_dir).spec
         build_lm(config, spec.text, spec.alphabet)
     else:
-        build_lm(config, TextConfig())
+        build_lm(config)
 
 
 COMMAND = Command("build_lm", __doc__, BuildLmConfig, _build_lm)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from deepspeech_tf.config.encoder_flags import EncoderFlags
 from deepspeech_tf.config.model import SpellingConfig
-from deepspeech_tf.config.settings import Settings, setting
+from deepspeech_tf.config.settings import Settings, setting, settings_of
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.outputs import Output, require_safe_outputs
 
 MAX_CLIP_SECONDS = 3600.0
 
@@ -41,7 +42,16 @@ class ReadingConfig(Settings):
         """If not, a recording with no transcript is a row with no words, and not a rejection."""
         return True
 
+    @property
+    def outputs(self) -> list[Output]:
+        """Every file that the command writes."""
+        flags = [each.name for each in settings_of(type(self)) if each.rule.is_output]
+        return [Output(flag, path) for flag in flags if (path := getattr(self, flag))]
+
     def _check(self) -> None:
+        paths = [each for each in settings_of(type(self)) if each.rule.is_path]
+        inputs = {each.name: getattr(self, each.name) for each in paths if not each.rule.is_output}
+        require_safe_outputs(self.outputs, inputs)
         try:
             io.TextIOWrapper(io.BytesIO(), self.text_encoding or "utf-8")
         except (LookupError, ValueError):
@@ -49,6 +59,18 @@ class ReadingConfig(Settings):
                 f"--text_encoding={self.text_encoding} is not an encoding: give one that Python "
                 "knows, such as cp1252, latin-1 or shift_jis."
             ) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranscriptConfig(ReadingConfig):
+    """Reading corpora."""
+
+    placeholders: tuple[str, ...] = setting(
+        ("[*]", "{*}", "<*>", "((*))", "xxx", "xxxx", "???"),
+        "What stands for speech that was not written down, with * for any text. A row that holds "
+        "one is left out. One in [ ], { } or < >, or with no letter, counts only if the row has "
+        "no other words.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +101,7 @@ class ScreeningConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CorpusConfig(SpellingConfig, ScreeningConfig, ReadingConfig):
+class CorpusConfig(SpellingConfig, ScreeningConfig, TranscriptConfig):
     """All that decides which rows are trained on, beside the encoder."""
 
 
@@ -91,6 +113,6 @@ class CheckConfig(CorpusConfig, EncoderFlags):
         (), "Corpora to check: manifests or folders.", required=True, is_path=True
     )
     output_file: str | None = setting(
-        None, "Write the kept rows here, as a manifest that every command reads.", is_path=True
+        None, "Write the kept rows here, as a manifest that every command reads.", is_output=True
     )
-    report_file: str | None = setting(None, "Write the whole report here as JSON.", is_path=True)
+    report_file: str | None = setting(None, "Write the whole report here as JSON.", is_output=True)

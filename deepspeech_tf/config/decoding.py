@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from typing import Self
 
-from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.config.corpus import TranscriptConfig
 from deepspeech_tf.config.settings import Needs, Settings, given_settings, setting
 from deepspeech_tf.errors import UserError
 
@@ -92,7 +92,7 @@ class DecoderConfig(SearchConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BuildLmConfig(ReadingConfig):
+class BuildLmConfig(TranscriptConfig):
     """Building a language model."""
 
     files: tuple[str, ...] = setting(
@@ -101,7 +101,7 @@ class BuildLmConfig(ReadingConfig):
         required=True,
         is_path=True,
     )
-    lm_path: str = setting("", "The ARPA file to write.", required=True, is_path=True)
+    lm_path: str = setting("", "The ARPA file to write.", required=True, is_output=True)
     checkpoint_dir: str | None = setting(
         None,
         "The acoustic model whose normaliser the text goes through. Without it, the default one.",

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.config.corpus import TranscriptConfig
 from deepspeech_tf.config.decoding import DecoderConfig, SearchConfig
 from deepspeech_tf.config.pretrained import EncoderCacheConfig
 from deepspeech_tf.config.settings import setting
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import require_safe_outputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +22,7 @@ class ScoringConfig(EncoderCacheConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateConfig(ScoringConfig, DecoderConfig, ReadingConfig):
+class EvaluateConfig(ScoringConfig, DecoderConfig, TranscriptConfig):
     """Evaluation."""
 
     checkpoint_dir: str = setting(
@@ -41,12 +40,12 @@ class EvaluateConfig(ScoringConfig, DecoderConfig, ReadingConfig):
     test_files: tuple[str, ...] = setting(
         (), "Corpora to score, as one set.", required=True, is_path=True
     )
-    report_file: str | None = setting(None, "Write every figure here, as JSON.", is_path=True)
+    report_file: str | None = setting(None, "Write every figure here, as JSON.", is_output=True)
     test_output_file: str | None = setting(
-        None, "Write each utterance's reference and hypothesis here, as CSV.", is_path=True
+        None, "Write each utterance's reference and hypothesis here, as CSV.", is_output=True
     )
     html_file: str | None = setting(
-        None, "Write a page with the figures and the worst utterances' audio here.", is_path=True
+        None, "Write a page with the figures and the worst utterances' audio here.", is_output=True
     )
     compare_with: str | None = setting(
         None,
@@ -63,12 +62,10 @@ class EvaluateConfig(ScoringConfig, DecoderConfig, ReadingConfig):
             raise UserError("--checkpoint_dir is required, or --export_dir to score an export.")
         if self.checkpoint_dir and self.export_dir:
             raise UserError("--checkpoint_dir and --export_dir each name a model: give only one.")
-        outputs = ("report_file", "test_output_file", "html_file")
-        require_safe_outputs(vars(self), outputs, ["test_files", "lm_path", "compare_with"])
 
 
 @dataclass(frozen=True, kw_only=True)
-class TuneLmConfig(ScoringConfig, SearchConfig, ReadingConfig):
+class TuneLmConfig(ScoringConfig, SearchConfig, TranscriptConfig):
     """Tuning."""
 
     dev_files: tuple[str, ...] = setting(
@@ -79,7 +76,7 @@ class TuneLmConfig(ScoringConfig, SearchConfig, ReadingConfig):
     )
     lm_path: str = setting("", "KenLM language model, ARPA or binary.", required=True, is_path=True)
     output_file: str | None = setting(
-        None, "Write the decoder flags here, for --flagfile. They are printed too.", is_path=True
+        None, "Write the decoder flags here, for --flagfile. They are printed too.", is_output=True
     )
     tune_for: str = setting(
         "auto",
@@ -91,6 +88,5 @@ class TuneLmConfig(ScoringConfig, SearchConfig, ReadingConfig):
     )
 
     def _check(self) -> None:
-        require_safe_outputs(vars(self), ["output_file"], ["dev_files", "lm_path"])
         if any(len(text.splitlines()) > 1 for text in (self.lm_path, *self.hot_words)):
             raise UserError("--lm_path or --hot_words holds a line break: a flagfile cannot.")

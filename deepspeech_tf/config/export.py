@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.config.corpus import TranscriptConfig
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.pretrained import PretrainedSource
 from deepspeech_tf.config.settings import Needs, setting
@@ -10,7 +10,7 @@ from deepspeech_tf.errors import UserError
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportConfig(PretrainedSource, DecoderConfig, ReadingConfig):
+class ExportConfig(PretrainedSource, DecoderConfig, TranscriptConfig):
     """Export."""
 
     checkpoint_dir: str = setting(

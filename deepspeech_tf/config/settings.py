@@ -40,6 +40,8 @@ class Rule:
     below: float | None = None
     required: bool = False
     is_path: bool = False
+    is_output: bool = False
+    """A path at which the command writes one file."""
     needs: Needs | None = None
     replaces: str | None = None
     """Another way to give the same setting: the later of the two flags wins."""
@@ -65,6 +67,7 @@ class Rule:
 
 def setting(default: Any, help: str, **rule: Any) -> Any:
     """Declare a field. Its type is bool, int, float or str, a tuple of one, or one `| None`."""
+    rule.setdefault("is_path", rule.get("is_output", False))
     return dataclasses.field(default=default, metadata={"rule": Rule(help, **rule)})
 
 
@@ -144,6 +147,7 @@ class Settings:
                 vars(group)["_check"](self)
 
 
+@functools.cache
 def settings_of(config_type: type[Settings]) -> tuple[Setting, ...]:
     """Every setting of a config, grouped in the order of its base classes."""
     hints = typing.get_type_hints(config_type)

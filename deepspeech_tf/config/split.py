@@ -1,14 +1,19 @@
 """Settings for dividing a corpus into train, dev and test sets."""
 
+import os
 from dataclasses import dataclass
 
-from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.config.corpus import TranscriptConfig
 from deepspeech_tf.config.settings import setting
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.outputs import Output
+
+SETS = ("train", "dev", "test", "unused")
+REPORT_FILE = "split_report.json"
 
 
 @dataclass(frozen=True, kw_only=True)
-class SplitConfig(ReadingConfig):
+class SplitConfig(TranscriptConfig):
     """Splitting."""
 
     files: tuple[str, ...] = setting(
@@ -23,6 +28,11 @@ class SplitConfig(ReadingConfig):
         None, "Keep a random subset of the training set, of at most so many hours.", above=0
     )
     random_seed: int = setting(1, "Seed of the division.", at_least=0, below=2**31)
+
+    @property
+    def outputs(self) -> list[Output]:
+        names = [*(f"{name}.jsonl" for name in SETS), REPORT_FILE]
+        return [Output("output_dir", os.path.join(self.output_dir, name)) for name in names]
 
     def _check(self) -> None:
         if self.dev_share + self.test_share >= 1:

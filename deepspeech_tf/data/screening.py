@@ -1,34 +1,25 @@
 """Deciding which rows of a corpus can be used, before any model sees them."""
 
 import dataclasses
-import logging
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from deepspeech_tf.config.corpus import CorpusConfig, ReadingConfig, ScreeningConfig
+from deepspeech_tf.config.corpus import CorpusConfig, TranscriptConfig
 from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.audio import AudioError, AudioTooLong
-from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.duration_cache import DurationCache
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.measuring import Clip, measure_all
-from deepspeech_tf.data.utterance import Rejection, Utterance
-from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import write_csv
+from deepspeech_tf.data.transcripts import Corpora, unless_placeholder
+from deepspeech_tf.data.utterance import LeftOut, Rejection, Utterance
 from deepspeech_tf.progress import Progress
-from deepspeech_tf.startup import collector_paused
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.normalizer import normalize
-from deepspeech_tf.text.spelling import Spelling, choose_spelling
+from deepspeech_tf.text.spelling import Spelling
 from deepspeech_tf.text.subwords import Subwords, subwords_of
 from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
-
-log = logging.getLogger(__name__)
-
-_ROWS_LOGGED = 10
 
 Observer = Callable[[int, Utterance, Clip, str], None]
 """Told of each kept row that was decoded: its corpus's index, it, its clip and its written text."""
@@ -40,6 +31,7 @@ class Corpus:
 
     utterances: list[Utterance]
     rejected: list[Rejection]
+    left_out: list[LeftOut]
     alphabet: Alphabet
     too_long_seconds: float = 0.0
     """The audio in the rows that were rejected for their length."""
@@ -47,15 +39,15 @@ class Corpus:
 
     @property
     def rows_read(self) -> int:
-        return len(self.utterances) + len(self.rejected)
+        return len(self.utterances) + len(self.rejected) + len(self.left_out)
 
 
 def screen_for_training(
-    paths: Sequence[str | Path],
+    corpora: Corpora,
     config: CorpusConfig,
     encoder: EncoderConfig,
+    spelling: Spelling,
     cache_dir: str | Path | None = None,
-    spelling: Spelling | None = None,
     *,
     write_cache: bool = True,
     observe: Observer | None = None,
@@ -63,10 +55,9 @@ def screen_for_training(
 ) -> Corpus:
     """Keep the rows that a model can learn from.
 
-    The spelling is the config's unless given. If it has no alphabet, the kept rows give one.
-    Subwords are learnt from those rows, unless an `earlier` model's can spell them.
+    If the spelling has no alphabet, the kept rows give one. Subwords are learnt from those rows,
+    unless an `earlier` model's can spell them.
     """
-    spelling = spelling or choose_spelling(config)
     alphabet = spelling.alphabet
 
     def require(row: Utterance) -> None:
@@ -75,7 +66,7 @@ def screen_for_training(
             _require_frames(row, encoder, alphabet)
 
     screen = _Screen(spelling.text, require, observe)
-    corpus = screen.run(paths, config, cache_dir, write_cache, alphabet)
+    corpus = screen.run(corpora, config, cache_dir, write_cache, alphabet)
     if not (config.subwords and corpus.utterances):
         return corpus
     texts = [row.text for row in corpus.utterances]
@@ -96,8 +87,8 @@ def _with_subwords(corpus: Corpus, encoder: EncoderConfig, subwords: Tokenizer) 
 
 
 def screen_for_scoring(
-    paths: Sequence[str | Path],
-    reading: ReadingConfig,
+    corpora: Corpora,
+    config: TranscriptConfig,
     text: TextConfig | None,
     cache_dir: str | Path | None = None,
     *,
@@ -108,7 +99,7 @@ def screen_for_scoring(
 
     With no `text` settings, transcripts stay as they are written.
     """
-    return _Screen(text, lambda _: None, observe).run(paths, reading, cache_dir, write_cache, None)
+    return _Screen(text, lambda _: None, observe).run(corpora, config, cache_dir, write_cache, None)
 
 
 def _require_trainable(row: Utterance, max_duration: float, alphabet: Alphabet | None) -> None:
@@ -153,25 +144,26 @@ class _Screen:
 
     def run(
         self,
-        paths: Sequence[str | Path],
-        reading: ReadingConfig,
+        corpora: Corpora,
+        config: TranscriptConfig,
         cache_dir: str | Path | None,
         write_cache: bool,
         alphabet: Alphabet | None,
     ) -> Corpus:
-        # A fault in the last manifest is reported before the first one's audio is decoded.
-        with collector_paused():
-            corpora = [list(read_corpus([path], reading)) for path in paths]
-        with Progress("Checking audio", sum(map(len, corpora)), "clip") as progress:
-            for number, (path, rows) in enumerate(zip(paths, corpora, strict=True)):
+        text = self._text or TextConfig()
+        with Progress("Checking audio", sum(len(rows) for _, rows in corpora), "clip") as progress:
+            for number, (path, rows) in enumerate(corpora):
+                rows[:] = (unless_placeholder(row, config, text) for row in rows)
                 cache = None
                 if cache_dir is not None:
-                    cache = DurationCache(cache_dir, str(path), writes=write_cache)
+                    cache = DurationCache(cache_dir, path, writes=write_cache)
                 self._settle_all(number, rows, cache, progress)
-        kept = [row for rows in corpora for row in rows if isinstance(row, Utterance)]
-        rejected = [row for rows in corpora for row in rows if isinstance(row, Rejection)]
+        kept, rejected, left_out = (
+            list[Any](row for _, rows in corpora for row in rows if type(row) is kind)
+            for kind in (Utterance, Rejection, LeftOut)
+        )
         alphabet = alphabet or Alphabet.from_texts(row.text for row in kept)
-        return Corpus(kept, rejected, alphabet, self._too_long_seconds)
+        return Corpus(kept, rejected, left_out, alphabet, self._too_long_seconds)
 
     def _settle_all(
         self, number: int, rows: list[Any], cache: DurationCache | None, progress: Progress
@@ -217,45 +209,3 @@ class _Screen:
         self._too_long_seconds += error.seconds if isinstance(error, AudioTooLong) else 0.0
         fault = RowFault(f"the audio {error.reason}", error.cure, error.kind)
         return fault.at(row.file, row.line, row.audio)
-
-
-def refusal_to_train(corpus: Corpus, config: ScreeningConfig) -> str | None:
-    """Why training would not start on this corpus, if it would not."""
-    if not corpus.utterances:
-        return f"None of the {corpus.rows_read:,} rows can be trained on: correct them."
-    share = len(corpus.rejected) / corpus.rows_read
-    if share <= config.max_rejected_share:
-        return None
-    return (
-        f"{len(corpus.rejected):,} of {corpus.rows_read:,} rows ({share:.1%}) are rejected, and "
-        f"training allows {100 * config.max_rejected_share:g}%: correct them, or go on without "
-        "them with --max_rejected_share=1."
-    )
-
-
-def describe_dropped_hours(corpus: Corpus, config: ScreeningConfig) -> str | None:
-    count = sum(row.kind == "too_long" for row in corpus.rejected)
-    if not count:
-        return None
-    seconds = corpus.too_long_seconds
-    return (
-        f"--max_duration={config.max_duration:g} drops {seconds / 3600:.2f} hours "
-        f"({seconds:,.0f} s) in {count:,} of the rows."
-    )
-
-
-def report_skipped_rows(corpus: Corpus, config: ScreeningConfig, list_file: Path | None) -> None:
-    """Log the rejected rows and list them as CSV. Raises UserError if training should not start."""
-    for row in corpus.rejected[:_ROWS_LOGGED]:
-        log.warning("%s", row)
-    if list_file is not None and (corpus.rejected or list_file.exists()):
-        names = [field.name for field in dataclasses.fields(Rejection)]
-        write_csv(list_file, names, map(operator.attrgetter(*names), corpus.rejected))
-    if corpus.rejected:
-        where = f"{list_file} lists" if list_file else "`deepspeech-tf check` lists"
-        count = f"{len(corpus.rejected):,} of {corpus.rows_read:,}"
-        log.warning("Rejected %s rows; %s them all.", count, where)
-    if dropped := describe_dropped_hours(corpus, config):
-        log.warning("%s", dropped)
-    if refusal := refusal_to_train(corpus, config):
-        raise UserError(refusal)

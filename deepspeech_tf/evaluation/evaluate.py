@@ -13,10 +13,16 @@ from deepspeech_tf.files import write_json, write_text
 
 def evaluate(config: EvaluateConfig) -> Evaluation:
     """Transcribe `config.test_files` with the model, and write the reports asked for."""
+    return evaluate_set(config, "test")
+
+
+def evaluate_set(config: EvaluateConfig, wanted: str) -> Evaluation:
+    """Of a manifest that holds several sets, the `wanted` one is scored."""
     model: AcousticModel = NewestExport(config) if config.export_dir else BestCheckpoint(config)
     spec, config = model.spec, config.over(model.decoder)
     decoder = Decoder(spec.alphabet, spec.model.frame_seconds, config, spec.text)
-    utterances, skipped = read_scoring_set(config.test_files, config, spec.text)
+    corpus = read_scoring_set(config.test_files, config, spec.text, wanted)
+    utterances, skipped = corpus.utterances, len(corpus.rejected)
     others = {}
     if config.compare_with:
         others = read_other_run(config.compare_with, utterances, spec.text)

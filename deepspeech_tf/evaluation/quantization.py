@@ -5,11 +5,11 @@ import logging
 import tempfile
 from pathlib import Path
 
-from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.config.corpus import TranscriptConfig
 from deepspeech_tf.config.evaluation import EvaluateConfig
 from deepspeech_tf.config.export import ExportConfig
 from deepspeech_tf.config.settings import part
-from deepspeech_tf.evaluation.evaluate import evaluate
+from deepspeech_tf.evaluation.evaluate import evaluate_set
 from deepspeech_tf.evaluation.scoring_set import read_scoring_set
 from deepspeech_tf.exporting.export import publish_version, read_source
 
@@ -20,16 +20,16 @@ _NOTABLE_POINTS = 1.0
 
 def export_and_measure(config: ExportConfig) -> Path:
     """The same weights are exported unrounded too, for as long as it takes to score them."""
-    source, reading = read_source(config), part(ReadingConfig, config)
-    read_scoring_set(config.dev_files, reading, source.spec.text)  # A bad corpus stops it early.
+    source, reading = read_source(config), part(TranscriptConfig, config)
+    read_scoring_set(config.dev_files, reading, source.spec.text, "dev")  # Fail early.
     version = publish_version(source, config)
     scoring = {"test_files": config.dev_files, **vars(reading)}
-    rounded = evaluate(EvaluateConfig(export_dir=str(version), **scoring))
+    rounded = evaluate_set(EvaluateConfig(export_dir=str(version), **scoring), "dev")
     with tempfile.TemporaryDirectory() as folder:
         log.info("Exporting with float weights as well, to compare.")
         unrounded = dataclasses.replace(config, export_dir=folder, quantize=None)
         size = _megabytes(publish_version(source, unrounded))
-        exact = evaluate(EvaluateConfig(export_dir=folder, **scoring))
+        exact = evaluate_set(EvaluateConfig(export_dir=folder, **scoring), "dev")
     log.info("Size: %.1f MB as int8, and %.1f MB as float.", _megabytes(version), size)
     for name, after, before in (("WER", rounded.wer, exact.wer), ("CER", rounded.cer, exact.cer)):
         points = 100 * (after - before)

@@ -29,7 +29,7 @@ def tune_lm(config: TuneLmConfig) -> str:
         Decoder(spec.alphabet, spec.model.frame_seconds, settings, spec.text)
         for settings in (DecoderConfig(), part(DecoderConfig, config))
     )
-    utterances, _ = read_scoring_set(config.dev_files, config, spec.text)
+    utterances = read_scoring_set(config.dev_files, config, spec.text, "dev").utterances
     utterances = _sample(utterances, 60 * config.max_dev_minutes)
     scored = listen(checkpoint, utterances)
     heard = [(utterances[index], log_probs) for index, log_probs, _ in scored]

@@ -12,6 +12,7 @@ from typing import IO
 import chardet
 
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.outputs import note_read
 
 MAX_LINE_LENGTH = 1_000_000
 
@@ -39,6 +40,7 @@ def open_regular_file(path: str | Path) -> io.FileIO:
         raise OSError("Not a possible file name") from error
     if not is_regular:
         raise OSError("Not a regular file")
+    note_read(path)
     return io.FileIO(path)
 
 

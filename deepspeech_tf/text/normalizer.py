@@ -56,6 +56,12 @@ def removed_from(text: str, config: TextConfig) -> tuple[list[str], list[str]]:
     return found, marks
 
 
+def without_tags(text: str, config: TextConfig) -> str:
+    """`text` as it is just before its punctuation goes."""
+    tags = _tag_pattern(config.transcript_tags, config.kept_punctuation)
+    return tags.sub(" ", _respelt(text, config))
+
+
 def cased(text: str, config: TextConfig) -> str:
     """`text` composed, without invisible marks, and in the model's case."""
     text = unicodedata.normalize("NFC", text.translate(_WITHOUT_INVISIBLES))

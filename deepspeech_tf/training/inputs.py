@@ -16,6 +16,8 @@ from deepspeech_tf.config.spectral_encoder import HALF_RATE_STRIDES, SpectralEnc
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.data import screening
 from deepspeech_tf.data.duration_cache import DurationCache
+from deepspeech_tf.data.rejections import log_skipped_rows, report_skipped_rows
+from deepspeech_tf.data.transcripts import read_rows, transcripts
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.loading.augmentation import Augmenter
@@ -61,8 +63,9 @@ def read_inputs(
         require_grain()
     folder = Path(config.checkpoint_dir)
     cache = folder / run_folder.CACHE_FOLDER
+    corpora = read_rows(config.train_files, config, "train")
     spelling = choose_spelling(
-        config, saved.text if saved else None, source.text if source else None
+        config, transcripts(corpora), saved.text if saved else None, source.text if source else None
     )
     text, lexicon = spelling.text, None
     if config.has_phoneme_head and config.lexicon_path:
@@ -74,16 +77,16 @@ def read_inputs(
         noise = NoiseFolder(config.noise_dir, encoder.audio_sample_rate, lengths)
     dev = _read_dev(config, text, cache, is_chief)
     corpus = screening.screen_for_training(
-        config.train_files,
+        corpora,
         config,
         encoder,
-        cache,
         spelling,
+        cache,
         write_cache=is_chief,
         earlier=earlier.alphabet if earlier else None,
     )
     rejected_file = folder / run_folder.REJECTED_FILE if is_chief else None
-    screening.report_skipped_rows(corpus, config, rejected_file)
+    report_skipped_rows(corpus, config, rejected_file)
     hours = sum(row.duration or 0 for row in corpus.utterances) / 3600
     log.info("Training on %s utterances, %.2f hours.", f"{len(corpus.utterances):,}", hours)
     if corpus.subwords:
@@ -151,11 +154,9 @@ def _read_dev(
 ) -> screening.Corpus | None:
     if not config.dev_files:
         return None
-    dev = screening.screen_for_scoring(config.dev_files, config, text, cache, write_cache=is_chief)
-    for row in dev.rejected[:_ROWS_NAMED]:
-        log.warning("%s", row)
-    if dev.rejected:
-        log.warning("%d of the %d dev rows are left out.", len(dev.rejected), dev.rows_read)
+    corpora = read_rows(config.dev_files, config, "dev")
+    dev = screening.screen_for_scoring(corpora, config, text, cache, write_cache=is_chief)
+    log_skipped_rows(dev, "dev")
     if not any(row.text for row in dev.utterances):
         raise UserError("--dev_files has no readable row with words: correct it, or drop the flag.")
     return dev

@@ -123,7 +123,9 @@ def test_each_kind_of_run_resumes_with_its_pinned_losses(variant, caplog):
 
 
 @pytest.mark.parametrize("name", ["float", "int8"])
-@pytest.mark.parametrize("archive", sorted(path.name for path in RELEASED.glob("format-?-onnx.zip")))
+@pytest.mark.parametrize(
+    "archive", sorted(path.name for path in RELEASED.glob("format-?-onnx.zip"))
+)
 def test_its_onnx_export_gives_its_pinned_words_with_its_own_decoder(archive, name, tmp_path):
     zipfile.ZipFile(RELEASED / archive).extractall(tmp_path)
     clip, recognizer = tones.synthesize("bad cab"), Recognizer(tmp_path / name)

@@ -106,15 +106,15 @@ def corpus_of(folder, *texts):
 def test_what_the_normaliser_removed_is_counted_with_the_flag_that_keeps_it(
     tmp_path, check, capsys
 ):
-    path = corpus_of(tmp_path, "[noise] Col·legi!", "cel·la <unk> [NOISE]")
+    path = corpus_of(tmp_path, "[noise] Col-legi!", "cel-la <unk> [NOISE]")
     _, rows, report = check(path)
     assert [row["text"] for row in rows] == ["col legi", "cel la"]
     assert report["removed"] == {
         "tags": {"[noise]": 2, "<unk>": 1},
-        "punctuation": {"·": 2, "!": 1},
+        "punctuation": {"-": 2, "!": 1},
     }
-    assert "--kept_punctuation.\n  '·' 2" in capsys.readouterr().out
-    report = check(path, flags=["--kept_punctuation=·", "--transcript_tags=read"])[2]
+    assert "--kept_punctuation.\n  '-' 2" in capsys.readouterr().out
+    report = check(path, flags=["--kept_punctuation=-", "--transcript_tags=read"])[2]
     assert report["removed"] == {"tags": {}, "punctuation": {"[": 2, "]": 2, "!": 1}}
 
 
@@ -129,9 +129,9 @@ def test_turkish_capitals_foreign_digits_and_unseen_symbols_are_pointed_out(tmp_
         corpus_of(tmp_path / "a", "ışık ፲፱", "IŞIK"),
         corpus_of(tmp_path / "b", "kış", "kız"),
     )
-    found = warned_lines(check(train, test)[2])
+    found = warned_lines(check(train, test, flags=["--text_casing=lower"])[2])
     assert (found["turkish_casing"], found["digits"], found["unseen_symbols"]) == ([3], [2], [3])
-    assert "turkish_casing" not in warned_lines(check(train, flags=["--text_casing=turkish"])[2])
+    assert "turkish_casing" not in warned_lines(check(train)[2])
     english = corpus_of(tmp_path / "c", "I think it is in Diyarbakır", "it is " * 9)
     assert "turkish_casing" not in warned_lines(check(english)[2])
 
@@ -193,3 +193,25 @@ def test_it_runs_without_tensorflow_and_on_an_ascii_terminal(tmp_path):
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     assert "\\u4f60" in run.stdout
     assert "soundfile" in run.stderr and "tensorflow" not in run.stderr
+
+
+def test_it_says_what_spelling_the_text_implies(tmp_path, check, capsys):
+    _, rows, report = check(corpus_of(tmp_path, "IŞIK ılık", "Col·legi"))
+    assert [row["text"] for row in rows] == ["ışık ılık", "col·legi"]
+    assert (report["text_casing"], report["kept_punctuation"]) == ("turkish", "·")
+    said = capsys.readouterr().out
+    assert "as in Turkish" in said and "kept as letters: ·" in said
+
+
+def test_placeholders_are_left_out_and_are_no_fault(tmp_path, check, capsys):
+    path = corpus_of(tmp_path, "ab", "[Spanish]", "xxx", "((speaks Spanish))", "ab xxx ba")
+    status, rows, report = check(path)
+    assert (status, [row["text"] for row in rows]) == (0, ["ab"])
+    assert (report["read"], report["rejected"], report["can_train"]) == (5, [], True)
+    assert [(row["line"], row["kind"]) for row in report["left_out"]] == [
+        (line, "placeholder") for line in (3, 4, 5, 6)
+    ]
+    assert [*report["left_out"][0]] == ["file", "line", "audio", "kind", "reason", "cure"]
+    assert "5 read = 1 kept + 0 rejected + 4 left out" in capsys.readouterr().out
+    rows = check(path, flags=["--placeholders=ab"])[1]
+    assert [row["text"] for row in rows] == ["xxx", "speaks spanish"]

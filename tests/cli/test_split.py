@@ -129,12 +129,11 @@ def test_shared_sentences_and_unreadable_rows_are_reported(tmp_path, manifest, s
         (2, "--random_seed=1", "too few different clips for 3 sets"),
         (5, "--dev_share=0.9", "nothing to train on"),
         (5, "--train_hours=1e-9", "less than one clip"),
-        (5, "--files={}/train.jsonl", "would overwrite --files"),
     ],
 )
 def test_a_refusal_writes_nothing(tmp_path, manifest, capsys, count, flag, message):
     path, out = manifest([(number, None) for number in range(count)]), tmp_path / "out"
-    assert COMMAND.run([f"--files={path}", f"--output_dir={out}", flag.format(out)]) == 1
+    assert COMMAND.run([f"--files={path}", f"--output_dir={out}", flag]) == 1
     assert message in capsys.readouterr().err and not out.exists()
 
 
@@ -143,3 +142,53 @@ def test_it_runs_without_tensorflow(tmp_path, manifest):
     command = [sys.executable, "-X", "importtime", "-m", "deepspeech_tf.cli.split", *flags]
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "soundfile" in run.stderr and "tensorflow" not in run.stderr
+
+
+def rewritten(path, extra):
+    """The manifest, with the keys that `extra` gives for each row's number."""
+    rows = map(json.loads, path.read_text().splitlines())
+    return write_lines(path, [json.dumps(row | extra(n)) for n, row in enumerate(rows)])
+
+
+def numbers(rows):
+    return {int(row["text"].strip("Row !")) for row in rows}
+
+
+def test_sets_are_replaced_only_beside_their_report(tmp_path, manifest, split, capsys):
+    path = manifest([(number, None) for number in range(10)])
+    theirs = write_lines(tmp_path / "out/test.jsonl", ["my own"])
+    assert COMMAND.run([f"--files={path}", f"--output_dir={theirs.parent}"]) == 1
+    assert "was not written by split" in capsys.readouterr().err
+    assert [*theirs.parent.iterdir()] == [theirs] and theirs.read_text().strip() == "my own"
+    theirs.unlink()
+    assert split(path)[0] != split(path, "--random_seed=2")[0]
+
+
+def test_the_sets_of_a_split_column_are_kept(manifest, split):
+    names = ["train"] * 6 + ["validation", "Test", "test", "other"]
+    path = rewritten(manifest([(n, n) for n in range(10)]), lambda n: {"split": names[n]})
+    sets, report = split(path)
+    found = {name: numbers(rows) for name, rows in sets.items()}
+    assert found == {"train": {*range(6)}, "dev": {6}, "test": {7, 8}, "unused": {9}}
+    assert report["kept_apart"] == ["speaker", "recording"]
+    assert not any("split" in row for rows in sets.values() for row in rows)
+
+
+def test_a_set_that_the_column_lacks_is_taken_from_the_training_rows(manifest, split):
+    path = manifest([(n, n % 9) for n in range(10)])
+    sets, report = split(rewritten(path, lambda n: {"split": "test" if n > 7 else "train"}))
+    assert numbers(sets["test"]) == {8, 9} and len(sets["dev"]) == 1
+    assert numbers(sets["train"] + sets["dev"]) == {*range(8)}
+    assert report["kept_apart"] == ["recording"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_model_labelled_rows_and_placeholders_are_never_tested_on(manifest, split, seed):
+    rng = random.Random(seed)
+    path = manifest([(n // 2, rng.choice([None, 0, 1])) for n in range(60)])
+    extra = [{}] * 10 + [{"text": "[Music]"}] * 2 + [{"labelled_by": "model"}] * 48
+    sets, report = split(rewritten(path, extra.__getitem__), f"--random_seed={seed}")
+    scored = numbers(sets["dev"] + sets["test"])
+    assert sets["dev"] and sets["test"] and scored < {*range(10)} and len(scored) <= 4
+    assert sum("labelled_by" in row for row in sets["train"]) == 48
+    assert len(report["left_out"]) == 2

@@ -10,10 +10,10 @@ import pytest
 from deepspeech_tf.config.corpus import CheckConfig, ReadingConfig
 from deepspeech_tf.data.audio import load_audio
 from deepspeech_tf.data.corpus import read_corpus
-from deepspeech_tf.data.screening import screen_for_training
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
 from tests.data.corpora import LAYOUTS, RATE, noise, read, write
+from tests.support.screening import screen_for_training
 
 WORDS = ["null", "NaN", "007", "1.10", '"Yes', 'no"', "a,b", "c;d", "it's", "#", "é", "कि", "你好"]
 WORDS += ["\\n", "=1+1", "{", "[x]", "a\u2028b", "path", "text"]

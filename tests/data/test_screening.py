@@ -5,19 +5,18 @@ import random
 
 import pytest
 
-from deepspeech_tf.config.corpus import CheckConfig, ReadingConfig
+from deepspeech_tf.config.corpus import CheckConfig
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data import measuring
 from deepspeech_tf.data.audio import load_audio
-from deepspeech_tf.data.screening import (
+from deepspeech_tf.data.rejections import (
     report_skipped_rows,
-    screen_for_scoring,
-    screen_for_training,
 )
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.spelling import Spelling
 from tests.data.corpora import HEADER, RATE, mozilla, noise, write, write_clip, write_lines
+from tests.support.screening import screen_for_scoring, screen_for_training
 
 CONFIG = CheckConfig(files="unused")
 
@@ -63,7 +62,7 @@ def test_training_keeps_what_can_be_learnt_and_takes_its_alphabet_from_that(trou
 
 
 def test_scoring_keeps_every_row_with_readable_audio(troubled):
-    corpus = screen_for_scoring([troubled], ReadingConfig(), TextConfig())
+    corpus = screen_for_scoring([troubled], TextConfig())
     assert [row.text for row in corpus.utterances] == ["yes", "", "q" * 100, "zzz"]
     assert corpus.rows_read == 7
 
@@ -220,7 +219,7 @@ def test_skipped_rows_are_listed_as_text_even_when_training_is_refused(troubled,
 
 def test_rows_carry_the_hashes_of_their_audio_from_the_cache_too(troubled, tmp_path, decoded):
     def hashes():
-        corpus = screen_for_scoring([troubled], ReadingConfig(), None, tmp_path / "cache")
+        corpus = screen_for_scoring([troubled], None, tmp_path / "cache")
         return {row.audio: row.audio_hashes for row in corpus.utterances}
 
     first = hashes()

@@ -9,12 +9,12 @@ from deepspeech_tf import TrainConfig, UserError
 from deepspeech_tf.artifacts.encoder_choice import choose_encoder, reopen
 from deepspeech_tf.artifacts.frozen_weights import digests_of
 from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.data.screening import screen_for_scoring
 from deepspeech_tf.loading import frozen_pass
 from deepspeech_tf.loading.encoder_cache import EncoderCache
 from deepspeech_tf.loading.frozen_pass import FrozenPass
 from tests.support import tones
 from tests.support.pretrained import tiny_model
+from tests.support.screening import screen_for_scoring
 
 CONFIG = TrainConfig(train_files="a", checkpoint_dir="b", pretrained=tiny_model("whisper"))
 
@@ -33,7 +33,7 @@ class Rig:
         return [np.full((3, self.model.state_size), clip[99]) for clip in clips]
 
     def start(self):
-        self.rows = screen_for_scoring([self.corpus], CONFIG, TextConfig()).utterances
+        self.rows = screen_for_scoring([self.corpus], TextConfig()).utterances
         digests = digests_of(self.weights, sorted(self.weights))
         self.cache = EncoderCache(str(self.folder / "cache"), self.model, digests)
         return self.cache.fill(self.rows, self.weights)

@@ -1,4 +1,5 @@
 import string
+import unicodedata
 
 import pytest
 
@@ -13,14 +14,14 @@ LATIN, TURKISH = " " + string.ascii_lowercase, " abcçdefgğhıijklmnoöprsştu�
 
 @pytest.fixture
 def choose(tmp_path):
-    def run(alphabet=None, replacements=None, saved=None, source=None, **flags):
+    def run(alphabet=None, replacements=None, saved=None, source=None, texts=(), **flags):
         if alphabet:
             flags["alphabet_config_path"] = tmp_path / "alphabet.txt"
             flags["alphabet_config_path"].write_text("\n".join(alphabet), "utf-8")
         if replacements is not None:
             flags["replacements_path"] = tmp_path / "variants.txt"
             flags["replacements_path"].write_text(replacements, "utf-8")
-        return choose_spelling(CorpusConfig(**flags), saved, source).text
+        return choose_spelling(CorpusConfig(**flags), texts, saved, source).text
 
     return run
 
@@ -92,3 +93,43 @@ def test_a_source_hands_its_replacements_on_unless_others_are_given(choose):
     source = choose(replacements="n ng\nng ng")
     assert normalize("na nga", choose(source=source)) == "nga nga"
     assert choose(replacements="", source=source).replacements == ()
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("IŞIK İstanbul'da yandı.", "ışık istanbul'da yandı"),
+        ("Bakı İçərişəhər QIZ", "bakı içərişəhər qız"),
+        ("I think it is in Diyarbakır, isn't it?", "i think it is in diyarbakır isn't it"),
+        ("El col·legi, la cel·la.", "el col·legi la cel·la"),
+        ("Kanien'kéha:ka tsi niiá:we'", "kanien'kéha:ka tsi niiá:we"),
+        ("ó:nen ke:'tho iá:ken: hen", "ó:nen ke:'tho iá:ken: hen"),
+        ("བཀྲ་ཤིས་བདེ་ལེགས།", "བཀྲ་ཤིས་བདེ་ལེགས"),
+        ("She said: at 10:30, see a:b", "she said at 10 30 see a b"),
+        ("yes [noise:door] no", "yes no"),
+        ("a,b,c well-known x–y", "a b c well known x y"),
+        ("ሰላም፡ነው ሰላም:ነው", "ሰላም ነው ሰላም ነው"),
+        ("他说:约翰·史密斯", "他说 约翰 史密斯"),
+    ],
+)
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_a_new_run_learns_its_casing_and_marks_from_its_text(choose, written, expected, form):
+    text = choose(texts=[unicodedata.normalize(form, written)])
+    assert normalize(written, text) == expected
+    assert choose(texts=["other: Text"], saved=text) == text
+
+
+def test_flags_files_and_stored_runs_overrule_the_text(choose):
+    texts = ["IŞIK ılık a:b"]
+    assert choose(texts=texts, text_casing="lower").text_casing == "lower"
+    assert choose(texts=texts, replacements=': -> " "').kept_punctuation == ""
+    assert choose(texts=texts, alphabet=LATIN) == choose()
+    assert choose(texts=texts, saved=choose()) == choose()
+    assert choose(texts=texts, source=choose()) == choose(texts=texts) != choose()
+
+
+def test_a_run_that_was_given_marks_and_found_more_resumes_by_the_same_command(choose):
+    first = choose(texts=["a-b c:d"], kept_punctuation="-")
+    assert first.kept_punctuation == "-:"
+    assert choose(saved=first, kept_punctuation="-") == first
+    assert choose(saved=first, kept_punctuation="!") != first

@@ -1,11 +1,13 @@
 """Settings of the commands that place text in audio."""
 
+import os
 from dataclasses import dataclass
 
 from deepspeech_tf.config.corpus import MAX_CLIP_SECONDS, ReadingConfig
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.inference import ExportedModelConfig
 from deepspeech_tf.config.settings import setting
+from deepspeech_tf.outputs import Output
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +18,7 @@ class AlignConfig(ExportedModelConfig, ReadingConfig):
         (), "Corpora whose transcripts to align with their audio.", required=True, is_path=True
     )
     output_file: str | None = setting(
-        None, "Where to write a JSON line per utterance, if not to standard output.", is_path=True
+        None, "Where to write a JSON line per utterance, if not to standard output.", is_output=True
     )
 
 
@@ -34,7 +36,7 @@ class SegmentConfig(ExportedModelConfig, DecoderConfig, ReadingConfig):
         "",
         "The manifest to write. The list of what was dropped, and the progress, go beside it.",
         required=True,
-        is_path=True,
+        is_output=True,
     )
     min_score: float | None = setting(
         None,
@@ -55,3 +57,16 @@ class SegmentConfig(ExportedModelConfig, DecoderConfig, ReadingConfig):
     @property
     def needs_text(self) -> bool:
         return False
+
+    @property
+    def dropped_file(self) -> str:
+        return f"{os.path.splitext(self.output_file)[0]}.dropped.csv"
+
+    @property
+    def progress_file(self) -> str:
+        return f"{self.output_file}.progress"
+
+    @property
+    def outputs(self) -> list[Output]:
+        files = self.output_file, self.dropped_file, self.progress_file
+        return [Output("output_file", file) for file in files]

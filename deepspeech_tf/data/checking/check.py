@@ -8,20 +8,18 @@ from deepspeech_tf.data.checking.findings import Inspector
 from deepspeech_tf.data.checking.report import Report
 from deepspeech_tf.data.checking.text_findings import TextInspector
 from deepspeech_tf.data.measuring import Clip
-from deepspeech_tf.data.screening import (
-    describe_dropped_hours,
-    refusal_to_train,
-    screen_for_training,
-)
+from deepspeech_tf.data.rejections import describe_dropped_hours, refusal_to_train
+from deepspeech_tf.data.screening import screen_for_training
+from deepspeech_tf.data.transcripts import read_rows, transcripts
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.files import require_safe_outputs, write_json, write_json_lines
+from deepspeech_tf.files import write_json, write_json_lines
 from deepspeech_tf.text.spelling import choose_spelling
 
 
 def check(config: CheckConfig, encoder: EncoderConfig) -> Report:
     """Decode every clip, and write the files that the config names."""
-    require_safe_outputs(vars(config), ["output_file", "report_file"], ["files"])
-    spelling = choose_spelling(config)
+    corpora = read_rows(config.files, config)
+    spelling = choose_spelling(config, transcripts(corpora))
     inspector, texts = Inspector(), TextInspector(spelling)
     sample_rates: collections.Counter[int] = collections.Counter()
     channels: collections.Counter[int] = collections.Counter()
@@ -32,9 +30,10 @@ def check(config: CheckConfig, encoder: EncoderConfig) -> Report:
         inspector.inspect(corpus_number, row, clip)
         texts.inspect(corpus_number, row, written)
 
-    corpus = screen_for_training(config.files, config, encoder, spelling=spelling, observe=observe)
+    corpus = screen_for_training(corpora, config, encoder, spelling, observe=observe)
     report = Report(
         corpus=corpus,
+        text=spelling.text,
         sample_rates=sample_rates,
         channels=channels,
         symbol_counts=texts.symbol_counts,

@@ -1,15 +1,16 @@
 """The result of a check, for people and as JSON."""
 
 import dataclasses
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.checking.findings import Finding
+from deepspeech_tf.data.rejections import row_counts, skipped_rows_by_kind, skipped_rows_json
 from deepspeech_tf.data.screening import Corpus
-from deepspeech_tf.data.utterance import Rejection
 
 FORMAT_VERSION = 1
 
@@ -30,6 +31,7 @@ class Report:
     """The counts are of kept rows. `refusal` says why training would not start."""
 
     corpus: Corpus
+    text: TextConfig
     sample_rates: Mapping[int, int]
     channels: Mapping[int, int]
     symbol_counts: Mapping[str, int]
@@ -52,9 +54,11 @@ class Report:
             "sample_rates": dict(sorted(self.sample_rates.items())),
             "channels": dict(sorted(self.channels.items())),
             "alphabet": self._alphabet(),
+            "text_casing": self.text.text_casing,
+            "kept_punctuation": self.text.kept_punctuation,
             "removed": {kind: dict(each.most_common()) for kind, each in self.removed.items()},
             "warnings": [_finding_as_json(finding) for finding in self.findings],
-            "rejected": [dataclasses.asdict(row) for row in corpus.rejected],
+            **skipped_rows_json(corpus),
         }
 
     def lines(self) -> Iterator[str]:
@@ -69,13 +73,12 @@ class Report:
             if finding.count > _EXAMPLES_SHOWN:
                 yield f"  and {finding.count - _EXAMPLES_SHOWN:,} more"
             yield ""
-        yield from rejections_by_kind(corpus.rejected, "--report_file")
-        kept, rejected = len(corpus.utterances), len(corpus.rejected)
-        yield f"Rows: {corpus.rows_read:,} read = {kept:,} kept + {rejected:,} rejected."
+        yield from skipped_rows_by_kind(corpus, "--report_file")
+        yield row_counts(corpus, "kept")
         if self.dropped_hours:
             yield self.dropped_hours
         yield self.refusal or "Training can start" + (
-            " without the rejected rows." if rejected else "."
+            " without the rejected rows." if corpus.rejected else "."
         )
 
     def _overview(self) -> Iterator[str]:
@@ -94,6 +97,10 @@ class Report:
         yield ""
         yield f"Alphabet of {len(self.corpus.alphabet.symbols):,} symbols"
         yield from _counts_table(self._alphabet())
+        if self.text.text_casing == "turkish":
+            yield "Capitals are lowered as in Turkish: I to ı, and İ to i."
+        if marks := self.text.kept_punctuation:
+            yield f"Punctuation that is kept as letters: {' '.join(marks)}"
         if subwords := self.corpus.subwords:
             yield f"--subwords gives {len(subwords.symbols):,} labels"
         yield ""
@@ -119,19 +126,6 @@ class Report:
         seconds = np.fromiter((row.duration for row in self.corpus.utterances), float)
         counts = np.trim_zeros(np.histogram(seconds, _DURATION_EDGES)[0], "b").tolist()
         return list(zip(_DURATION_EDGES, _DURATION_EDGES[1:], counts, strict=False))
-
-
-def rejections_by_kind(rejected: Sequence[Rejection], full_list: str) -> Iterator[str]:
-    """A count and a few examples of each kind, the commonest first."""
-    kinds = defaultdict(list)
-    for row in rejected:
-        kinds[row.kind].append(row)
-    for rows in sorted(kinds.values(), key=len, reverse=True):
-        yield f"Rejected ({len(rows):,}): {rows[0].kind}"
-        yield from (f"  {row}" for row in rows[:_EXAMPLES_SHOWN])
-        if len(rows) > _EXAMPLES_SHOWN:
-            yield f"  and {len(rows) - _EXAMPLES_SHOWN:,} more, which {full_list} lists"
-        yield ""
 
 
 def _counts_table(counts: Mapping[str, int]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Rows with named fields, from a table or from JSON: which name holds what."""
 
+import dataclasses
 import functools
 import logging
 import os
@@ -115,12 +116,11 @@ class RowBuilder:
         self._rooted_finder = FileFinder(folders_around(folder))
         self._times = TimeColumns(f"{file}:{line}", names, self.audio_column, config.time_unit)
         self._channel_column = next((name for name in CHANNEL_NAMES if name in names), "")
-        self._splits = SplitWatch(file)
         self._warned_of_channel = False
 
     def build(self, line: int, fields: Mapping[str, str]) -> Row:
         audio = fields.get(self.audio_column, "").strip()
-        self._watch_splits(line, fields, audio)
+        split = self._split(fields, audio)
         if "shard_id" in fields:
             audio = in_nemo_shard(self._file, fields["shard_id"], audio)
         try:
@@ -129,10 +129,11 @@ class RowBuilder:
             offset, duration = self._times.span(fields, audio)
             text = self._text(fields, audio)
         except RowFault as fault:
-            return fault.at(self._file, line, audio)
+            return dataclasses.replace(fault.at(self._file, line, audio), split=split)
         speaker = sys.intern(speaker.strip())
         channel = self._channel(line, fields, audio) if self._channel_column else None
-        return Utterance(audio, text, self._file, line, offset, duration, speaker, channel)
+        about = speaker, channel, split, is_model_labelled(fields)
+        return Utterance(audio, text, self._file, line, offset, duration, *about)
 
     def finds(self, name: str) -> bool:
         return os.path.isfile(self._audio_finder.find(name))
@@ -168,26 +169,13 @@ class RowBuilder:
             log.warning("%s:%d: the channel %r %s.", self._file, line, name[:40], why)
         return None
 
-    def _watch_splits(self, line: int, fields: Mapping[str, str], audio: str) -> None:
+    def _split(self, fields: Mapping[str, str], audio: str) -> str:
         """One manifest may mix train and test, by a column or by Hugging Face's folders."""
-        split = fields.get("split", "")
+        split = fields.get("split", "").strip()
         if not split and self.audio_column == "file_name":
             split = next(filter(names_a_split, re.split(r"[\\/]", audio)[:-1]), "")
-        self._splits.see(line, split)
+        return sys.intern(split)
 
 
-class SplitWatch:
-    """Warns once if the rows of one file belong to several splits."""
-
-    def __init__(self, file: str) -> None:
-        self._file, self._first_split, self._has_warned = file, "", False
-
-    def see(self, line: int, split: str) -> None:
-        self._first_split = self._first_split or split
-        if split and split != self._first_split and not self._has_warned:
-            self._has_warned = True
-            log.warning(
-                "%s:%d: this manifest mixes the splits %r and %r, and all its rows are read. To "
-                "keep them apart, give each split a manifest of its own.",
-                *(self._file, line, self._first_split[:40], split[:40]),
-            )
+def is_model_labelled(fields: Mapping[str, str]) -> bool:
+    return fields.get("labelled_by", "").strip().casefold() == "model"

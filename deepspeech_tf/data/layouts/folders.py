@@ -54,9 +54,8 @@ def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
     if path != root:
         log.info("Reading %s.", path)
     if path in trees and not listed:
-        yield from read_tree(path, trees[path], config)
-    else:
-        yield from (kaldi.read_kaldi if os.path.isdir(path) else read_manifest)(path, config)
+        return read_tree(path, trees[path], config)
+    return (kaldi.read_kaldi if os.path.isdir(path) else read_manifest)(path, config)
 
 
 def _less_certain_lists(root: str, config: ReadingConfig) -> list[str]:

@@ -16,16 +16,25 @@ class Grouping(NamedTuple):
     apart: tuple[str, ...]
 
 
-def groupings(rows: Sequence[Utterance], fingerprints: Sequence[bytes]) -> Iterator[Grouping]:
+def groupings(rows: Sequence[Utterance]) -> Iterator[Grouping]:
     """From the strictest down. Each joins copies of a clip, and segments that overlap."""
     links: dict[str, Sequence[Hashable]] = {
         "speaker": [row.speaker for row in rows],
         "recording": [row.audio for row in rows],
     }
-    always = [fingerprints, _stretches(rows)]
+    always = [[row.audio_hashes[:8] for row in rows], _stretches(rows)]
     for names in (("speaker", "recording"), ("recording",), ("speaker",), ()):
         if all(any(links[name]) for name in names):
             yield Grouping(_connected(always + [links[name] for name in names]), names)
+
+
+def kept_apart(sets: Sequence[Sequence[Utterance]]) -> tuple[str, ...]:
+    """Which of "speaker" and "recording" every row names, and no two of `sets` share."""
+    apart = []
+    for name, field in {"speaker": "speaker", "recording": "audio"}.items():
+        values = [value for rows in sets for value in {getattr(row, field) for row in rows}]
+        apart += [name] if all(values) and len(values) == len({*values}) else []
+    return tuple(apart)
 
 
 def _stretches(rows: Sequence[Utterance]) -> list[int]:

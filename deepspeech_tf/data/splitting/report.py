@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.data.checking.report import rejections_by_kind
-from deepspeech_tf.data.utterance import Rejection, Utterance
+from deepspeech_tf.config.split import REPORT_FILE
+from deepspeech_tf.data.rejections import row_counts, skipped_rows_by_kind, skipped_rows_json
+from deepspeech_tf.data.screening import Corpus
+from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.normalizer import normalize
 
 FORMAT_VERSION = 1
-REPORT_FILE = "split_report.json"
 
 _EXAMPLES_SHOWN = 3
 _PAIRS = (("dev", "train"), ("test", "train"), ("test", "dev"))
@@ -26,12 +27,12 @@ class SplitReport:
     shares: Mapping[str, float]
     apart: tuple[str, ...]
     notes: Sequence[str]
-    rejected: Sequence[Rejection]
+    corpus: Corpus
 
     def to_json(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
-            "read": self._rows_written() + len(self.rejected),
+            "read": self.corpus.rows_read,
             "sets": self._sizes,
             "kept_apart": self.apart,
             "notes": [*self._all_notes()],
@@ -39,11 +40,11 @@ class SplitReport:
                 {"set": name, "also_in": other, "rows": counts.total(), "sentences": dict(counts)}
                 for (name, other), counts in self._shared_sentences.items()
             ],
-            "rejected": [dataclasses.asdict(row) for row in self.rejected],
+            **skipped_rows_json(self.corpus),
         }
 
     def lines(self) -> Iterator[str]:
-        yield from rejections_by_kind(self.rejected, REPORT_FILE)
+        yield from skipped_rows_by_kind(self.corpus, REPORT_FILE)
         yield f"{'':<13}{'rows':>10}{'hours':>10}{'speakers':>10}{'recordings':>12}"
         for name, size in self._sizes.items():
             columns = "{rows:>10,}{hours:>10,.2f}{speakers:>10,}{recordings:>12,}"
@@ -58,15 +59,12 @@ class SplitReport:
             )
         if not self._shared_sentences:
             yield "No sentence is in two sets."
-        written, rejected = self._rows_written(), len(self.rejected)
-        yield f"Rows: {written + rejected:,} read = {written:,} written + {rejected:,} rejected."
-
-    def _rows_written(self) -> int:
-        return sum(map(len, self.sets.values()))
+        yield row_counts(self.corpus, "written")
 
     def _all_notes(self) -> Iterator[str]:
         yield from self.notes
-        hours = sum(size["hours"] for size in self._sizes.values())
+        rows = (row for row in self.corpus.utterances if not row.is_model_labelled)
+        hours = sum(row.duration or 0 for row in rows) / 3600
         for name, wanted in self.shares.items():
             if not wanted / 1.5 < (share := self._sizes[name]["hours"] / hours) < wanted * 1.5:
                 yield (

@@ -3,23 +3,25 @@
 import array
 import itertools
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from deepspeech_tf.config.corpus import CorpusConfig
 from deepspeech_tf.config.decoding import BuildLmConfig
 from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.data.corpus import read_corpus
-from deepspeech_tf.data.utterance import Rejection
+from deepspeech_tf.data.transcripts import read_rows, unless_placeholder
+from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.decoding.lm.arpa import write_arpa
 from deepspeech_tf.decoding.lm.kneser_ney import END_ID, START_ID, UNKNOWN_ID, estimate
 from deepspeech_tf.decoding.lm.lm_file import END, MARKERS, SPACE, START, UNKNOWN
 from deepspeech_tf.decoding.words import is_mostly_unspaced, spelling_test
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import require_safe_outputs
 from deepspeech_tf.text.lines import read_lines
 from deepspeech_tf.text.normalizer import normalize
+from deepspeech_tf.text.spelling import choose_spelling
 from deepspeech_tf.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
@@ -28,10 +30,15 @@ MAX_TOKENS = 500_000_000
 _SENTENCES_TO_TELL_THE_SCRIPT = 10_000
 
 
-def build_lm(config: BuildLmConfig, text: TextConfig, tokenizer: Tokenizer | None = None) -> None:
+def build_lm(
+    config: BuildLmConfig, text: TextConfig | None = None, tokenizer: Tokenizer | None = None
+) -> None:
     """Write `config.lm_path`. Words that `tokenizer` cannot spell count as unknown."""
-    require_safe_outputs(vars(config), ["lm_path"], ["files"])
-    sentences: Iterator[str] = filter(None, (normalize(raw, text) for raw in _read(config)))
+    written = _read(config, text or TextConfig())
+    if text is None:
+        first = list(itertools.islice(written, _SENTENCES_TO_TELL_THE_SCRIPT))
+        text, written = choose_spelling(CorpusConfig(), first).text, itertools.chain(first, written)
+    sentences: Iterator[str] = filter(None, (normalize(raw, text) for raw in written))
     opening = list(itertools.islice(sentences, _SENTENCES_TO_TELL_THE_SCRIPT))
     if not opening:
         raise UserError("--files holds no words: give corpora, or text with a sentence a line.")
@@ -58,26 +65,27 @@ def build_lm(config: BuildLmConfig, text: TextConfig, tokenizer: Tokenizer | Non
     log.info("Wrote %s: %s.", config.lm_path, summary)
 
 
-def _read(config: BuildLmConfig) -> Iterator[str]:
+def _read(config: BuildLmConfig, text: TextConfig) -> Iterator[str]:
     for path in config.files:
-        if path.lower().endswith(".txt"):
-            yield from (line for _, line in read_lines(path, config.text_encoding))
-        else:
-            yield from _read_transcripts(path, config)
-
-
-def _read_transcripts(path: str, config: BuildLmConfig) -> Iterator[str]:
-    skipped = []
-    try:
-        for row in read_corpus([path], config):
-            if isinstance(row, Rejection):
-                skipped.append(row)
-            else:
+        skipped, first = 0, None
+        for row in _rows(path, config):
+            if isinstance(row := unless_placeholder(row, config, text), Utterance):
                 yield row.text
+            else:
+                skipped, first = skipped + 1, first or row
+        if skipped:
+            log.warning("Skipped %d rows of %s. The first: %s", skipped, path, first)
+
+
+def _rows(path: str, config: BuildLmConfig) -> Iterable[Utterance | Rejection]:
+    if path.lower().endswith(".txt"):
+        lines = read_lines(path, config.text_encoding)
+        return (Utterance("", line, path, number) for number, line in lines)
+    try:
+        return read_rows([path], config, "train")[0][1]
     except UserError as error:
-        raise UserError(f"{error} Plain text must be named *.txt.") from error
-    if skipped:
-        log.warning("Skipped %d rows of %s. The first: %s", len(skipped), path, skipped[0])
+        hint = "" if os.path.isdir(path) else " Plain text must be named *.txt."
+        raise UserError(f"{error}{hint}") from error
 
 
 def _number(sentences: Iterable[Iterable[str]]) -> tuple[np.ndarray, list[str]]:

@@ -8,9 +8,9 @@ from typing import Any
 
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.inference.alignment import AlignConfig
-from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.corpus import read_corpus, without_left_out
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.files import atomic_file, require_safe_outputs
+from deepspeech_tf.files import atomic_file
 from deepspeech_tf.inference.jobs.row_alignment import AlignedRow, align_rows
 from deepspeech_tf.inference.output.formats import json_line, one_line, print_result, word_rows
 from deepspeech_tf.inference.transcriber import Transcriber
@@ -23,8 +23,7 @@ _ROWS_SHOWN = 10
 
 def align_corpus(config: AlignConfig) -> int:
     """Write every row's result, and return how many could not be aligned."""
-    require_safe_outputs(vars(config), ["output_file"], ["files"])
-    rows = list(read_corpus(config.files, config))
+    rows = without_left_out(read_corpus(config.files, config))
     failures = 0
     worst: list[tuple[float, str]] = []
     output = atomic_file(config.output_file) if config.output_file else contextlib.nullcontext()

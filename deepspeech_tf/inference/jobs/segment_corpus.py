@@ -13,10 +13,10 @@ from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.inference.alignment import SegmentConfig
 from deepspeech_tf.config.settings import part
 from deepspeech_tf.data.audio import open_audio
-from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.corpus import read_corpus, without_left_out
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import explain_write_errors, require_safe_outputs
+from deepspeech_tf.files import explain_write_errors
 from deepspeech_tf.inference.jobs.audio_files import find_audio, stem_of
 from deepspeech_tf.inference.output.formats import one_line
 from deepspeech_tf.inference.segmenting.journal import Journal, JournaledRunner, open_journal
@@ -45,7 +45,7 @@ def segment_corpus(config: SegmentConfig) -> int:
     for row in rows:
         if isinstance(row, Rejection):
             fail(row, f"{row.reason}; {row.cure}")
-    with open_journal(f"{config.output_file}.progress", config) as journal:
+    with open_journal(config.progress_file, config) as journal:
         keys = {row: journal.key(row) for row in rows if isinstance(row, Utterance)}
         left = {row: key for row, key in keys.items() if journal.get(key) is None}
         if done := len(keys) - len(left):
@@ -62,7 +62,6 @@ def segment_corpus(config: SegmentConfig) -> int:
 def _read_rows(config: SegmentConfig) -> list[_Row]:
     """The rows, once all that could end the job hours later has been tried."""
     output = Path(config.output_file)
-    require_safe_outputs(vars(config), ["output_file"], ["files", "lm_path"])
     if output.exists() and not output.is_file():
         raise UserError(f"--output_file={output} is not a regular file: name one.")
     folders = list(filter(os.path.isdir, config.files))
@@ -73,10 +72,8 @@ def _read_rows(config: SegmentConfig) -> list[_Row]:
                 "in place of the recordings: write it outside that folder."
             )
     rows = list(read_corpus(config.files, config))
-    sources = {path for row in rows for path in (row.file, row.audio)}
-    if output.exists() and output.resolve() in {Path(os.path.realpath(path)) for path in sources}:
-        raise UserError(f"--output_file={output} is read as part of --files: write it elsewhere.")
     _warn_of_unread(folders, rows)
+    rows = without_left_out(rows)
     stored = read_description(find_version(config.export_dir)).decoder if config.searches else None
     is_asked = stored and part(DecoderConfig, config) != stored
     if is_asked and all(has_transcript(r) for r in rows if isinstance(r, Utterance)):

@@ -5,7 +5,6 @@ import logging
 import math
 import statistics
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from deepspeech_tf.config.inference.alignment import SegmentConfig
@@ -51,7 +50,7 @@ def write_results(
                     dropped.append((row.audio, *what, f"{row.file}:{row.line}"))
                 else:
                     manifest.write(json_line(_as_json(row, span)))
-    dropped_file = Path(config.output_file).with_suffix(".dropped.csv")
+    dropped_file = config.dropped_file
     write_csv(dropped_file, _DROPPED_COLUMNS, dropped)
     log.info("%s", "\n".join(summary.lines()))
     log.info("Wrote the rows to %s, and what was dropped to %s.", config.output_file, dropped_file)
@@ -86,4 +85,6 @@ def _finished(spans: list[TextSpan], row: Utterance, min_score: float) -> Iterat
 def _as_json(source: Utterance, span: TextSpan) -> dict[str, Any]:
     duration = round(span.end - span.start, 3)
     row = dataclasses.replace(source, text=span.text, offset=span.start, duration=duration)
+    if not has_transcript(source):
+        row = dataclasses.replace(row, is_model_labelled=True)
     return row.to_json() | {"score": span.score}

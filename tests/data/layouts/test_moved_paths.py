@@ -5,8 +5,8 @@ import os
 import pytest
 
 from deepspeech_tf.config.corpus import CheckConfig
-from deepspeech_tf.data.screening import screen_for_training
 from tests.data.corpora import HEADER, read, write, write_clip, write_lines
+from tests.support.screening import screen_for_training
 
 
 @pytest.mark.parametrize("missing", ["a", "b"])

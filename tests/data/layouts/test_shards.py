@@ -241,11 +241,11 @@ def test_the_pattern_that_is_offered_for_one_split_takes_no_other(tmp_path):
     assert sorted(map(texts, patterns)) == [["unseen"], ["yes", "go"]]
 
 
-def test_a_shard_says_that_it_mixes_splits_or_names_a_channel(tmp_path, caplog):
+def test_a_shard_keeps_its_splits_and_says_that_it_names_a_channel(tmp_path, caplog):
     members = {"a.wav": A, "a.json": '{"text": "yes", "split": "train", "channel_selector": 1}'}
     members |= {"b.wav": B, "b.json": '{"text": "go", "split": "test"}'}
     assert texts(write(tmp_path / "0.tar", tar(members))) == ["yes", "go"]
-    assert "mixes the splits" in caplog.text
+    assert [row.split for row in read(tmp_path / "0.tar")] == ["train", "test"]
     assert "channel_selector is not applied" in caplog.text
 
 

@@ -157,6 +157,6 @@ def test_parent_paths_start_from_where_a_linked_folder_really_is(tmp_path):
         "path,text,split\na.wav,yes,train\nb.wav,go,test\n",
     ],
 )
-def test_a_manifest_that_mixes_splits_says_so(manifest, caplog, text):
+def test_a_manifest_that_mixes_splits_gives_each_row_its_own(manifest, text):
     assert outline(manifest(text)) == YES_GO
-    assert "mixes the splits 'train' and 'test'" in caplog.text
+    assert [row.split for row in read(manifest(text))] == ["train", "test"]

@@ -1,5 +1,6 @@
 """Rows whose audio is stored beside their fields, and not named by one of them."""
 
+import dataclasses
 import functools
 import logging
 import re
@@ -10,7 +11,7 @@ from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.column_mapping import (
     CHANNEL_NAMES,
     SPEAKER_NAMES,
-    SplitWatch,
+    is_model_labelled,
     the_column,
 )
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
@@ -29,21 +30,26 @@ class EmbeddedRows:
         self._shard, self._needs_text = shard, config.needs_text
         # No field of a shard is followed as a path.
         self._text = the_column("text", [n for n in names if not _PATH.search(n)], shard, config)
-        self.names = [name for name in names if name in (self._text, "split", *SPEAKER_NAMES)]
-        self._splits = SplitWatch(shard)
+        used = (self._text, "split", "labelled_by", *SPEAKER_NAMES)
+        self.names = [name for name in names if name in used]
         for name in names:
             if _START.fullmatch(name) or name in CHANNEL_NAMES:
                 _warn_unapplied(name)
 
     def build(self, line: int, member: str, fields: Mapping[str, str]) -> Row:
         audio = f"{self._shard}#{member}"
-        self._splits.see(line, fields.get("split", ""))
+        split = sys.intern(fields.get("split", "").strip())
         if self._needs_text and self._text not in fields:
             fault = RowFault(f"the row has no {self._text}", "add it", "missing_text")
-            return fault.at(self._shard, line, audio)
+            return dataclasses.replace(fault.at(self._shard, line, audio), split=split)
         speaker = next((fields[name] for name in SPEAKER_NAMES if name in fields), "").strip()
         text = fields.get(self._text, "")
-        return Utterance(audio, text, self._shard, line, speaker=sys.intern(speaker))
+        return Utterance(
+            *(audio, text, self._shard, line),
+            speaker=sys.intern(speaker),
+            split=split,
+            is_model_labelled=is_model_labelled(fields),
+        )
 
 
 @functools.cache

@@ -1,0 +1,69 @@
+"""The rule that no command writes over a file that it reads."""
+
+import contextlib
+import contextvars
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from deepspeech_tf.errors import UserError
+
+_files_read: contextvars.ContextVar[set[str]] = contextvars.ContextVar("files_read")
+
+
+class Output(NamedTuple):
+    """A file that a command writes, and the flag that decides where."""
+
+    flag: str
+    path: str
+
+
+def require_safe_outputs(
+    outputs: Sequence[Output], inputs: Mapping[str, str | tuple[str, ...] | None]
+) -> None:
+    """Refuse, before hours of work, an output that is bound to fail or to replace a flag's file."""
+    taken: dict[str, str] = {}
+    for flag, path in outputs:
+        real = os.path.realpath(path)
+        if os.path.isdir(real):
+            raise UserError(f"{path} is a folder, and --{flag} needs a file there: change it.")
+        if (other := taken.setdefault(real, flag)) != flag:
+            raise UserError(f"--{flag}={path} would overwrite --{other}: choose another name.")
+        folder = next(filter(os.path.exists, Path(real).parents))
+        if not os.path.exists(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise UserError(f"{path} cannot be made in {folder}: choose another --{flag}.")
+    for flag, paths in inputs.items():
+        refuse_overwriting(outputs, [paths] if isinstance(paths, str) else paths or (), f"--{flag}")
+
+
+def refuse_overwriting(outputs: Iterable[Output], files: Iterable[str], what: str) -> None:
+    """Files are compared by identity, so no link or other spelling of a name hides one."""
+    existing = {key: output for output in outputs if (key := _identity(output.path))}
+    for file in files if existing else ():
+        if output := existing.get(_identity(file)):
+            raise UserError(
+                f"--{output.flag} would overwrite {what}, {file}: choose another --{output.flag}."
+            )
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+@contextlib.contextmanager
+def files_read() -> Iterator[set[str]]:
+    """Collects what is opened in the block: a row may draw on files that it does not name."""
+    token = _files_read.set(set())
+    try:
+        yield _files_read.get()
+    finally:
+        _files_read.reset(token)
+
+
+def note_read(path: str | Path) -> None:
+    _files_read.get(set()).add(str(path))
