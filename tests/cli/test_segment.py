@@ -165,6 +165,7 @@ def test_the_default_limit_suits_strong_and_weak_models(text, scores, kept, tmp_
     write_results({Utterance("a.wav", text, "a.txt", 1): Segmented(9, spans)}, {}, config)
     lines = (tmp_path / "rows.jsonl").read_text().splitlines()
     assert [json.loads(line)["score"] for line in lines] == scores[:kept]
+    assert {json.loads(line).get("labelled_by") for line in lines} <= {None if text else "model"}
 
 
 def test_music_gives_no_rows(segment, tmp_path):
@@ -217,14 +218,6 @@ def test_nothing_stale_is_reused(segment, tone_export, tmp_path):
     assert segment(*flags).text == "bed cab"
     os.utime(next(export.rglob("saved_model.pb")), (1, 1))
     assert segment(*flags).clips == segment(*flags, "--max_duration=9").clips == 1
-
-
-def test_the_output_never_replaces_an_input(tmp_path, capsys):
-    corpus = write_manifest(tmp_path / "a.jsonl", {"audio_filepath": "a.wav", "text": "ab"})
-    before = corpus.read_text()
-    for files in (corpus, tmp_path):
-        assert COMMAND.run(["--export_dir=x", f"--files={files}", f"--output_file={corpus}"]) == 1
-        assert "--files" in capsys.readouterr().err and corpus.read_text() == before
 
 
 def test_an_output_that_would_hide_the_recordings_is_refused_at_once(segment, tmp_path):

@@ -306,6 +306,7 @@ CLAIMS = {
     "text_casing": ("keep", symbols(" Abc"), ODD),
     "kept_punctuation": ("-", symbols("-abc"), ODD),
     "transcript_tags": ("read", symbols(" ab"), {"train_files": "$/tagged.csv"}),
+    "placeholders": (("ab", "e"), symbols("abcd"), {}),
     "replacements_path": ("$/variants.txt", symbols(" ac"), ODD),
     "alphabet_config_path": ("$/alphabet.txt", symbols("edcba"), {}),
     "max_duration": (0.4, says("--max_duration=0.4 drops"), {}),
