@@ -91,8 +91,8 @@ spec:
   ports:
     - {name: workers, port: 2222}
 ---
-# The workers' port has no authentication, and whoever reaches it can run code as the worker. Only
-# the workers may connect, on any port, since NCCL picks its own.
+# The trainer guards its own port, but not NCCL's. Only the workers may connect, on any port, since
+# NCCL picks its own.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

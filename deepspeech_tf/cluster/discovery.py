@@ -26,6 +26,14 @@ class Cluster:
     def has_peers(self) -> bool:
         return len(self.addresses) > 1
 
+    @property
+    def port(self) -> int:
+        return self.endpoint(self.index)[1]
+
+    def endpoint(self, index: int) -> tuple[str, int]:
+        host, _, port = self.addresses[index].rpartition(":")
+        return host.strip("[]"), int(port)
+
     def resolver(self, gpus: int) -> tf.distribute.cluster_resolver.ClusterResolver:
         spec = tf.train.ClusterSpec({"worker": list(self.addresses)})
         return _resolvers.SimpleClusterResolver(
@@ -52,9 +60,8 @@ def _from_tf_config(text: str) -> Cluster:
         jobs, task = config["cluster"], config["task"]
         members = [(job, i) for job in ("chief", "worker") for i in range(len(jobs.get(job, ())))]
         addresses = tuple(jobs[job][index] for job, index in members)
-        if set(jobs) - {"chief", "worker"} or not all(
-            a.rpartition(":")[2].isdigit() for a in addresses
-        ):
+        ports = [int(address.rpartition(":")[2]) for address in addresses]
+        if set(jobs) - {"chief", "worker"} or not all(0 < port < 1 << 16 for port in ports):
             raise ValueError
         return Cluster(addresses, members.index((task["type"], int(task["index"]))))
     except (ValueError, KeyError, TypeError, AttributeError):

@@ -54,6 +54,7 @@ class StopRequests:
         self._reader.close()
 
     def defer(self) -> None:
+        self.expect_progress()
         self._is_deferring = True
         if self._handles_signals:
             for number in _SIGNALS:  # Joining a cluster installs TensorFlow's own handler.
@@ -72,7 +73,10 @@ class StopRequests:
         return self.agreed
 
     def expect_progress(self, timeout: float | None = None) -> None:
-        """Restart the clock. Once given a `timeout`, the process exits if it runs out."""
+        """Restart the clock. Once given a `timeout`, the process exits if it runs out.
+
+        It runs only after `defer`: the wait for workers has its own, and can say who is missing.
+        """
         self._last_progress = time.monotonic()
         self._timeout = timeout or self._timeout
 
@@ -87,7 +91,8 @@ class StopRequests:
             try:
                 numbers = self._reader.recv(64)
             except TimeoutError:
-                self._exit_if_stalled()
+                if self._is_deferring:
+                    self._exit_if_stalled()
                 continue
             if not numbers:
                 return

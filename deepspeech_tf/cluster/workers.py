@@ -1,7 +1,10 @@
 """The replicas of a run, on one host or several, and what its workers tell each other."""
 
+import faulthandler
+import functools
 import json
 import logging
+import os
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,8 @@ import tensorflow as tf
 
 from deepspeech_tf.cluster.devices import configure_devices, mirrored_strategy
 from deepspeech_tf.cluster.discovery import Cluster
+from deepspeech_tf.cluster.firewall import admitting_only
+from deepspeech_tf.cluster.roll_call import wait_for_workers
 from deepspeech_tf.config.training import DeviceConfig
 from deepspeech_tf.errors import UserError
 
@@ -25,16 +30,7 @@ class Workers:
             return
         if (config.cpu_replicas or 1) > 1:
             raise UserError("--cpu_replicas is for one host: with several workers, drop it.")
-        log.info(
-            "Worker %d of %d is waiting for the others.", cluster.index, len(cluster.addresses)
-        )
-        resolver = cluster.resolver(len(self.devices) * self.on_gpu)
-        # Left to choose, TensorFlow sends GPUs' gradients round a ring over gRPC.
-        ways = tf.distribute.experimental.CommunicationImplementation
-        options = tf.distribute.experimental.CommunicationOptions(
-            implementation=ways.NCCL if self.on_gpu else ways.RING
-        )
-        self.strategy = tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
+        self.strategy = _join(cluster, len(self.devices) * self.on_gpu, config.worker_timeout)
         self._gather = tf.function(
             self._gather_bytes, input_signature=[tf.TensorSpec([None], tf.int64)], autograph=False
         )
@@ -63,3 +59,22 @@ class Workers:
                 f"The workers disagree: {'; '.join(differences[:10])}. Give each the same flags, "
                 "the same corpus and the same shared --checkpoint_dir."
             )
+
+
+@functools.cache  # TensorFlow's server keeps its port, so a later run in this process shares it.
+def _join(cluster: Cluster, gpus: int, timeout: float) -> tf.distribute.Strategy:
+    log.info("Worker %d of %d is waiting for the others.", cluster.index, len(cluster.addresses))
+    hosts = wait_for_workers(cluster, timeout)
+    # Left to choose, TensorFlow sends GPUs' gradients round a ring over gRPC.
+    ways = tf.distribute.experimental.CommunicationImplementation
+    options = tf.distribute.experimental.CommunicationOptions(
+        implementation=ways.NCCL if gpus else ways.RING
+    )
+    # Joining holds the GIL. Only this timer fires without it, and it can print nothing but stacks.
+    log.info("All have come. If one is lost as they join, --worker_timeout ends this worker.")
+    with admitting_only(hosts, cluster.port), open(os.devnull, "w") as nowhere:
+        faulthandler.dump_traceback_later(timeout, exit=True, file=nowhere)
+        try:
+            return tf.distribute.MultiWorkerMirroredStrategy(cluster.resolver(gpus), options)
+        finally:
+            faulthandler.cancel_dump_traceback_later()

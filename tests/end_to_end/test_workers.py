@@ -2,16 +2,17 @@
 
 import contextlib
 import os
-import shutil
 import signal
-import subprocess
 
 import numpy as np
 import pytest
 
 from deepspeech_tf import train
 from deepspeech_tf.artifacts.checkpoints import read_latest
+from deepspeech_tf.cluster.discovery import Cluster
+from deepspeech_tf.cluster.roll_call import wait_for_workers
 from tests.support import runs
+from tests.support.hosts import Network
 from tests.support.runs import Trainer, two_workers
 
 
@@ -102,46 +103,70 @@ def test_replicas_and_workers_agree_on_an4(stack, an4, tmp_path):
         )
 
 
+def test_two_hosts_train_and_a_third_cannot_connect(stack, tone_corpus, tmp_path):
+    network = Network(stack)
+    first, second, stranger = (network.host(f"10.77.0.{n}", f"fd77::{n}") for n in (1, 2, 3))
+    # To the other host each name has a dead address too, and the second's resolves late.
+    first.knows("10.77.0.1 first")
+    second.knows("127.0.1.1 second", "10.77.0.9 first", "10.77.0.1 first", "fd77::1 first")
+    environments = runs.worker_environments(["first:29500", "second:29500"])
+    chief, other = (
+        stack.enter_context(
+            Trainer(tone_corpus, tmp_path / "run", env, host.prefix, max_steps=99999)
+        )
+        for env, host in zip(environments, (first, second), strict=True)
+    )
+    chief.wait_until(lambda: "is waiting" in chief.said and "is waiting" in other.said)
+    first.knows("10.77.0.1 first", "fd77::9 second", "fd77::2 second", "10.77.0.2 second")
+    chief.wait_for_step(2)
+    for address in ("10.77.0.1", "fd77::1"):
+        assert second.reaches(address, 29500)
+        assert not stranger.reaches(address, 29500)
+    assert not stranger.reaches("10.77.0.2", 29500)
+    other.send_signal(signal.SIGTERM)
+    chief.ends_with(143)
+    other.ends_with(143)
+
+
+def test_a_worker_that_never_comes_is_named(tone_corpus, tmp_path):
+    addresses = runs.loopback_addresses(2)
+    environment = runs.worker_environments(addresses)[0]
+    with Trainer(tone_corpus, tmp_path / "run", environment, worker_timeout=2) as chief:
+        chief.ends_with(1)
+    assert f"2 s (--worker_timeout): worker 1 ({addresses[1]}) does not answer" in chief.said
+
+
+def test_the_rest_exit_when_a_worker_is_lost_as_they_join(tone_corpus, tmp_path):
+    addresses = runs.loopback_addresses(2)
+    environment = runs.worker_environments(addresses)[0]
+    with Trainer(tone_corpus, tmp_path / "run", environment, worker_timeout=5) as chief:
+        wait_for_workers(Cluster(tuple(addresses), 1), runs.PATIENCE_SECONDS)
+        chief.ends_with(1)
+    assert "--worker_timeout" in chief.said.splitlines()[-1]
+
+
 @pytest.mark.slow
 def test_workers_exit_when_their_link_is_cut_and_resume_when_it_is_back(
     stack, tone_corpus, tmp_path
 ):
-    if os.geteuid() or not shutil.which("ip"):
-        pytest.skip("needs root and iproute2 to make network namespaces")
-
-    def ip(words):
-        subprocess.run(["ip", *words.split()], check=True)
-
-    hosts = [f"dstf-{os.getpid()}-{number}" for number in (1, 2)]
-    for host in hosts:
-        ip(f"netns add {host}")
-        stack.callback(ip, f"netns delete {host}")
-    ip(f"link add wire netns {hosts[0]} type veth peer name wire netns {hosts[1]}")
-    for number, host in enumerate(hosts, 1):
-        for words in (
-            f"address add 10.77.0.{number}/24 dev wire",
-            "link set wire up",
-            "link set lo up",
-        ):
-            ip(f"-n {host} {words}")
+    network = Network(stack)
+    hosts = [network.host(f"10.77.0.{number}") for number in (1, 2)]
     environments = runs.worker_environments(["10.77.0.1:29500", "10.77.0.2:29500"])
     folder = tmp_path / "run"
 
     def start(max_steps):
         settings = {"max_steps": max_steps, "checkpoint_steps": 5, "worker_timeout": 40}
         return [
-            stack.enter_context(
-                Trainer(tone_corpus, folder, env, ["ip", "netns", "exec", host], **settings)
-            )
+            stack.enter_context(Trainer(tone_corpus, folder, env, host.prefix, **settings))
             for env, host in zip(environments, hosts, strict=True)
         ]
 
     workers = start(99999)
     workers[0].wait_for_step(12)
-    ip(f"-n {hosts[1]} link set wire down")
+    hosts[1].ip("link set wire down")
     for worker in workers:
         worker.ends_with(1)
-    ip(f"-n {hosts[1]} link set wire up")
+    hosts[1].ip("link set wire up")
     saved = read_latest(folder).step
     for worker in start(saved + 10):
         worker.ends_with(0)
