@@ -1,5 +1,6 @@
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import threading
@@ -46,3 +47,33 @@ for prepare in (lambda: None, keep_freed_memory):
 """
     left_alone, kept = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
     assert 10 * kept < left_alone
+
+
+def test_onnx_runtime_stores_no_event_in_this_process_or_its_children(tmp_path):
+    offline = ["unshare", "--map-root-user", "--net"]  # Should this fail, nothing can be sent.
+    if not shutil.which("unshare") or subprocess.run([*offline, "true"]).returncode:
+        pytest.skip("needs a network namespace")
+    script = """
+import subprocess, sys
+import deepspeech_tf, onnxruntime.datasets
+
+onnxruntime.InferenceSession(onnxruntime.datasets.get_example("sigmoid.onnx"))
+subprocess.run([sys.executable, "-c", "import onnxruntime"], check=True)
+"""
+    environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    subprocess.run([*offline, sys.executable, "-c", script], env=environment, check=True)
+    assert not [*tmp_path.iterdir()]
+
+
+def test_libraries_that_were_imported_first_are_told_to_send_no_telemetry():
+    script = """
+import sys, unittest.mock
+import huggingface_hub.constants as hub
+
+runtime = sys.modules["onnxruntime"] = unittest.mock.Mock()
+assert not hub.HF_HUB_DISABLE_TELEMETRY
+import deepspeech_tf
+
+print(hub.HF_HUB_DISABLE_TELEMETRY, runtime.disable_telemetry_events.called)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], env={}) == b"True True\n"

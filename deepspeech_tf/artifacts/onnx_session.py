@@ -9,8 +9,11 @@ from deepspeech_tf.errors import UserError
 INSTALL_ONNX = "install the extra deepspeech-tf[onnx]"
 
 
-def open_session(source: Path | bytes) -> Any:
-    """An ONNX Runtime session on the CPU, which threads may share."""
+def open_session(source: Path | bytes, folder: Path | None = None) -> Any:
+    """An ONNX Runtime session on the CPU, which threads may share.
+
+    A model that is given as bytes finds its external weights in `folder`.
+    """
     try:
         import onnxruntime
     except ImportError:
@@ -22,8 +25,9 @@ def open_session(source: Path | bytes) -> Any:
         options.intra_op_num_threads = len(os.sched_getaffinity(0))
     # Idle threads that spin would starve the decoder and the server.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Without this, integer products can overflow on x86 processors that lack VNNI.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    if folder:
+        key = "session.model_external_initializers_file_folder_path"
+        options.add_session_config_entry(key, str(folder))
     # It would plan, and keep, the memory for each length of audio that it meets.
     options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])

@@ -24,8 +24,7 @@ def fastest_precision() -> str:
 
 
 class FrozenPass:
-    def __init__(self, model: PretrainedEncoderConfig, weights: Weights) -> None:
-        precision = fastest_precision()
+    def __init__(self, model: PretrainedEncoderConfig, weights: Weights, precision: str) -> None:
         log.info("Running the encoder's first %d layers in %s.", max(model.layers), precision)
         lower = WindowedNetwork(model, precision=precision)
         for name, variable in lower.network.named_weights().items():

@@ -214,6 +214,20 @@ def test_a_vocabulary_may_name_its_own_special_tokens(copy):
     np.testing.assert_array_equal(bias, stored[[0, 1, 5, 3]])
 
 
+@pytest.mark.parametrize("is_added", [False, True])
+def test_an_older_tokenizer_names_its_special_tokens_in_other_files(copy, is_added):
+    folder, pad = copy("wav2vec2"), {"[PAD]": 3}
+    vocabulary = {"a": 0, "|": 1, "[UNK]": 2} | ({} if is_added else pad)
+    (folder / "vocab.json").write_text(json.dumps(vocabulary))
+    (folder / "added_tokens.json").write_text(json.dumps(pad if is_added else {"<s>": 4}))
+    (folder / "tokenizer_config.json").write_text('{"do_lower_case": false}')
+    (folder / "special_tokens_map.json").write_text('{"pad_token": "[PAD]", "unk_token": "[UNK]"}')
+    symbols, _, bias = open_pretrained(folder).ctc_head()
+    stored = safetensors.numpy.load_file(folder / "model.safetensors")["lm_head.bias"]
+    assert symbols == ("a", " ")
+    np.testing.assert_array_equal(bias, stored[[0, 1, 3]])
+
+
 def test_a_pytorch_file_without_pytorch_is_explained(copy, monkeypatch):
     folder = copy("xls_r")
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")

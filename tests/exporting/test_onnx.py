@@ -5,6 +5,7 @@ import importlib.util
 import json
 
 import numpy as np
+import onnx
 import pytest
 import tensorflow as tf
 
@@ -16,6 +17,7 @@ from deepspeech_tf.config.export import ExportConfig
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.exporting.export import Source, publish_version
 from deepspeech_tf.exporting.onnx import conversion, weights, writing
+from deepspeech_tf.exporting.onnx.graphs import all_graphs
 from deepspeech_tf.inference.runtimes import load_runtime
 from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.text.alphabet import Alphabet
@@ -109,7 +111,13 @@ def test_int8_stays_near_and_padding_changes_nothing(name, tmp_path):
     assert 0 < np.abs(np.exp(alone) - np.exp(expected)).mean() < 0.01
     np.testing.assert_allclose(beside, alone, atol=5e-3)
     has_layers = bool({"pretrained", "encoder"} & (QUICK | SLOW)[name].keys())
-    assert (b"MatMulInteger" in (tmp_path / "1/model.onnx").read_bytes()) == has_layers
+    graph = onnx.load(tmp_path / "1/model.onnx").graph
+    stored = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+    nodes = [node for each in all_graphs(graph) for node in each.node]
+    kernels = [stored[node.input[1]] for node in nodes if node.op_type == "MatMulInteger"]
+    assert bool(kernels) == has_layers
+    # Without VNNI, x86 adds two products with a uint8 in 16 bits.
+    assert all(2 * 255 * np.abs(kernel.astype(int)).max() < 2**15 for kernel in kernels)
 
 
 def test_integer_division_rounds_down_as_in_python():

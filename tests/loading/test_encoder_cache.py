@@ -1,9 +1,11 @@
 import dataclasses
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 from deepspeech_tf import TrainConfig, UserError
 from deepspeech_tf.artifacts.encoder_choice import choose_encoder, reopen
@@ -80,6 +82,32 @@ def test_entries_follow_the_content_of_audio_and_weights_and_not_their_place(rig
     assert rig.clips_encoded() == 6
 
 
+def test_a_clip_that_changes_after_it_is_hashed_spoils_no_entry(rig, caplog):
+    work = rig.start()
+    while not rig.encoded:
+        next(work)
+    changed, touched = (row for row in rig.rows if not rig.cache._holds(row))
+    clip = Path(changed.audio)
+    original, before = clip.read_bytes(), clip.stat()
+    clip.write_bytes(original[:44] + b"\x01\x40" * (len(original) // 2 - 22))
+    os.utime(clip, ns=(before.st_atime_ns, before.st_mtime_ns))
+    os.utime(touched.audio)
+    list(work)
+    assert rig.encoded == 5 and f"{clip} has changed" in caplog.text
+
+    clip.write_bytes(original)
+    assert rig.clips_encoded() == 1
+    assert rig.cache.read(changed)[0, 0] == np.float16(soundfile.read(clip)[0][99])
+
+
+def test_each_precision_has_entries_of_its_own(rig, monkeypatch):
+    counts = []
+    for precision in ("float32", "bfloat16", "float32"):
+        monkeypatch.setattr(frozen_pass, "fastest_precision", lambda chosen=precision: chosen)
+        counts.append(rig.clips_encoded())
+    assert counts == [6, 6, 0]
+
+
 def test_a_cache_that_will_not_fit_is_refused_before_any_work(rig, monkeypatch):
     usage = shutil.disk_usage(rig.folder)._replace(free=100)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
@@ -88,9 +116,8 @@ def test_a_cache_that_will_not_fit_is_refused_before_any_work(rig, monkeypatch):
     assert not rig.encoded
 
 
-def test_bfloat16_gives_nearly_the_states_of_float32(rig, monkeypatch):
+def test_bfloat16_gives_nearly_the_states_of_float32(rig):
     states = []
     for precision in ("float32", "bfloat16"):
-        monkeypatch.setattr(frozen_pass, "fastest_precision", lambda chosen=precision: chosen)
-        states += FrozenPass(rig.model, rig.weights)([tones.synthesize("ace")])
+        states += FrozenPass(rig.model, rig.weights, precision)([tones.synthesize("ace")])
     assert 0 < np.abs(states[0] - states[1]).mean() < 0.05

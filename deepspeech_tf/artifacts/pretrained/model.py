@@ -69,9 +69,10 @@ class PretrainedModel:
         return LazyWeights(self._tensors, sources)
 
     def ctc_head(self) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
-        """The symbols, kernel [width, symbols + 1] and bias of a finished model.
+        """The symbols, kernel [width, symbols + blanks] and bias of a finished model.
 
-        The blank is last, the word separator is a space, and other special tokens are dropped.
+        Whatever may be the blank is last, the word separator is a space, and other special tokens
+        are dropped.
         """
         # The stated class settles most cases without the weights' download.
         kinds = self._config.get("architectures") or ["ForCTC"]
@@ -85,8 +86,8 @@ class PretrainedModel:
         head = LazyWeights(
             self._tensors, dense("head", "lm_head", self.architecture.width, classes)
         )
-        symbols, blank = read_vocabulary(self._repository, self.language, classes)
-        order = [*symbols.values(), blank]
+        symbols, blanks = read_vocabulary(self._repository, self.language, classes)
+        order = [*symbols.values(), *blanks]
         return tuple(symbols), head["head/kernel"].take(order, axis=1), head["head/bias"][order]
 
     @functools.cached_property

@@ -16,8 +16,12 @@ _DEFAULT_TOKENS = {
 
 def read_vocabulary(
     repository: Repository, language: str | None, classes: int
-) -> tuple[dict[str, int], int]:
-    """The row of the model's head for each symbol that is printed, and the row of the blank."""
+) -> tuple[dict[str, int], list[int]]:
+    """The row of the model's head for each symbol that is printed, and the rows of the blank.
+
+    There are two if the files cannot tell. fairseq's blank is <s> in row 0, and a converted model
+    may keep those names, with any pad_token_id. So may one that transformers trained on <pad>.
+    """
     path = repository.fetch("vocab.json")
     vocabulary = read_json(path)
     settings = read_json(repository.find("tokenizer_config.json"))
@@ -32,12 +36,18 @@ def read_vocabulary(
     if not isinstance(vocabulary, dict) or any(type(row) is not int for row in vocabulary.values()):
         raise damaged(path, "It must give each symbol a number.")
 
-    tokens = {key: _text(settings.get(key, token)) for key, token in _DEFAULT_TOKENS.items()}
-    separator = tokens.pop("word_delimiter_token")
     # Tokens that were added to the vocabulary later are listed only in the settings.
     added = settings.get("added_tokens_decoder", {})
     rows = {_text(token): int(row) for row, token in added.items()} | vocabulary
+    if _text(settings.get("pad_token")) not in rows:  # An older tokenizer has two more files.
+        settings |= read_json(repository.find("special_tokens_map.json"))
+        rows = read_json(repository.find("added_tokens.json")) | rows
+    if any(type(row) is not int for row in rows.values()):
+        raise damaged(repository.fetch("added_tokens.json"), "It must give each symbol a number.")
+    tokens = {key: _text(settings.get(key) or token) for key, token in _DEFAULT_TOKENS.items()}
+    separator = tokens.pop("word_delimiter_token")
     special = {*tokens.values(), *(_text(t) for t in added.values() if t.get("special"))}
+    special |= {"<s>", "<pad>"}
     blank = rows.get(tokens["pad_token"], -1)
     if not 0 <= blank < classes:
         raise UserError(
@@ -57,7 +67,7 @@ def read_vocabulary(
                 "Check that the vocabulary and the weights are of the same model."
             )
         symbols[symbol] = row
-    return symbols, blank
+    return symbols, [blank, 0] if blank and rows.get("<s>") == 0 else [blank]
 
 
 def _text(token: Any) -> str:

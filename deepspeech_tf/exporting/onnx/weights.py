@@ -10,6 +10,9 @@ from onnx.helper import make_node
 from deepspeech_tf.exporting.onnx.graphs import all_graphs
 
 _LARGEST = 127
+# Without VNNI, an x86 processor adds two products of a uint8 and an int8 in 16 bits: 2 * 255 * 64
+# fits. uint8 weights are safe too, but take three times as long with VNNI.
+_LARGEST_IN_PRODUCTS = 64
 
 
 def store_float(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray]) -> None:
@@ -40,10 +43,12 @@ def store_int8(
             _add_constant(graph, name, values)
             continue
         peaks = np.abs(values).reshape(-1, values.shape[-1]).max(axis=0)
-        scales = np.where(peaks > 0, peaks / _LARGEST, 1).astype(np.float32)
+        is_integer = is_wide(name) and name not in other_uses
+        largest = _LARGEST_IN_PRODUCTS if is_integer else _LARGEST
+        scales = np.where(peaks > 0, peaks / largest, 1).astype(np.float32)
         _add_constant(graph, f"{name}/int8", np.rint(values / scales).astype(np.int8))
         _add_constant(graph, f"{name}/scales", scales)
-        if is_wide(name) and name not in other_uses:
+        if is_integer:
             integer.add(name)
         else:
             # DequantizeLinear would run again at every call, where these two are folded.
@@ -59,7 +64,7 @@ def store_int8(
 def _multiply_in_integers(graph: onnx.GraphProto, kernels: set[str]) -> None:
     for name, value in {"largest": _LARGEST, "least": 1e-20, "one": 1}.items():
         _add_constant(graph, f"int8/{name}", np.array(value, np.float32))
-    _add_constant(graph, "int8/zero", np.array(_LARGEST + 1, np.uint8))
+    _add_constant(graph, "int8/offset", np.array(_LARGEST + 1, np.uint8))
     for each in all_graphs(graph):
         for index, node in reversed([*enumerate(each.node)]):
             if node.op_type == "MatMul" and node.input[1] in kernels:
@@ -79,8 +84,8 @@ def _integer_product(inputs: str, kernel: str, result: str) -> list[onnx.NodePro
         make_node("Max", [peak, "int8/least"], [floored]),
         make_node("Div", [floored, "int8/largest"], [step]),
         make_node("Div", [inputs, step], [scaled]),
-        make_node("QuantizeLinear", [scaled, "int8/one", "int8/zero"], [rounded]),
-        make_node("MatMulInteger", [rounded, f"{kernel}/int8", "int8/zero"], [whole]),
+        make_node("QuantizeLinear", [scaled, "int8/one", "int8/offset"], [rounded]),
+        make_node("MatMulInteger", [rounded, f"{kernel}/int8", "int8/offset"], [whole]),
         make_node("Cast", [whole], [wide], to=TensorProto.FLOAT),
         make_node("Mul", [wide, f"{kernel}/scales"], [partly]),
         make_node("Mul", [partly, step], [result]),

@@ -8,8 +8,8 @@ import keras
 import tensorflow as tf
 
 from deepspeech_tf.config.architectures import Architecture
+from deepspeech_tf.model.layers.gradients import recomputed
 from deepspeech_tf.model.layers.transformer.blocks import Block, Masks
-from deepspeech_tf.model.layers.transformer.gradients import recomputed
 from deepspeech_tf.model.mode import Mode
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from deepspeech_tf.model.layers.gradients import custom_gradient
 from deepspeech_tf.model.mode import Mode
 from deepspeech_tf.model.replicas import sum_over_replicas
 
@@ -66,7 +67,7 @@ def _sums(values: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:
     frames = tf.reshape(values, [-1, values.shape[-1]])
     weights = tf.reshape(tf.broadcast_to(is_real, tf.shape(values)[:-1]), [-1, 1])
 
-    @tf.custom_gradient
+    @custom_gradient
     def moments(frames: tf.Tensor) -> tuple[Any, Any]:
         def backward(d_total: tf.Tensor, d_squares: tf.Tensor) -> tf.Tensor:
             # Half the passes over the frames that the automatic gradient takes.

@@ -128,9 +128,9 @@ class Recurrent(keras.layers.Layer):
         ahead, ahead_final = self.directions[0](inputs, lengths, mode=mode, state=first)
         if len(self.directions) == 1:
             return ahead, [ahead_final]
-        reversed_inputs = rnn_kernel.reverse_by_length(inputs, lengths)
+        reversed_inputs = rnn_kernel.reverse_by_length(inputs, lengths, mode)
         back, back_final = self.directions[1](reversed_inputs, lengths, mode=mode, state=last)
-        back = rnn_kernel.reverse_by_length(back, lengths)
+        back = rnn_kernel.reverse_by_length(back, lengths, mode)
         return tf.concat([ahead, back], axis=2), [ahead_final, back_final]
 
 

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from deepspeech_tf.model.layers import gradients
 from deepspeech_tf.model.layers.rnn_cells import Cell, Tensors
+from deepspeech_tf.model.mode import Mode
 
 
 class Weights(NamedTuple):
@@ -54,7 +56,7 @@ def run(
         return (outputs, *last[1:]), backward
 
     if differentiable:
-        outputs, *memory = tf.custom_gradient(forward)(inputs, *weights, *initial)
+        outputs, *memory = gradients.custom_gradient(forward)(inputs, *weights, *initial)
     else:
         (outputs, *memory), _ = forward(inputs, *weights, *initial)
     outputs = tf.ensure_shape(outputs, [None, None, units])
@@ -63,7 +65,7 @@ def run(
     return outputs, (last_output, *memory)
 
 
-def reverse_by_length(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+def reverse_by_length(values: tf.Tensor, lengths: tf.Tensor, mode: Mode) -> tf.Tensor:
     """`tf.reverse_sequence` of [time, batch, features], by whole frames, which is far faster."""
     time, batch = tf.range(tf.shape(values)[0])[:, None], tf.shape(values)[1]
     rows = tf.where(time < lengths, lengths - 1 - time, time) * batch + tf.range(batch)
@@ -72,7 +74,7 @@ def reverse_by_length(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         return tf.gather(tf.reshape(tensor, [-1, values.shape[-1]]), rows)
 
     # The reversal is its own inverse, so it is its own gradient.
-    return tf.custom_gradient(lambda tensor: (reverse(tensor), reverse))(values)
+    return gradients.apply(lambda tensor: (reverse(tensor), reverse), mode, values)
 
 
 def _on_one_thread(loop: Callable[..., Any], *arguments: Any) -> Any:

@@ -81,7 +81,7 @@ def test_matches_stock_keras_in_outputs_states_and_every_gradient(rnn_type):
 def test_reversal_equals_tensorflows():
     values, lengths = tf.random.stateless_normal([6, 4, 2], [1, 2]), tf.constant([6, 0, 1, 4])
     expected = tf.reverse_sequence(values, lengths, seq_axis=0, batch_axis=1)
-    np.testing.assert_array_equal(reverse_by_length(values, lengths), expected)
+    np.testing.assert_array_equal(reverse_by_length(values, lengths, Mode()), expected)
 
 
 def test_a_learned_state_acts_as_a_supplied_one_and_gets_a_gradient():

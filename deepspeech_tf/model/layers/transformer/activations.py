@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from deepspeech_tf.model.layers.transformer import gradients
+from deepspeech_tf.model.layers import gradients
 from deepspeech_tf.model.mode import Mode
 
 Activation = Callable[[tf.Tensor, Mode], tf.Tensor]

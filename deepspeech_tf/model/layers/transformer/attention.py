@@ -37,14 +37,16 @@ class SelfAttention(Part):
         self, queries: tf.Tensor, keys: tf.Tensor, contents: tf.Tensor, is_real: tf.Tensor
     ) -> tf.Tensor:
         """`is_real` is [batch, keys]. The queries belong to the last keys, if they are fewer."""
+        # Scores reach 18,000, where the steps of float16 are 16 apart.
+        queries, keys = tf.cast(queries, tf.float32), tf.cast(keys, tf.float32)
         scores = self._scores(queries * self._head_size**-0.5, keys)
         weights = tf.nn.softmax(scores + ((1 - is_real) * _NEVER_ATTENDED)[:, None, None, :])
         mixed = tf.transpose(tf.cast(weights, contents.dtype) @ contents, [0, 2, 1, 3])
         return tf.reshape(mixed, [-1, tf.shape(queries)[2], self._width])
 
     def _scores(self, queries: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
-        """Two of [batch, heads, time, head size] to float32 [batch, heads, queries, keys]."""
-        return tf.cast(tf.matmul(queries, keys, transpose_b=True), tf.float32)
+        """Two of [batch, heads, time, head size] to [batch, heads, queries, keys], in float32."""
+        return tf.matmul(queries, keys, transpose_b=True)
 
 
 class RelativeKeyAttention(SelfAttention):
@@ -61,14 +63,14 @@ class RelativeKeyAttention(SelfAttention):
         # A query meets each distinct distance once, and the results are spread over the keys.
         by_distance = tf.matmul(
             tf.reshape(queries, [-1, self._head_size]),
-            read(self.distance_embedding, queries.dtype),
+            read(self.distance_embedding),
             transpose_b=True,
         )
         steps = tf.range(time)
         distance = tf.maximum(tf.minimum(steps - steps[:, None], self._ahead), -self._back)
         places = tf.reshape(steps[:, None] * distances + distance + self._back, [-1])
         # Whole rows are gathered three times as fast, and off axis 0 the gradient is dense.
-        table = tf.transpose(tf.reshape(tf.cast(by_distance, tf.float32), [-1, time * distances]))
+        table = tf.transpose(tf.reshape(by_distance, [-1, time * distances]))
         spread = tf.squeeze(tf.gather(tf.expand_dims(table, 0), places, axis=1), 0)
         return scores + tf.reshape(tf.transpose(spread), tf.shape(scores))
 
@@ -94,9 +96,9 @@ class ChunkedAttention(SelfAttention):
         pairs = self._head_size // 2
         rates = np.repeat(_ROTARY_BASE ** (-np.arange(pairs) / pairs), 2).astype(np.float32)
         angles = tf.cast(tf.range(-tf.shape(values)[2], 0), tf.float32)[:, None] * rates
-        cosines, sines = (tf.cast(each(angles), values.dtype) for each in (tf.cos, tf.sin))
+        cosines, sines = tf.cos(angles), tf.sin(angles)
         # A product is far faster than slicing so short an axis.
-        quarter_turn = tf.constant(np.kron(np.eye(pairs), [[0, 1], [-1, 0]]), values.dtype)
+        quarter_turn = tf.constant(np.kron(np.eye(pairs), [[0, 1], [-1, 0]]), tf.float32)
         turned = tf.reshape(values, [-1, self._head_size]) @ quarter_turn
         return values * cosines + tf.reshape(turned, tf.shape(values)) * sines
 

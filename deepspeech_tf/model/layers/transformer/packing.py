@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from deepspeech_tf.model.layers.transformer import gradients
+from deepspeech_tf.model.layers import gradients
 from deepspeech_tf.model.mode import Mode
 
 # oneDNN keeps a kernel for each shape, so spare rows fill the matrix up to a multiple of this.

@@ -6,14 +6,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from deepspeech_tf.model.layers.transformer import gradients
+from deepspeech_tf.model.layers import gradients
 from deepspeech_tf.model.layers.transformer.activations import Activation
 from deepspeech_tf.model.mode import Mode
 
 
 @dataclasses.dataclass(frozen=True)
 class Precision:
-    """Norms, softmax and the residual stream are float32 in every precision."""
+    """Norms, attention scores and the residual stream are float32 in every precision."""
 
     products: str
     matrices: str

@@ -1,5 +1,6 @@
 """Backward passes that keep less than TensorFlow's own would."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,9 +11,25 @@ from deepspeech_tf.model.mode import Mode
 WithGradient = tuple[tf.Tensor, Callable[[tf.Tensor], Any]]
 
 
+def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
+    """`tf.custom_gradient`, which would keep the backward function, and so its graph, for good.
+
+    Here the graph owns that function, and TensorFlow's registry gets a weak reference.
+    """
+
+    def owned_by_graph(*inputs: tf.Tensor) -> tuple[Any, Callable[..., Any]]:
+        outputs, backward = function(*inputs)
+        graph = tf.compat.v1.get_default_graph()
+        graph.backward_functions = [*getattr(graph, "backward_functions", []), backward]
+        weak = weakref.proxy(backward)
+        return outputs, lambda *upstream: weak(*upstream)
+
+    return tf.custom_gradient(function if tf.executing_eagerly() else owned_by_graph)
+
+
 def apply(function: Callable[..., WithGradient], mode: Mode, *inputs: tf.Tensor) -> tf.Tensor:
     """Run a function that returns its own gradient too. An export gets only the plain ops."""
-    return tf.custom_gradient(function)(*inputs) if mode.training else function(*inputs)[0]
+    return custom_gradient(function)(*inputs) if mode.training else function(*inputs)[0]
 
 
 def recomputed(
@@ -36,5 +53,5 @@ def recomputed(
             return [tf.identity(downstream), *others]
 
     # Variables go in as tensors, since custom_gradient's search for them fails under a strategy.
-    attach = tf.custom_gradient(lambda *_: (tf.identity(outputs), gradient))
+    attach = custom_gradient(lambda *_: (tf.identity(outputs), gradient))
     return attach(inputs, *map(tf.convert_to_tensor, variables))
