@@ -21,6 +21,7 @@ import numpy as np
 
 from deepspeech_tf.artifacts.frozen_weights import FrozenWeights, Weights, add_array
 from deepspeech_tf.artifacts.spec import ModelSpec, require_format
+from deepspeech_tf.artifacts.training_record import RECORD_FILE, TrainingRecord
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import atomic_file
 
@@ -45,6 +46,7 @@ class Checkpoint:
     arrays: Mapping[str, Arrays]
     """By name, in the groups "model", "optimizer" and, with a moving average, "average"."""
     frozen: FrozenWeights | None = None
+    trained_on: TrainingRecord = dataclasses.field(default_factory=TrainingRecord)
 
     @property
     def inference_weights(self) -> Weights:
@@ -73,6 +75,7 @@ def write(folder: Path, checkpoint: Checkpoint, max_to_keep: int) -> None:
         "best_step": checkpoint.best_step,
         "spec": checkpoint.spec.to_json(),
         "state": checkpoint.state,
+        "trained_on": RECORD_FILE,
         "arrays": {group: list(arrays) for group, arrays in checkpoint.arrays.items()},
     }
     if checkpoint.frozen:
@@ -83,6 +86,7 @@ def write(folder: Path, checkpoint: Checkpoint, max_to_keep: int) -> None:
     path = folder / f"step-{checkpoint.step:08d}.npz"
     with atomic_file(path, binary=True) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DESCRIPTION), json.dumps(description, indent=1))
+        archive.writestr(zipfile.ZipInfo(RECORD_FILE), checkpoint.trained_on.content)
         for group, arrays in checkpoint.arrays.items():
             for name, array in arrays.items():
                 add_array(archive, f"{group}/{name}", array)
@@ -189,8 +193,11 @@ def _read_if_whole(path: Path, *, to_resume: bool) -> Checkpoint | None:
             spec = ModelSpec.from_json(saved["spec"])
             frozen = saved.get("frozen")
             frozen = frozen and FrozenWeights(path.parent, frozen["file"], frozen["arrays"])
+            record = TrainingRecord()
+            if "trained_on" in saved:
+                record = TrainingRecord.from_content(archive.read(saved["trained_on"]))
             return Checkpoint(
-                saved["step"], saved["best_step"], spec, saved["state"], arrays, frozen
+                saved["step"], saved["best_step"], spec, saved["state"], arrays, frozen, record
             )
     except _Damaged as error:
         log.warning("%s is damaged (%s), and is passed over.", path, error)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from deepspeech_tf.artifacts import run_folder
@@ -56,9 +56,16 @@ class Inputs:
 
 
 def read_inputs(
-    config: TrainConfig, saved: ModelSpec | None, is_chief: bool, source: ModelSpec | None = None
+    config: TrainConfig,
+    saved: ModelSpec | None,
+    is_chief: bool,
+    source: ModelSpec | None = None,
+    require: Callable[[Sequence[Utterance]], None] | None = None,
 ) -> Inputs:
-    """`saved` is the model being resumed, and `source` that of --init_from, if any."""
+    """`saved` is the model being resumed, and `source` that of --init_from, if any.
+
+    `require` may refuse the training rows, before the list of rejected ones is replaced.
+    """
     if config.loader_processes:
         require_grain()
     folder = Path(config.checkpoint_dir)
@@ -85,6 +92,8 @@ def read_inputs(
         write_cache=is_chief,
         earlier=earlier.alphabet if earlier else None,
     )
+    if require and not screening.refusal_to_train(corpus, config):
+        require(corpus.utterances)
     rejected_file = folder / run_folder.REJECTED_FILE if is_chief else None
     report_skipped_rows(corpus, config, rejected_file)
     hours = sum(row.duration or 0 for row in corpus.utterances) / 3600

@@ -13,6 +13,7 @@ from typing import Any
 
 from deepspeech_tf.artifacts import checkpoints
 from deepspeech_tf.artifacts.frozen_weights import FrozenWeights
+from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.config.training import TrainConfig
@@ -48,13 +49,14 @@ class Loop:
         state: RunState,
         stops: StopRequests,
         frozen: FrozenWeights | None,
+        trained_on: TrainingRecord,
     ) -> None:
-        self._frozen = frozen
+        self._frozen, self._trained_on = frozen, trained_on
         self._config, self._inputs, self._workers = config, inputs, workers
         self._objective, self._variables = assembly.objective, assembly.variables
         self._state, self._stops, self._folder = state, stops, Path(config.checkpoint_dir)
         self._timeline = Timeline(inputs.train.utterances, state.plan)
-        self._total = total_steps(state.plan, config)
+        self._total = state.total = total_steps(state.plan, config)
         self._steps = range(state.step + 1, self._total + 1)
         shares = config.accumulation_steps * workers.strategy.num_replicas_in_sync
         self._trials, sizes = self._timeline.worst_batches(shares), self._timeline.sizes
@@ -219,6 +221,7 @@ class Loop:
                 state.to_json(),
                 self._variables.arrays(),
                 self._frozen,
+                self._trained_on,
             )
             self._saver.start(checkpoint)
         self._last_save = time.monotonic()

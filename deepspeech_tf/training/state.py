@@ -3,18 +3,23 @@
 import dataclasses
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from deepspeech_tf.artifacts.checkpoints import Checkpoint
 from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.artifacts.training_record import row_checksums
 from deepspeech_tf.config.encoder import changed_encoder_flags
 from deepspeech_tf.config.recipe import OptimizerConfig
 from deepspeech_tf.config.settings import changed_flags, known_fields
-from deepspeech_tf.config.training import WatchingConfig
+from deepspeech_tf.config.training import RunConfig, TrainConfig, WatchingConfig
+from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.loading.timeline import PlanStart
+from deepspeech_tf.loading.timeline import PlanStart, first_plan, total_steps
 from deepspeech_tf.text.subwords import subwords_of
+from deepspeech_tf.training.update.schedule import learning_rate
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +27,8 @@ log = logging.getLogger(__name__)
 Scores = Mapping[str, float]
 # Hardly a word is right above this, and the WER moves by chance while the model goes on learning.
 _TELLING_WER = 0.9
+# Below this share of --learning_rate, a run polishes what it knows and learns little that is new.
+_LEAST_RATE_TO_LEARN = 0.1
 
 
 def _rank(metric: str, score: float | None, cer: float | None) -> tuple[float, float]:
@@ -39,6 +46,8 @@ class RunState:
     yardstick: str
     """The dev set and the metric that `best_score` was measured by."""
     step: int = 0
+    total: int = 0
+    """The step at which the run was to end."""
     evaluated_step: int = 0
     best_step: int | None = None
     best_score: float | None = None
@@ -76,10 +85,53 @@ class RunState:
         return self.evaluations_since_best >= (config.early_stop_patience or math.inf)
 
 
-def resumed_state(checkpoint: Checkpoint, fresh: RunState, is_best_lost: bool) -> RunState:
-    """The saved state, adapted aloud to the corpus and settings that `fresh` was made from."""
+def _saved_state(checkpoint: Checkpoint) -> RunState:
     plan = PlanStart(**known_fields(checkpoint.state["plan"], PlanStart))
-    state = RunState(**{**known_fields(checkpoint.state, RunState), "plan": plan})
+    return RunState(**{**known_fields(checkpoint.state, RunState), "plan": plan})
+
+
+def _taking_over(plan: PlanStart, state: RunState) -> PlanStart:
+    """The broken epoch is begun again, so a total in epochs still has work to do."""
+    epoch = math.floor(state.plan.epochs_done(state.step))
+    return dataclasses.replace(plan, step=state.step, epoch=epoch)
+
+
+def require_room_to_learn(
+    checkpoint: Checkpoint, config: TrainConfig, rows: Sequence[Utterance]
+) -> None:
+    """Refuse to resume on a changed corpus from which the run would learn next to nothing."""
+    former, checksums = checkpoint.trained_on.corpus, row_checksums(rows)
+    if np.array_equal(former, checksums):
+        return
+    state, plan = _saved_state(checkpoint), first_plan(rows, config, config.speed_perturbation)
+    if not len(former) and plan.corpus == state.plan.corpus:
+        return
+    total = total_steps(_taking_over(plan, state), config)
+    steps_left, is_extended = total - state.step, total_steps(state.plan, config) > state.total
+    rate = learning_rate(config, max(state.step + 1, config.warmup_steps), total, state.plateaus)
+    is_rate_raised = is_extended and not config.decay_steps and config.lr_schedule != "plateau"
+    if steps_left <= 0 or state.is_out_of_patience(config):
+        reason = "is finished"
+    elif np.isin(checksums, former).all():
+        return  # A clip that is lost must not keep a run from its last steps.
+    elif rate < _LEAST_RATE_TO_LEARN * config.learning_rate and not is_rate_raised:
+        reason = f"has lowered its learning rate to {rate:.2g}"
+    elif steps_left < min(plan.steps_per_epoch, state.step) and not is_extended:
+        reason = "has less than an epoch left"
+    else:
+        return
+    raise UserError(
+        f"The corpus has changed, but the run in {config.checkpoint_dir} {reason}, so it would not "
+        "learn from it. To build on the run, use a new --checkpoint_dir and "
+        f"--init_from={config.checkpoint_dir}."
+    )
+
+
+def resumed_state(
+    checkpoint: Checkpoint, fresh: RunState, config: RunConfig, is_best_lost: bool
+) -> RunState:
+    """The saved state, adapted aloud to the corpus and settings that `fresh` was made from."""
+    state = _saved_state(checkpoint)
     names = {"corpus": "The corpus", "batch_size": "--batch_size", "seed": "--random_seed"}
     names |= {"speed_reach": "--speed_perturbation", "batch_seconds": "--batch_seconds"}
     changes = [
@@ -88,10 +140,9 @@ def resumed_state(checkpoint: Checkpoint, fresh: RunState, is_best_lost: bool) -
         if getattr(state.plan, field) != getattr(fresh.plan, field)
     ]
     if changes:
-        log.warning("%s, so a new epoch starts.", "; ".join(changes))
-        # The broken epoch is begun again, so a total in epochs still has work to do.
-        epoch = math.floor(state.plan.epochs_done(state.step))
-        state.plan = dataclasses.replace(fresh.plan, step=state.step, epoch=epoch)
+        state.plan = _taking_over(fresh.plan, state)
+        if state.step < total_steps(state.plan, config):
+            log.warning("%s, so a new epoch starts.", "; ".join(changes))
     if state.yardstick != fresh.yardstick:
         if state.best_step is not None:
             log.warning("The dev set or --best_metric changed, so the best is chosen anew.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import tensorflow as tf
 
 from deepspeech_tf.artifacts import checkpoints, run_folder
 from deepspeech_tf.artifacts.run_config import run_config, write_config
+from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.cluster.discovery import find_cluster
 from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.tf_errors import explained_failures
@@ -24,7 +26,12 @@ from deepspeech_tf.training.frozen_start import FrozenNetwork
 from deepspeech_tf.training.inputs import Inputs, read_inputs
 from deepspeech_tf.training.loop import Loop
 from deepspeech_tf.training.selection import yardstick
-from deepspeech_tf.training.state import RunState, require_same_model, resumed_state
+from deepspeech_tf.training.state import (
+    RunState,
+    require_room_to_learn,
+    require_same_model,
+    resumed_state,
+)
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +78,7 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
             latest.spec if latest else None,
             cluster.is_chief,
             source.spec if source else None,
+            functools.partial(require_room_to_learn, latest, config) if latest else None,
         )
         # Before signals are deferred, as this may be a long download.
         weights, names = pretrained_weights(inputs.spec.model, latest or source)
@@ -94,7 +102,7 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
             if latest.best_step is not None and latest.state["yardstick"] != measure:
                 _require_most_dev_rows(inputs, config.max_rejected_share)
                 former_best = latest.best_step
-            state = resumed_state(latest, state, _is_best_lost(latest, folder))
+            state = resumed_state(latest, state, config, _is_best_lost(latest, folder))
         lacks_weights = latest and latest.frozen and not latest.frozen.path.exists()
         if state.yardstick == measure and _is_finished(state, config) and not lacks_weights:
             log.info("This run is finished, at step %d. A larger total continues it.", state.step)
@@ -105,7 +113,9 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
             load_first_weights(
                 assembly, inputs.train, weights, latest, source, with_label_prior=with_prior
             )
-            del latest, source
+            start = latest or source
+            record = TrainingRecord.of(inputs.train.utterances, start.trained_on if start else None)
+            del latest, source, start
             if cluster.is_chief:
                 checkpoints.set_aside_after(folder, state.step)
                 if former_best is not None:
@@ -118,7 +128,7 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
                 inputs = network.cached(inputs, config.encoder_cache_dir, stops)
             del network, weights
             try:
-                Loop(config, inputs, workers, assembly, state, stops, frozen).run()
+                Loop(config, inputs, workers, assembly, state, stops, frozen, record).run()
             except TrainingStopped:
                 workers.exchange("saved")
                 raise

@@ -1,11 +1,17 @@
+import contextlib
 import logging
 import shutil
+from dataclasses import replace
 
 import pytest
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 
-from deepspeech_tf import UserError, train
-from deepspeech_tf.artifacts.checkpoints import checkpoint_paths, read_best, read_latest
+from deepspeech_tf import TrainConfig, UserError, train
+from deepspeech_tf.artifacts.checkpoints import Checkpoint, checkpoint_paths, read_best, read_latest
+from deepspeech_tf.artifacts.training_record import TrainingRecord
+from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.loading.timeline import first_plan
+from deepspeech_tf.training.state import RunState, require_room_to_learn
 from tests.support import runs, tones
 
 SETTINGS = {"checkpoint_steps": 5, "max_to_keep": 9, "ema_decay": 0.9, "dropout_rate": 0.1}
@@ -61,13 +67,76 @@ def test_the_best_checkpoint_is_the_last_with_the_lowest_score(finished):
     assert read_best(finished).step == min(reversed(scores), key=scores.get)
 
 
-def test_a_finished_run_changes_nothing(tone_corpus, settings, copy):
-    def files():
-        return {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
+def files(folder, pattern="**/*"):
+    return {path: path.read_bytes() for path in folder.glob(pattern) if path.is_file()}
 
-    before = files()
+
+def test_a_finished_run_changes_nothing(tone_corpus, settings, copy):
+    before = files(copy)
     assert train(runs.config(tone_corpus, copy, **settings)).step == 12
-    assert files() == before
+    assert files(copy) == before
+
+
+def test_a_finished_run_knows_its_corpus_moved_renamed_and_reordered(
+    tone_corpus, settings, copy, tmp_path, caplog
+):
+    header, *lines = tone_corpus.read_text().splitlines()
+    for name in (line.split(",")[0] for line in lines):
+        shutil.copy(tone_corpus.parent / name, tmp_path / f"new-{name}")
+    (tmp_path / "new.csv").write_text("\nnew-".join([header, *reversed(lines)]))
+    assert train(runs.config(tmp_path / "new.csv", copy, **settings)).step == 12
+    assert "new epoch" not in caplog.text
+
+
+def test_a_finished_run_refuses_more_data_before_it_writes(tone_corpus, settings, copy, tmp_path):
+    more = tones.write_corpus(tmp_path / "more", ["ab", "bad", ""], seed=3)
+    before = files(copy, "*")
+    with pytest.raises(UserError, match=f"is finished.*--init_from={copy}"):
+        train(runs.config([tone_corpus, more], copy, **settings))
+    assert files(copy, "*") == before
+
+
+ROWS = [
+    Utterance(f"{n}.wav", "ab", "", n, None, 1.0, audio_hashes=bytes([n]) * 16) for n in range(99)
+]
+CORPORA = {
+    "same": ROWS[:80],
+    "more": ROWS,
+    "fewer": ROWS[:79],
+    "corrected": [replace(ROWS[0], text="bad"), *ROWS[1:80]],
+    "recorded again": [replace(ROWS[0], audio_hashes=b"x" * 16), *ROWS[1:80]],
+}
+PLATEAU = {"lr_schedule": "plateau", "dev_files": "dev"}
+
+
+@pytest.mark.parametrize(
+    ("corpus", "state", "flags", "refusal"),
+    [
+        ("more", {"step": 400}, {"epochs": 40}, "is finished"),
+        ("more", {"step": 1500, "total": 1500}, {"max_steps": None}, "is finished"),
+        ("corrected", {"step": 400}, {}, "is finished"),
+        ("recorded again", {"step": 400}, {}, "is finished"),
+        ("fewer", {"step": 400}, {}, "is finished"),
+        ("more", {"step": 50, "evaluations_since_best": 2}, {"early_stop_patience": 2}, "finished"),
+        ("corrected", {"step": 370}, {}, "lowered its learning rate"),
+        ("more", {"step": 400}, {"max_steps": 800, "decay_steps": 400}, "lowered"),
+        ("more", {"step": 200, "plateaus": 5}, PLATEAU, "lowered"),
+        ("more", {"step": 398}, {"lr_schedule": "constant"}, "less than an epoch"),
+        ("same", {"step": 400}, {}, None),
+        ("fewer", {"step": 398}, {}, None),
+        ("more", {"step": 2}, {}, None),
+        ("more", {"step": 200}, {}, None),
+        ("more", {"step": 400}, {"epochs": 45}, None),
+    ],
+)
+def test_a_changed_corpus_needs_a_run_that_can_still_learn(corpus, state, flags, refusal):
+    total = {} if "epochs" in flags else {"max_steps": 400}
+    config = TrainConfig(train_files="a", checkpoint_dir="run", batch_size=8, **total | flags)
+    saved = RunState(first_plan(CORPORA["same"], config, 0.1), "", **{"total": 400} | state)
+    record = TrainingRecord.of(CORPORA["same"])
+    checkpoint = Checkpoint(saved.step, None, None, saved.to_json(), {}, None, record)
+    with pytest.raises(UserError, match=refusal) if refusal else contextlib.nullcontext():
+        require_room_to_learn(checkpoint, config, CORPORA[corpus])
 
 
 @pytest.mark.slow
@@ -88,10 +157,13 @@ def test_a_best_by_another_measure_is_not_lost(tone_corpus, settings, finished, 
     assert read_best(next(copy.glob("former-best-*"))).step == read_best(finished).step
 
 
-def test_a_changed_corpus_is_announced(settings, copy, tmp_path, caplog):
-    fewer_symbols = tones.write_corpus(tmp_path / "other", ["ab", "bad"])
-    train(runs.config(fewer_symbols, copy, **settings))
+def test_a_changed_corpus_is_announced_and_joins_the_record(settings, copy, tmp_path, caplog):
+    fewer_symbols = tones.write_corpus(tmp_path / "other", ["ab", "bad"], seed=3)
+    longer = {"max_steps": 13, "lr_schedule": "constant"}
+    assert train(runs.config(fewer_symbols, copy, **settings | longer)).step == 13
     assert "The corpus changed from 64 utterances" in caplog.text
+    record = read_latest(copy).trained_on
+    assert (len(record.clips), len(record.corpus), record.is_complete) == (66, 2, True)
 
 
 def test_a_changed_model_or_alphabet_is_refused(tone_corpus, settings, copy, tmp_path):

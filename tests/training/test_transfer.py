@@ -67,12 +67,15 @@ def test_untrained_layers_cannot_be_frozen(tone_corpus, tone_checkpoint, tmp_pat
         )
 
 
-def test_the_source_needs_no_model_flags(tone_corpus, tone_checkpoint, tmp_path, caplog):
+def test_the_source_needs_no_model_flags_and_hands_on_its_record(tone_checkpoint, tmp_path, caplog):
     caplog.set_level(logging.INFO)
-    places = {"train_files": tone_corpus, "checkpoint_dir": tmp_path, "init_from": tone_checkpoint}
+    other = tones.write_corpus(tmp_path / "other", tones.sentences(8, seed=4), seed=4)
+    places = {"train_files": other, "checkpoint_dir": tmp_path, "init_from": tone_checkpoint}
     train(TrainConfig(**places, max_steps=1, log_steps=1, dropout_rate=0, **tones.NO_AUGMENTATION))
     assert read_latest(tmp_path).spec.model == read_best(tone_checkpoint).spec.model
     assert "Made anew: nothing" in caplog.text and runs.series(tmp_path)[0] < 2
+    record = read_latest(tmp_path).trained_on
+    assert (len(record.clips), record.is_complete) == (64 + 8, True)
 
 
 def test_a_layer_with_new_kernels_is_not_called_loaded(tone_checkpoint, caplog):
