@@ -2,13 +2,14 @@
 
 import contextlib
 import csv
+import errno
 import fcntl
 import json
 import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,17 +17,28 @@ from deepspeech_tf.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
 
-_PARTIAL_NAME = re.compile(rf"\..+\.[0-9a-f]{{8}}\{PARTIAL_SUFFIX}", re.DOTALL)
+_PARTIAL_NAME = re.compile(rf"\..*\.[0-9a-f]{{8}}\{PARTIAL_SUFFIX}", re.DOTALL)
 _FOLDER_LOCK = "lock"
 _CROWDED_ENTRIES = 1000
 _swept_crowded_folders: set[Path] = set()
+_WRITE_CURES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some disk space"),
+    errno.ENAMETOOLONG: "Use a shorter name",
+}
+
+
+class FileKept(Exception):
+    """Nothing was written, because a file that may not be replaced has the name."""
 
 
 @contextlib.contextmanager
-def atomic_file(path: str | Path, *, binary: bool = False) -> Iterator[IO[Any]]:
+def atomic_file(
+    path: str | Path, *, binary: bool = False, may_replace: Callable[[], bool] = lambda: True
+) -> Iterator[IO[Any]]:
     """Open a file that takes the name `path` only once it is whole and on disk.
 
-    Text is UTF-8 with newlines as written. Missing folders are made.
+    Text is UTF-8 with newlines as written. Missing folders are made. `may_replace` is asked at the
+    last moment, and if it says no and the name is taken, FileKept is raised.
     """
     path = Path(path)
     options: dict[str, Any] = {"mode": "wb"}
@@ -44,7 +56,7 @@ def atomic_file(path: str | Path, *, binary: bool = False) -> Iterator[IO[Any]]:
             with open(partial, opener=lambda *_: os.dup(descriptor), **options) as file:
                 yield file
             os.fsync(descriptor)
-            publish(partial, path)
+            publish(partial, path, replace=may_replace())
 
 
 @contextlib.contextmanager
@@ -62,8 +74,10 @@ def _claimed_partial(path: Path, *, is_folder: bool) -> Iterator[tuple[Path, int
     because NFS does not share the lock of a folder between hosts.
     """
     _remove_abandoned_partials(path.parent)
+    # File systems limit a name's bytes, and a character may take four.
+    name = path.name.encode(errors="ignore")[:100].decode(errors="ignore")
     while True:
-        partial = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+        partial = path.with_name(f".{name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
         lock = partial / _FOLDER_LOCK if is_folder else partial
         with contextlib.ExitStack() as stack:
             stack.callback(_remove, partial)
@@ -112,9 +126,12 @@ def _remove(partial: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def publish(partial: Path, path: Path) -> None:
+def publish(partial: Path, path: Path, *, replace: bool = True) -> None:
     """Rename a finished file or folder into place, so that the rename survives a power cut."""
-    os.replace(partial, path)
+    if replace:
+        os.replace(partial, path)
+    else:
+        _publish_new(partial, path)
     with contextlib.suppress(OSError):  # Some network file systems cannot sync a folder.
         folder = os.open(path.parent, os.O_RDONLY)
         try:
@@ -123,15 +140,27 @@ def publish(partial: Path, path: Path) -> None:
             os.close(folder)
 
 
+def _publish_new(partial: Path, path: Path) -> None:
+    try:
+        try:
+            os.link(partial, path)
+        except OSError:  # FAT has no hard links, so there an empty file claims the name.
+            path.touch(exist_ok=False)
+            os.replace(partial, path)
+    except FileExistsError:
+        raise FileKept(path) from None
+
+
 @contextlib.contextmanager
 def explain_write_errors(path: str | Path) -> Iterator[None]:
     """Turn a full disk or a read-only folder into a message that names `path`."""
     try:
         yield
     except OSError as error:
+        cure = _WRITE_CURES.get(error.errno or 0, "Choose a place that you can write to")
         raise UserError(
-            f"Cannot write {path}: {error.strerror or error}. Free some disk space, or choose a "
-            "place that you can write to. Files written earlier are whole."
+            f"Cannot write {path}: {error.strerror or error}. {cure}. Files written earlier are "
+            "whole."
         ) from error
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from deepspeech_tf.files import atomic_file, partial_folder, publish, write_text
+from deepspeech_tf.files import FileKept, atomic_file, partial_folder, publish, write_text
 
 WRITER = """
 import pathlib, sys
@@ -69,3 +69,25 @@ def test_without_locks_files_are_written_and_none_is_cleared(tmp_path, monkeypat
         file.write("a")
         write_text(tmp_path / "b.txt", "b")
     assert {path.read_text() for path in tmp_path.iterdir()} == {"a", "b"}
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_new_file_never_replaces_one_that_appeared_meanwhile(tmp_path, monkeypatch, has_links):
+    def refuse(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    if not has_links:
+        monkeypatch.setattr(os, "link", refuse)
+    with atomic_file(tmp_path / "a.txt", may_replace=bool) as file:
+        file.write("new")
+    with pytest.raises(FileKept), atomic_file(tmp_path / "b.txt", may_replace=bool) as file:
+        file.write("new")
+        (tmp_path / "b.txt").write_text("mine")
+    assert {p.name: p.read_text() for p in tmp_path.iterdir()} == {"a.txt": "new", "b.txt": "mine"}
+
+
+@pytest.mark.parametrize("letter", ["a", "ሰ", "𞤀"])
+def test_the_longest_name_can_be_written(tmp_path, letter):
+    name = letter * (255 // len(letter.encode()))
+    write_text(tmp_path / name, "a")
+    assert os.listdir(tmp_path) == [name]

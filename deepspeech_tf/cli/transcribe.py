@@ -20,7 +20,7 @@ def _transcribe(config: TranscribeConfig, inputs: list[str]) -> int:
             if getattr(config, flag):
                 raise UserError(f"--{flag} has no effect without the input -: drop it.")
         return 1 if transcribe_files(config, inputs) else 0
-    if len(inputs) > 1 or config.output_dir:
+    if len(inputs) > 1 or config.output_dir or config.overwrite:
         raise UserError("The input - goes alone, and to standard output: drop the rest.")
     if sys.stdin is None or sys.stdin.isatty():
         raise UserError("The input - reads raw audio from a pipe, and there is none: add one.")

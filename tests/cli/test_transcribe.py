@@ -13,6 +13,7 @@ import soundfile
 
 from deepspeech_tf.cli import check, evaluate
 from deepspeech_tf.cli.transcribe import COMMAND
+from tests.data.corpora import read
 from tests.support.live import talk
 from tests.support.tones import RATE, sentences, synthesize, write_corpus
 
@@ -89,7 +90,7 @@ def test_subtitles_for_several_inputs_go_beside_them_and_replace_nothing(transcr
     _, single, _ = transcribe("--output_format=srt", "talks/a.wav")
     (folder / "talks/old/a.srt").write_text("my own")
     status, out, err = transcribe("--output_format=srt", "talks")
-    assert (status, out) == (1, "") and "a.srt exists" in err
+    assert (status, out) == (0, "") and "skipped 1 " in err.splitlines()[-1]
     assert (folder / "talks/a.srt").read_text() == single and "bad cab" in single
     assert (folder / "talks/old/a.srt").read_text() == "my own"
 
@@ -100,11 +101,11 @@ def test_tiers_are_corrected_beside_the_audio_and_read_as_a_corpus(transcribe, f
     assert transcribe(flag, "talks")[:2] == (0, "")
     draft.write_text(draft.read_text().replace("bad cab", "bad cad"))
     status, _, err = transcribe(flag, "--output_dir=talks", "talks")
-    assert status == 1 and f"{name} exists" in err
+    assert status == 0 and "skipped 2 " in err.splitlines()[-1]
     assert check.COMMAND.run(["--files=talks", "--tier=utterances", "--output_file=k.jsonl"]) == 0
     rows = [json.loads(line) for line in (folder / "k.jsonl").read_text().splitlines()]
     found = [(os.path.basename(row["audio_filepath"]), row["text"]) for row in rows]
-    assert found == [("a.wav", "bad cad"), ("a.flac", "ace")]
+    assert found == [("a.wav", "bad cad")]
 
 
 def test_a_recording_in_two_formats_gets_one_draft(transcribe, folder):
@@ -112,7 +113,7 @@ def test_a_recording_in_two_formats_gets_one_draft(transcribe, folder):
     status, _, err = transcribe("--output_format=eaf", "talks")
     assert status == 0 and "talks/a.mp4 is taken for a copy of talks/a.wav" in err
     assert [path.name for path in folder.glob("talks/*.eaf")] == ["a.eaf"]
-    assert check.COMMAND.run(["--files=talks", "--tier=utterances"]) == 0
+    assert [row.kind for row in read("talks")] == ["draft"] * 2
 
 
 def test_the_width_of_subtitles_is_a_flag(transcribe, folder):

@@ -65,6 +65,11 @@ class TranscribeConfig(ExportedModelConfig, DecoderConfig):
         "subtitles and tiers for several inputs, which go beside their audio.",
         is_path=True,
     )
+    overwrite: bool = setting(
+        False,
+        "Replace result files that exist, which are otherwise skipped. An ELAN file or TextGrid "
+        "that a person made or changed is never replaced.",
+    )
     stdin_sample_rate: int | None = setting(
         None,
         "Rate in Hz of the raw 16-bit mono samples that the input - reads, if not the model's.",

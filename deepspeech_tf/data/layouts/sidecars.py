@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.data.layouts.annotations.reading import SUFFIXES, label_rows
 from deepspeech_tf.data.layouts.annotations.recordings import is_recording, name_key
 from deepspeech_tf.data.layouts.paths import COMMON_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
-from deepspeech_tf.data.layouts.transcript_files import transcript_lines, untimed_text
+from deepspeech_tf.data.layouts.transcript_files import is_draft, transcript_lines, untimed_text
 from deepspeech_tf.data.utterance import Utterance
 
 # In order of preference. LibriTTS has each text as spoken and as printed.
@@ -28,8 +29,9 @@ class Pair(NamedTuple):
     transcript: str
 
 
-def pair_files(names: Sequence[str], only_suffix: str = "") -> list[Pair]:
+def pair_files(folder: str, names: Sequence[str], only_suffix: str = "") -> list[Pair]:
     suffixes = (only_suffix,) if only_suffix else _SUFFIXES
+    suffixes = (drafts.CHECKED + suffixes[0], *suffixes)
     kinds = [
         {name_key(name[: -len(suffix)]): name for name in names if name.lower().endswith(suffix)}
         for suffix in suffixes
@@ -42,6 +44,8 @@ def pair_files(names: Sequence[str], only_suffix: str = "") -> list[Pair]:
     for name in recordings:
         keys = _stem(name), name_key(name)
         found = [kind[key] for kind in kinds for key in keys if key in kind]
+        if len(found) > 1:
+            found.sort(key=lambda text: holds_draft(os.path.join(folder, text)))
         # A camera's file is usually the source of the sound file beside it.
         if name.lower().endswith(COMMON_SUFFIXES) or keys[0] not in common:
             pairs.append(Pair(name, found[0] if found else ""))
@@ -71,10 +75,20 @@ def read_pair(folder: str, pair: Pair, config: ReadingConfig) -> list[Row]:
         lines = transcript_lines(file, config.text_encoding)
     except RowFault as fault:
         return [fault.at(file, 1, audio)]
+    if is_draft(file, lines):
+        untranscribed = Utterance(audio, "", file, 1)
+        return [drafts.UNCHANGED.at(file, 1, audio) if config.needs_text else untranscribed]
     if (text := untimed_text(file, lines)) is None:
         return label_rows(file, lines, audio, config)
     reader = _LIBRITTS_NAME.fullmatch(pair.transcript)
     return [Utterance(audio, text, file, 1, speaker=reader[1] if reader else "")]
+
+
+def holds_draft(file: str, encoding: str | None = None) -> bool:
+    try:
+        return drafts.has_record(file) and is_draft(file, transcript_lines(file, encoding))
+    except RowFault:
+        return False
 
 
 def _stem(name: str) -> str:

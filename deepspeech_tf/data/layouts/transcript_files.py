@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
+from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.data.layouts.paths import FileFinder
 from deepspeech_tf.data.layouts.row_parsing import RowFault
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, TextFileError, read_lines
@@ -24,6 +25,8 @@ _TIMED_SUFFIXES = (".eaf", ".textgrid", ".srt", ".vtt", ".stm")
 def read_transcript(path: str, encoding: str | None) -> str:
     """The text of a file that a manifest names as the transcript of one clip."""
     lines = transcript_lines(path, encoding)
+    if is_draft(path, lines):
+        raise drafts.Uncorrected(f"nobody has changed the draft {path}")
     if path.lower().endswith(_TIMED_SUFFIXES) or (text := untimed_text(path, lines)) is None:
         cure = "give that file, or its folder, as the corpus"
         raise RowFault(f"the transcript {path} has times of its own", cure, "missing_text")
@@ -43,11 +46,17 @@ def text_or_its_file(cell: str, audio: str, finder: FileFinder, encoding: str | 
     return read_transcript(path, encoding) if is_path else cell
 
 
+def is_draft(path: str, lines: Lines) -> bool:
+    return drafts.is_draft_text(path, " ".join(line for _, line in lines))
+
+
 def transcript_lines(path: str, encoding: str | None) -> Lines:
+    """The lines that are not blank."""
     lines, length = [], 0
     try:
         for number, line in read_lines(path, encoding):
-            lines.append((number, line))
+            if line.strip():
+                lines.append((number, line))
             length += len(line) + 1
             if length > MAX_LINE_LENGTH:
                 reason = f"has over {MAX_LINE_LENGTH:,} characters"

@@ -16,7 +16,7 @@ from deepspeech_tf.data.layouts.annotations.reading import (
     AnnotationReader,
 )
 from deepspeech_tf.data.layouts.annotations.recordings import (
-    is_recording,
+    list_folder,
     name_key,
     recording_names,
 )
@@ -39,7 +39,7 @@ class Folder(NamedTuple):
         kept = [name for name in names if name.lower().endswith(only_suffix)]
         chapters = [os.path.join(path, n) for n in kept if n.endswith(librispeech.SUFFIX)]
         annotations = [os.path.join(path, n) for n in kept if n.lower().endswith(SUFFIXES)]
-        pairs = [] if chapters else sidecars.pair_files(names, only_suffix)
+        pairs = [] if chapters else sidecars.pair_files(path, names, only_suffix)
         return cls(path, pairs, chapters, annotations)
 
     @property
@@ -63,19 +63,24 @@ def read_recording(file: str, config: ReadingConfig) -> Iterator[Row]:
     """A recording that is named by itself, with whatever transcript lies beside it."""
     path, name = os.path.split(file)
     stems = {name_key(name), name_key(os.path.splitext(name)[0])}
-    others = [n for n in sorted(os.listdir(path or os.curdir)) if stems & {*recording_names(n)}]
+    companions = list_folder(os.path.abspath(path)).companions
+    others = sorted({other for stem in stems for other in companions.get(stem, ())})
     suffix = asked_suffixes(config)[0] if config.transcript_suffix else ""
-    folder = Folder.listing(path, [name, *(n for n in others if not is_recording(n))], suffix)
+    folder = Folder.listing(path, [name, *others], suffix)
     pairs = [pair for pair in folder.pairs if pair.audio]
     return read_tree(file, [folder._replace(pairs=pairs)], config)
 
 
 def read_tree(root: str, folders: Sequence[Folder], config: ReadingConfig) -> Iterator[Row]:
-    """A recording takes the kind that the flags ask for, or else plain text, or else any other."""
+    """A recording takes the kind that the flags ask for, or else plain text, or else any other.
+
+    A draft with no correction hides no other transcript.
+    """
     reader, files = AnnotationReader(config), [f for folder in folders for f in folder.annotations]
     asked = {f: reader.read(f) for f in files if f.lower().endswith(asked_suffixes(config))}
-    written = _with_plain_text(folders) if len(asked) < len(files) else set()
-    taken, others, left = written | _recordings(asked), {}, []
+    written = _with_plain_text(folders, config) if files else set()
+    taken = written | _recordings({f: asked[f] for f in asked.keys() - reader.drafts})
+    others, left = {}, []
     recordings = {_key(f.path, pair.audio) for f in folders for pair in f.pairs} if files else set()
     for file in (file for file in files if file not in asked):
         place = name_key(os.path.dirname(os.path.abspath(file)))
@@ -88,6 +93,7 @@ def read_tree(root: str, folders: Sequence[Folder], config: ReadingConfig) -> It
     reader.tiers.require_clear(root)
     annotated = dict(sorted((asked | others).items()))
     _refuse_doubles(annotated)
+    drafted = {file: annotated.pop(file) for file in sorted(reader.drafts)}
     if left:
         log.warning(
             "%s%s is not read, for the recordings have other transcripts. --transcript_suffix=%s "
@@ -97,6 +103,10 @@ def read_tree(root: str, folders: Sequence[Folder], config: ReadingConfig) -> It
             os.path.splitext(left[0])[1],
         )
     covered = _recordings(annotated) | {_key(path) for path in reader.linked}
+    if config.needs_text:
+        covered |= _recordings(drafted) - written
+    else:  # Such a recording is read as one with no transcript.
+        drafted = {f: rows for f, rows in drafted.items() if _key(rows[0].audio) not in recordings}
     plain_rows = 0
     for folder in folders:
         for chapter in folder.chapters:
@@ -113,7 +123,7 @@ def read_tree(root: str, folders: Sequence[Folder], config: ReadingConfig) -> It
         )
     # A file with none of the tiers is no loss if another has them for the same recording.
     heard = {row.audio for rows in annotated.values() for row in rows if isinstance(row, Utterance)}
-    for rows in annotated.values():
+    for _, rows in sorted((annotated | drafted).items()):
         is_empty = isinstance(rows[0], Rejection) and rows[0].kind == "missing_text"
         if not (is_empty and rows[0].audio in heard):
             yield from rows
@@ -130,8 +140,15 @@ def _key(*path: str) -> str:
     return name_key(os.path.splitext(os.path.abspath(os.path.join(*path)))[0])
 
 
-def _with_plain_text(folders: Sequence[Folder]) -> set[str]:
-    pairs = {_key(f.path, pair.audio) for f in folders for pair in f.pairs if all(pair)}
+def _with_plain_text(folders: Sequence[Folder], config: ReadingConfig) -> set[str]:
+    pairs = {
+        _key(folder.path, pair.audio)
+        for folder in folders
+        for pair in filter(all, folder.pairs)
+        if not sidecars.holds_draft(
+            os.path.join(folder.path, pair.transcript), config.text_encoding
+        )
+    }
     return pairs | {chapter for folder in folders for chapter in folder.chapters}
 
 

@@ -40,7 +40,7 @@ def _audio_under(folder: str, problems: list[str]) -> Iterator[str]:
 
 
 def copies_among(files: Sequence[str]) -> dict[str, str]:
-    """Of a.wav and a.mp4, which a corpus takes for one recording, the lesser and the better."""
+    """A corpus takes a.wav and a.mp4 for one recording. Maps each such copy to the best format."""
 
     def rank(file: str) -> int:
         suffix = os.path.splitext(file)[1].lower()

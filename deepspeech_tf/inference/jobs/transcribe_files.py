@@ -1,5 +1,6 @@
 """`transcribe` on files and folders."""
 
+import collections
 import logging
 import os
 from collections.abc import Iterator, Sequence
@@ -8,9 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from deepspeech_tf.config.inference import TranscribeConfig
-from deepspeech_tf.data.audio import stream_audio
+from deepspeech_tf.data.audio import open_audio
+from deepspeech_tf.data.audio.loading import resampled
+from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import write_text
+from deepspeech_tf.files import FileKept
 from deepspeech_tf.inference.jobs.audio_files import copies_among, find_audio, output_paths
 from deepspeech_tf.inference.output import formats
 from deepspeech_tf.inference.output.formats import formatted, one_line, print_result
@@ -25,7 +28,7 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
     """Write every result that can be made, log the failures, and return how many there were."""
     files, problems = find_audio(arguments)
     several = len(arguments) > 1 or os.path.isdir(arguments[0])
-    targets: dict[str, Path] = {}
+    recordings = set(filter(None, map(_identity, files)))
     has_tiers = config.output_format in formats.TIER_WRITERS
     if has_tiers:
         copies = copies_among(files)
@@ -33,53 +36,80 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
             log.warning("%s", one_line(f"{copy} is taken for a copy of {file}: if not, rename it."))
         files = [file for file in files if file not in copies]
     goes_beside_audio = several and (has_tiers or config.output_format in formats.SUBTITLE_WRITERS)
-    if files and (config.output_dir or goes_beside_audio):
-        targets = output_paths(files, formats.SUFFIXES[config.output_format], config.output_dir)
-    if has_tiers or not config.output_dir:
-        # Subtitles beside the audio may be the user's own work, and tiers are made to be corrected.
-        kept = {file: target for file, target in targets.items() if os.path.lexists(target)}
-        cure = f"remove it, or give {'another ' if config.output_dir else ''}--output_dir"
-        problems += [f"{path} exists: {cure}." for path in kept.values()]
-        files = [file for file in files if file not in kept]
+    writes_files = bool(config.output_dir or goes_beside_audio)
+    if config.overwrite and not writes_files:
+        raise UserError("--overwrite has no effect on standard output: add --output_dir.")
     for problem in problems:
         log.error("%s", one_line(problem))
-    failures = len(problems) + (_write_results(config, files, targets, several) if files else 0)
-    if failures and several:
-        log.error("%d of %d inputs failed.", failures, len(files) + len(problems))
-    return failures
+    counts = collections.Counter(failed=len(problems))
+    targets: dict[str, Path] = {}
+    if files and writes_files:
+        paths = output_paths(files, formats.SUFFIXES[config.output_format], config.output_dir)
+        targets = {
+            file: path
+            for file, path in paths.items()
+            if _identity(path) not in recordings and drafts.may_write(path, config.overwrite)
+        }
+        files, counts["skipped"] = list(targets), len(paths) - len(targets)
+    if files:
+        counts.update(_write_results(config, files, targets, several))
+    if counts["failed"] and several:
+        log.error("%d of %d inputs failed.", counts["failed"], counts.total())
+    if writes_files:
+        place = f"under {config.output_dir}" if config.output_dir else "beside the audio"
+        why = "may hold a person's work" if config.overwrite else "exist already"
+        skipped = f", and skipped {counts['skipped']} that {why}" if counts["skipped"] else ""
+        log.info("Wrote %d %s files %s%s.", counts["done"], config.output_format, place, skipped)
+    return counts["failed"]
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    """Alike for all the names and links of one file."""
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return None
+    return stat.st_dev, stat.st_ino
 
 
 def _write_results(
     config: TranscribeConfig, files: list[str], targets: dict[str, Path], several: bool
-) -> int:
+) -> Iterator[str]:
+    """For each file, whether it is done, skipped or failed."""
     transcriber = Transcriber(config, config)
     seconds: dict[str, float] = {}
 
-    def measured(file: str) -> Iterator[np.ndarray]:
-        samples = 0
-        for block in stream_audio(file, transcriber.sample_rate):
-            samples += len(block)
-            yield block
-        seconds[file] = samples / transcriber.sample_rate
+    def samples(file: str) -> Iterator[np.ndarray]:
+        with open_audio(file) as recording:
 
-    failures = 0
-    results = transcriber.transcribe_each(map(measured, files), config.n_best)
+            def measured() -> Iterator[np.ndarray]:
+                # Praat counts a sound's own samples, and resampling rounds their number.
+                frames = 0
+                for block in recording.blocks():
+                    frames += len(block)
+                    yield block
+                seconds[file] = frames / recording.rate
+
+            yield from resampled(measured(), recording.rate, transcriber.sample_rate)
+
+    results = transcriber.transcribe_each(map(samples, files), config.n_best)
     with Progress("transcribe", len(files), "file") as progress:
         for file, result in zip(files, results, strict=True):
             progress.advance()
-            if isinstance(result, UserError):
-                log.error("%s", one_line(str(result)))
-                failures += 1
-                continue
-            source = Source(file, seconds[file], targets.get(file))
-            text = formatted(result, config.output_format, file, config.max_line_width, source)
-            if targets:
-                write_text(targets[file], text)
-            elif several and config.output_format == "text":
-                print_result(f"{one_line(file)}\t{text}")
-            else:
-                print_result(text)
-    if targets:
-        place = f"under {config.output_dir}" if config.output_dir else "beside the audio"
-        log.info("Wrote %d %s files %s.", len(files) - failures, config.output_format, place)
-    return failures
+            try:
+                if isinstance(result, UserError):
+                    raise result
+                source = Source(file, seconds[file], targets.get(file))
+                text = formatted(result, config.output_format, file, config.max_line_width, source)
+                if targets:
+                    drafts.write_draft(targets[file], text, config.overwrite)
+                elif several and config.output_format == "text":
+                    print_result(f"{one_line(file)}\t{text}")
+                else:
+                    print_result(text)
+                yield "done"
+            except FileKept:
+                yield "skipped"
+            except UserError as error:
+                log.error("%s", one_line(str(error)))
+                yield "failed"

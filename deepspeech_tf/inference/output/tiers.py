@@ -11,6 +11,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.decoding.transcript import Word
 from deepspeech_tf.decoding.words import join_words
 from deepspeech_tf.inference.output.phrases import phrases
@@ -18,8 +19,6 @@ from deepspeech_tf.inference.output.phrases import phrases
 # With its margins, an utterance stays well within what `train` takes by default.
 LONGEST_SECONDS = 15.0
 _BREAKING_PAUSE_SECONDS = 0.6
-# A CTC model emits a letter somewhere within its sound, so the words' own times would clip it.
-_MARGIN_MILLISECONDS = 300
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -46,7 +45,7 @@ def eaf(words: Sequence[Word], source: Source | None = None) -> str:
         "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
         "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
     }
-    root = Element("ANNOTATION_DOCUMENT", schema, AUTHOR="deepspeech-tf", DATE=now)
+    root = Element("ANNOTATION_DOCUMENT", schema, AUTHOR=drafts.AUTHOR, DATE=now)
     root.attrib |= {"FORMAT": "3.0", "VERSION": "3.0"}
     header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     if source:
@@ -65,6 +64,7 @@ def eaf(words: Sequence[Word], source: Source | None = None) -> str:
         SubElement(order, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(time))
         timed.set(role, f"ts{number}")
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(slots) // 2)
+    SubElement(header, "PROPERTY", NAME=drafts.ELAN_PROPERTY).text = drafts.elan_record(tiers)
     for name, rule in (("utterances", {}), ("words", {"CONSTRAINTS": "Included_In"})):
         SubElement(root, "LINGUISTIC_TYPE", rule, LINGUISTIC_TYPE_ID=name, TIME_ALIGNABLE="true")
     SubElement(root, "CONSTRAINT", STEREOTYPE="Included_In", DESCRIPTION="Within the parent's time")
@@ -76,7 +76,13 @@ def eaf(words: Sequence[Word], source: Source | None = None) -> str:
 def textgrid(words: Sequence[Word], source: Source | None = None) -> str:
     """Praat's long format. It has no link: a TextGrid goes with the sound of the same name."""
     tiers, length = _tiers(words, source)
-    span = ["xmin = 0", f"xmax = {length / 1000}"]
+
+    def seconds(time: int) -> float:
+        # Praat aligns a TextGrid only with a sound that ends at the very same time.
+        is_end = source and time == length == int(source.seconds * 1000)
+        return source.seconds if source and is_end else time / 1000
+
+    span = ["xmin = 0", f"xmax = {seconds(length)}"]
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *span]
     lines += ["tiers? <exists>", f"size = {len(tiers)}", "item []:"]
     for number, (name, spoken) in enumerate(tiers.items(), 1):
@@ -85,7 +91,7 @@ def textgrid(words: Sequence[Word], source: Source | None = None) -> str:
         fields.append(f"intervals: size = {len(intervals)}")
         for place, (start, end, text) in enumerate(intervals, 1):
             quoted = text.replace('"', '""')
-            values = f"xmin = {start / 1000}", f"xmax = {end / 1000}", f'text = "{quoted}"'
+            values = f"xmin = {seconds(start)}", f"xmax = {seconds(end)}", f'text = "{quoted}"'
             fields += [f"intervals [{place}]:", *(f"    {value}" for value in values)]
         lines += [f"    item [{number}]:", *(f"        {field}" for field in fields)]
     return "".join(f"{line}\n" for line in lines)
@@ -96,8 +102,14 @@ def _tiers(words: Sequence[Word], source: Source | None) -> tuple[dict[str, list
     timed: list[_Interval] = []
     for word in words:
         start = max(round(word.start * 1000), timed[-1].end if timed else 0)
-        timed.append(_Interval(start, max(round(word.end * 1000), start + 1), word.word))
-    length = max(int(source.seconds * 1000) if source else 0, timed[-1].end if timed else 1)
+        text = _NOT_IN_XML.sub("\ufffd", word.word)
+        timed.append(_Interval(start, max(round(word.end * 1000), start + 1), text))
+    length = int(source.seconds * 1000) if source else timed[-1].end if timed else 0
+    length = limit = max(length, len(timed), 1)
+    for at in reversed(range(len(timed))):  # Rounding may have pushed words past the end.
+        end = min(timed[at].end, limit)
+        limit = min(timed[at].start, end - 1)
+        timed[at] = _Interval(limit, end, timed[at].text)
     groups = phrases(
         words, _BREAKING_PAUSE_SECONDS, lambda g: g[-1].end - g[0].start <= LONGEST_SECONDS
     )
@@ -105,8 +117,8 @@ def _tiers(words: Sequence[Word], source: Source | None) -> tuple[dict[str, list
     cuts = [0, *((timed[at - 1].end + timed[at].start) // 2 for at in edges[1:-1]), length]
     utterances = [
         _Interval(
-            max(timed[first].start - _MARGIN_MILLISECONDS, cuts[number]),
-            min(timed[stop - 1].end + _MARGIN_MILLISECONDS, cuts[number + 1]),
+            max(timed[first].start - drafts.MARGIN_MILLISECONDS, cuts[number]),
+            min(timed[stop - 1].end + drafts.MARGIN_MILLISECONDS, cuts[number + 1]),
             join_words(word.text for word in timed[first:stop]),
         )
         for number, (first, stop) in enumerate(itertools.pairwise(edges))

@@ -1,7 +1,9 @@
 """Annotations of long recordings: each format's dialects, and which tiers and files are read."""
 
 import itertools
+import os
 import random
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,9 @@ import pytest
 from praatio import textgrid as praat
 
 from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.config.inference.alignment import SegmentConfig
 from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.layouts.annotations import stm, subtitles
 from deepspeech_tf.data.layouts.annotations.document import MAX_BYTES
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
@@ -272,3 +276,43 @@ def test_chosen_tiers_with_the_same_times_are_named(tmp_path, caplog, start, war
 def test_a_hesitation_mark_in_stm_is_no_word(tmp_path):
     stm = write(tmp_path / "a.stm", "a A ann 0 1 <o,f0,female> (%HESITATION) yes (go)\n")
     assert spans(stm) == [(0, 1, "yes (go)", "ann")]
+
+
+@pytest.mark.parametrize("suffix", [".srt", ".wav"])
+def test_naming_each_file_lists_their_folder_once(tmp_path, monkeypatch, suffix):
+    for number in range(30):
+        write(tmp_path / f"{number}.wav", b"")
+        write(tmp_path / f"{number}.srt", SRT)
+    os.utime(tmp_path, (1, 1))
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or listdir(path))
+    config = SegmentConfig(export_dir="export", files=str(tmp_path), output_file="out.jsonl")
+    rows = [row for path in tmp_path.glob(f"*{suffix}") for row in read_corpus([path], config)]
+    assert [row.text for row in rows] == ["subtitle"] * 30 and listed == [str(tmp_path)]
+    (tmp_path / "0.wav").rename(tmp_path / "0.flac")
+    assert outline(tmp_path / "0.srt") == [("0.flac", "subtitle")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "named"),
+    [
+        ("a.srt", SRT, "a.srt"),
+        ("a.vtt", "WEBVTT\n\n00:00.500 --> 00:01.500\nsubtitle\n", "a.vtt"),
+        ("a.txt", "0.5\t1.5\tsubtitle\n", "a.txt"),
+        ("a.txt", "subtitle\n", ""),
+    ],
+)
+def test_blank_lines_are_not_held_in_memory(tmp_path, name, text, named):
+    write(tmp_path / "a.wav", b"")
+    read(write(tmp_path / name, text + "\n \n" * 3000).parent)  # This loads what reading needs.
+    write(tmp_path / name, text + "\n \n" * 15_000)
+    tracemalloc.start()
+    rows, peak = outline(tmp_path / named), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert rows == [("a.wav", "subtitle")] and peak < 1_500_000  # A held line takes 100 bytes.
+
+
+@pytest.mark.parametrize("reader", [stm.read_stm, subtitles.read_subtitles])
+def test_bad_lines_share_one_fault(tmp_path, reader):
+    [tier] = reader(str(write(tmp_path / "a", "0:99 --> x\n" * 50)), None).tiers
+    assert len(tier.segments) == 50 and len({id(bad.fault) for bad in tier.segments}) == 1

@@ -42,7 +42,7 @@ def read_by_praatio(path):
 
 both_formats = pytest.mark.parametrize(
     ("writer", "name", "reference"),
-    [(eaf, "a.eaf", read_by_pympi), (textgrid, "a.TextGrid", read_by_praatio)],
+    [(eaf, "a.checked.eaf", read_by_pympi), (textgrid, "a.checked.TextGrid", read_by_praatio)],
 )
 
 
@@ -61,9 +61,8 @@ def test_tiers_hold_every_word_in_utterances_fit_to_train_on(
     )
     for start, end, text in tiers["utterances"]:
         assert text == " ".join(word for a, b, word in tiers["words"] if start <= a < b <= end)
-        assert (
-            0 <= start < end <= source.seconds * 1000 and end - start < 1000 * LONGEST_SECONDS + 700
-        )
+        assert 0 <= start < end <= round(source.seconds * 1000)
+        assert end - start < 1000 * LONGEST_SECONDS + 700
     assert " ".join(text for *_, text in tiers["utterances"]).split() == [w.word for w in words]
     for tier, intervals in tiers.items():
         assert all(a[1] <= b[0] for a, b in itertools.pairwise(intervals))
@@ -81,7 +80,7 @@ def test_silence_gives_empty_tiers(tmp_path, writer, name, reference):
 
 def test_the_link_survives_an_odd_name_and_a_move(tmp_path):
     audio = write(tmp_path / "old/tapes/a & b%20<1>.wav", b"")
-    target = tmp_path / "old/drafts/x.eaf"
+    target = tmp_path / "old/drafts/x.checked.eaf"
     write(target, eaf([Word("yes", 1, 2, 1)], Source(str(audio), 3, target)))
     [link] = pympi.Elan.Eaf(str(target)).get_linked_files()
     assert (link["MEDIA_URL"], link["MIME_TYPE"]) == (f"file://{audio}", "audio/x-wav")

@@ -1,7 +1,8 @@
 """What every format of annotation is read into."""
 
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -27,6 +28,14 @@ class BadSegment(NamedTuple):
     line: int
     fault: RowFault
 
+    @classmethod
+    def caught(cls, line: int, fault: RowFault) -> "BadSegment":
+        """Lines with one fault share it. A raised one holds its traceback, which is large."""
+        return cls(line, _shared_fault(fault.reason, fault.cure, fault.kind))
+
+
+_shared_fault = functools.lru_cache(maxsize=256)(RowFault)
+
 
 @dataclass(frozen=True)
 class Tier:
@@ -47,8 +56,15 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
+    """`seconds` is 0 if the format has no length. `has_other_work` says whether it holds more than
+    names, times and texts: a boundary in a gap, an empty annotation, a participant, a vocabulary.
+    """
+
     tiers: Sequence[Tier]
     links: Sequence[Link] = field(default_factory=list)
+    properties: Mapping[str, str] = field(default_factory=dict)
+    seconds: float = 0.0
+    has_other_work: bool = False
 
 
 def require_within_limit(file: str) -> None:

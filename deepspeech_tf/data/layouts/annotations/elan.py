@@ -24,6 +24,16 @@ from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_pieces
 MAX_TIER_DEPTH = 100
 
 _UNALIGNED = RowFault("the annotation has no time", "align it with the audio in ELAN", "bad_span")
+# What a person may add to a file in ELAN, beside annotations.
+_ADDED_ELEMENTS = {"CONTROLLED_VOCABULARY", "LINKED_FILE_DESCRIPTOR", "LEXICON_REF", "REF_LINK_SET"}
+_ADDED_ATTRIBUTES = (
+    "PARTICIPANT",
+    "ANNOTATOR",
+    "LANG_REF",
+    "EXT_REF",
+    "TIME_ORIGIN",
+    "LICENSE_URL",
+)
 
 
 @dataclass(slots=True)
@@ -61,7 +71,13 @@ def read_elan(file: str, encoding: str | None) -> Document:
         tiers.append(Tier(attributes.get("TIER_ID", ""), segments, owner.get("PARTICIPANT", "")))
     # A video's sound is the poorer copy.
     media = sorted(content.media, key=lambda m: not m.get("MIME_TYPE", "").startswith("audio"))
-    return Document(tiers, [_link(descriptor) for descriptor in media])
+    has_empty = len(content.annotations) > sum(len(tier.segments) for tier in tiers)
+    return Document(
+        tiers,
+        [_link(descriptor) for descriptor in media],
+        {name: "".join(pieces) for name, pieces in content.properties.items()},
+        has_other_work=content.has_additions or has_empty or len(media) > 1,
+    )
 
 
 def _segments(
@@ -129,7 +145,9 @@ class _Content(xml.sax.ContentHandler):
         super().__init__()
         self._file, self._parser = file, create_parser(forbid_dtd=True)
         self._elements = 0
-        self._annotation: _Annotation | None = None
+        self._pieces: list[str] | None = None
+        self.has_additions = False
+        self.properties: dict[str, list[str]] = {}
         self.media: list[dict[str, str]] = []
         self.times: dict[str, float] = {}
         self.tiers: list[tuple[dict[str, str], list[_Annotation]]] = []
@@ -153,19 +171,25 @@ class _Content(xml.sax.ContentHandler):
         if not self._elements and name != "ANNOTATION_DOCUMENT":
             raise self._error("is not an ELAN file")
         self._elements += 1
+        if name in _ADDED_ELEMENTS or any(map(attrs.get, _ADDED_ATTRIBUTES)):
+            self.has_additions = True
         if name == "TIME_SLOT":
             if (seconds := _seconds(attrs.get("TIME_VALUE", ""))) is not None:
                 self.times[attrs.get("TIME_SLOT_ID")] = seconds
         elif name in ("ALIGNABLE_ANNOTATION", "REF_ANNOTATION") and self.tiers:
-            self._annotation = annotation = _Annotation(
+            annotation = _Annotation(
                 self._parser.getLineNumber(),
                 attrs.get("ANNOTATION_ID", ""),
                 (attrs.get("TIME_SLOT_REF1", ""), attrs.get("TIME_SLOT_REF2", "")),
                 attrs.get("ANNOTATION_REF"),
                 attrs.get("PREVIOUS_ANNOTATION", ""),
             )
-            self.annotations[annotation.id] = annotation
+            self.annotations[annotation.id], self._pieces = annotation, annotation.pieces
             self.tiers[-1][1].append(annotation)
+        elif name == "ANNOTATION_DOCUMENT":
+            self.properties["AUTHOR"] = [attrs.get("AUTHOR", "")]
+        elif name == "PROPERTY":
+            self._pieces = self.properties[attrs.get("NAME", "")] = []
         elif name == "TIER":
             self.tiers.append((dict(attrs), []))
         elif name == "MEDIA_DESCRIPTOR":
@@ -174,12 +198,13 @@ class _Content(xml.sax.ContentHandler):
             raise self._error("counts its times in video frames, not milliseconds")
 
     def endElement(self, name: str) -> None:
-        if name.endswith("ANNOTATION"):
-            self._annotation = None
+        if name.endswith(("ANNOTATION", "PROPERTY")):
+            self._pieces = None
 
     def characters(self, content: str) -> None:
-        if self._annotation:
-            self._annotation.pieces.append(content)
+        # Each line ending comes as a piece of its own, and blank lines must cost no memory.
+        if self._pieces is not None and not (content == "\n" and self._pieces[-1:] == ["\n"]):
+            self._pieces.append(content)
 
     def _error(self, what: str) -> UserError:
         line = self._parser.getLineNumber()

@@ -1,14 +1,16 @@
 """Audacity's labels, and other text files with a start, an end and words on each line."""
 
+from collections.abc import Iterable
+
 from deepspeech_tf.data.layouts.annotations.document import BadSegment, Document, Segment, Tier
 from deepspeech_tf.data.layouts.row_parsing import RowFault, is_remark
 from deepspeech_tf.data.layouts.times import lacks_unit, parse_time, unknown_unit
-from deepspeech_tf.data.layouts.transcript_files import TIMED_LINE, Lines
+from deepspeech_tf.data.layouts.transcript_files import TIMED_LINE
 
 _NO_LENGTH = RowFault("the label marks a point", "stretch it over its words", "bad_span")
 
 
-def read_labels(lines: Lines, audio: str, unit: str | None) -> Document:
+def read_labels(lines: Iterable[tuple[int, str]], audio: str, unit: str | None) -> Document:
     segments: list[Segment | BadSegment] = []
     for number, line in lines:
         # Audacity puts a label's range of frequencies on a line that starts with a backslash.
@@ -28,5 +30,5 @@ def read_labels(lines: Lines, audio: str, unit: str | None) -> Document:
                 BadSegment(number, _NO_LENGTH) if is_point else Segment(number, *span, text.strip())
             )
         except RowFault as fault:
-            segments.append(BadSegment(number, fault))
+            segments.append(BadSegment.caught(number, fault))
     return Document([Tier("", segments)])

@@ -2,13 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.annotations import elan, labels, stm, subtitles, textgrid
+from deepspeech_tf.data.layouts import drafts
+from deepspeech_tf.data.layouts.annotations import READERS, TIERED_SUFFIXES, labels
 from deepspeech_tf.data.layouts.annotations.document import (
     BadSegment,
-    Document,
     Segment,
     Tier,
     require_within_limit,
@@ -17,19 +17,10 @@ from deepspeech_tf.data.layouts.annotations.recordings import Recordings
 from deepspeech_tf.data.layouts.annotations.tiers import TierChoice, speaker_of
 from deepspeech_tf.data.layouts.channels import nist_channel
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, length_between
-from deepspeech_tf.data.layouts.transcript_files import Lines
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.lines import read_lines
 
-_READERS: dict[str, Callable[[str, str | None], Document]] = {
-    ".eaf": elan.read_elan,
-    ".textgrid": textgrid.read_textgrid,
-    ".srt": subtitles.read_subtitles,
-    ".vtt": subtitles.read_subtitles,
-    ".stm": stm.read_stm,
-}
-SUFFIXES = tuple(_READERS)
-TIERED_SUFFIXES = (".eaf", ".textgrid")
+SUFFIXES = tuple(READERS)
 
 
 def read_annotation_file(file: str, config: ReadingConfig) -> Iterator[Row]:
@@ -39,7 +30,9 @@ def read_annotation_file(file: str, config: ReadingConfig) -> Iterator[Row]:
     return iter(rows)
 
 
-def label_rows(file: str, lines: Lines, audio: str, config: ReadingConfig) -> list[Row]:
+def label_rows(
+    file: str, lines: Iterable[tuple[int, str]], audio: str, config: ReadingConfig
+) -> list[Row]:
     """The rows of a text file with times, whose recording is known."""
     [tier] = labels.read_labels(lines, audio, config.time_unit).tiers
     rows = [_row(file, segment, audio, 0.0, "", None) for segment in tier.segments]
@@ -54,20 +47,33 @@ class AnnotationReader:
         self.tiers = TierChoice(config.tier)
         self.linked: set[str] = set()
         """Every recording that a file links to, such as the video beside the sound."""
+        self.drafts: set[str] = set()
+        """The files that are drafts with no correction."""
 
     def read(self, file: str) -> list[Row]:
         require_within_limit(file)
         config, suffix = self._config, os.path.splitext(file)[1].lower()
-        if suffix not in _READERS:
-            lines = list(read_lines(file, config.text_encoding))
+        if suffix not in READERS:
+            lines = read_lines(file, config.text_encoding)
             return label_rows(file, lines, self._recordings.of(file)[0], config)
-        document = _READERS[suffix](file, config.text_encoding)
+        document = READERS[suffix](file, config.text_encoding)
         audio, origin = self._recordings.of(file, document.links)
+        tiers, draft = document.tiers, drafts.Draft(file, document)
+        if draft.is_unchanged:
+            # Its tiers are not the person's, so no choice among them is asked for.
+            self.drafts.add(file)
+            tiers = self.tiers.named(tiers) or tiers[:1]
+            lines_of_rows = [segment.line for tier in tiers for segment in tier.segments]
+            return [drafts.UNCHANGED.at(file, line, audio) for line in lines_of_rows or [1]]
         self.linked.update(filter(None, (self._recordings.linked(file, k) for k in document.links)))
-        tiers = document.tiers
         if suffix in TIERED_SUFFIXES:
             tiers = self.tiers.choose(file, tiers)
-        rows = [row for tier in tiers for row in self._rows(file, tier, audio, origin)]
+        rows: list[Row] = []
+        for tier in tiers:
+            found = list(self._rows(file, tier, audio, origin))
+            for at in draft.uncorrected(tier):
+                found[at] = drafts.AFTER_LAST_CORRECTION.at(file, found[at].line, audio)
+            rows += found
         if rows:
             return rows
         if any(tier.segments for tier in document.tiers):

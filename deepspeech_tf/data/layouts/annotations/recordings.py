@@ -1,7 +1,10 @@
 """Which recording an annotation file is about. Its link is often stale, and most have none."""
 
+import collections
+import functools
 import os
 import re
+import time
 import unicodedata
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +14,8 @@ from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
 _MEDIA_FOLDERS = ("audio", "wav", "wavs", "sph", "flac", "mp3", "media", "recordings", "video")
 # What follows the recording's name in talk.en.srt, talk.wav.eaf or talk_labels.txt.
 _ADDITION = re.compile(r"(\.[A-Za-z][\w-]*|[-_ ]labels?)$")
+# A folder's times move in ticks, so a change within this long of the last may not show in them.
+_CLOCK_TICK_SECONDS = 0.015
 
 
 def name_key(name: str) -> str:
@@ -24,8 +29,50 @@ def recording_names(file: str) -> list[str]:
     return list(dict.fromkeys([stem, _ADDITION.sub("", stem)]))
 
 
+class Listing:
+    """The files of one folder."""
+
+    def __init__(self, folder: str, names: Sequence[str]) -> None:
+        self._folder, self._names = folder, names
+
+    @functools.cached_property
+    def recordings(self) -> dict[str, str]:
+        """The recordings by name, and by stem. Of several with one stem, the best format wins."""
+        names = sorted(filter(is_recording, self._names), key=lambda n: (_rank(n), n), reverse=True)
+        return {
+            name_key(key): os.path.join(self._folder, name)
+            for name in names
+            for key in (name, os.path.splitext(name)[0])
+        }
+
+    @functools.cached_property
+    def companions(self) -> dict[str, list[str]]:
+        """The names of the other files, by each name that their recording may have."""
+        found = collections.defaultdict(list)
+        for name in self._names:
+            for key in () if is_recording(name) else recording_names(name):
+                found[key].append(name)
+        return dict(found)
+
+
+def list_folder(folder: str) -> Listing:
+    """Lists a folder again only if it changed, as each of its files may be named as a corpus."""
+    try:
+        stat = os.stat(folder)
+        now = time.time()
+        is_settled = abs(now - stat.st_mtime) > _CLOCK_TICK_SECONDS
+        return _list(folder, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns, is_settled or now)
+    except OSError:
+        return Listing(folder, [])
+
+
+@functools.lru_cache(maxsize=256)
+def _list(folder: str, *_version: float) -> Listing:
+    return Listing(folder, os.listdir(folder))
+
+
 class Recordings:
-    """Lists each folder once, however many annotations look in it."""
+    """Looks at each folder once, however many annotations look in it."""
 
     def __init__(self) -> None:
         self._listings: dict[str, dict[str, str]] = {}
@@ -59,16 +106,8 @@ class Recordings:
         return next(filter(None, found), None) or os.path.join(folder, name)
 
     def _listing(self, folder: str) -> dict[str, str]:
-        """The recordings by name, and by stem. Of several with one stem, the best format wins."""
         if folder not in self._listings:
-            is_listable = os.path.isdir(folder) and os.access(folder, os.R_OK)
-            names = [n for n in os.listdir(folder) if is_recording(n)] if is_listable else []
-            names.sort(key=lambda name: (_rank(name), name), reverse=True)
-            self._listings[folder] = {
-                name_key(key): os.path.join(folder, name)
-                for name in names
-                for key in (name, os.path.splitext(name)[0])
-            }
+            self._listings[folder] = list_folder(folder).recordings
         return self._listings[folder]
 
 

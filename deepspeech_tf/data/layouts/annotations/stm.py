@@ -25,7 +25,7 @@ def read_stm(file: str, encoding: str | None) -> Document:
             recording, channel, speaker, start, end, *words = fields
             span = parse_seconds(start, "start"), parse_seconds(end, "end")
         except RowFault as fault:
-            segments.append(BadSegment(number, fault))
+            segments.append(BadSegment.caught(number, fault))
             continue
         text = _NOT_SPOKEN.sub("", "".join(words).strip())
         text = _ALTERNATIVES.sub(lambda found: found[1].strip(" @"), text).strip()

@@ -1,6 +1,7 @@
 """SubRip and WebVTT cues, without their styling."""
 
 import html
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -8,7 +9,9 @@ from deepspeech_tf.data.layouts.annotations.document import BadSegment, Document
 from deepspeech_tf.data.layouts.row_parsing import RowFault
 from deepspeech_tf.data.layouts.times import parse_time
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.lines import read_lines
+from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_lines, read_pieces
+
+_MAX_CUE_LINES = 10_000
 
 # Loose, so that a cue with a damaged time is rejected, and not read as the text of the one before.
 _TIMING = re.compile(
@@ -24,18 +27,13 @@ _WORD_TIME = re.compile(r"<[0-9:.]++><c")
 
 
 def read_subtitles(file: str, encoding: str | None) -> Document:
-    lines = list(read_lines(file, encoding))
-    if not any(line for _, line in lines[1::2]):  # Each line ending was doubled.
-        lines = lines[::2]
-    is_vtt = next((line for _, line in lines if line.strip()), "").lstrip().startswith("WEBVTT")
-    is_vtt = is_vtt or file.lower().endswith(".vtt")
+    first = next((line for _, line in read_lines(file, encoding) if line.strip()), "")
+    is_vtt = first.lstrip().startswith("WEBVTT") or file.lower().endswith(".vtt")
     # YouTube's own captions scroll: each cue starts with the last line of the one before.
-    scrolls = any(_WORD_TIME.search(line) for _, line in lines)
+    scrolls = any(map(_WORD_TIME.search, read_pieces(file, encoding, MAX_LINE_LENGTH)))
     segments: list[Segment | BadSegment] = []
-    cues, shown = list(_cues(lines, is_vtt)), ""
-    if not (cues or is_vtt) and any(line.strip() for _, line in lines):
-        raise UserError(f"{file} has no cue with times such as 00:00:01,500 --> 00:00:03,000.")
-    for number, times, marked in cues:
+    number, shown = 0, ""
+    for number, times, marked in _cues(file, encoding, is_vtt) if first else ():
         texts = [text for line in marked if (text := _plain(line, is_vtt))]
         new = texts[1:] if scrolls and texts[:1] == [shown] else texts
         shown = texts[-1] if texts else ""
@@ -43,31 +41,51 @@ def read_subtitles(file: str, encoding: str | None) -> Document:
         try:
             start, end = map(_seconds, times, ("start", "end"))
         except RowFault as fault:
-            segments.append(BadSegment(number, fault))
+            segments.append(BadSegment.caught(number, fault))
             continue
         if new:
             speaker = voices.pop() if len(voices) == 1 else ""
             segments.append(Segment(number, start, end, " ".join(new), speaker))
+    if first and not (number or is_vtt):
+        raise UserError(f"{file} has no cue with times such as 00:00:01,500 --> 00:00:03,000.")
     return Document([Tier("", segments)])
 
 
-def _cues(lines: list[tuple[int, str]], is_vtt: bool) -> Iterator[tuple[int, list[str], list[str]]]:
+def _cues(
+    file: str, encoding: str | None, is_vtt: bool
+) -> Iterator[tuple[int, list[str], list[str]]]:
     """The line number, times and lines of each cue. Blank lines may be missing or too many."""
-    timings = [(at, found) for at, (_, line) in enumerate(lines) if (found := _timing(line))]
-    is_numbered = bool(timings) and any(
-        line.strip().isdigit() for _, line in lines[: timings[0][0]]
-    )
-    stops = [at for at, _ in timings[1:]]
-    for (at, timing), stop in zip(timings, [*stops, len(lines)], strict=False):
-        body = [line for _, line in lines[at + 1 : stop]]
-        if body and stop < len(lines):
+    even_lines = itertools.islice(read_lines(file, encoding), 1, None, 2)
+    step = 1 if any(line for _, line in even_lines) else 2  # Each line ending may be doubled.
+    start, is_numbered = 0, False
+    times: list[str] = []
+    body: list[str] = []
+    for number, line in itertools.islice(read_lines(file, encoding), 0, None, step):
+        if timing := _timing(line):
             has_name = len(body) > 1 and not body[-2].strip() and is_vtt
-            if has_name or (is_numbered and body[-1].strip().isdigit()):
+            if has_name or (is_numbered and body and body[-1].strip().isdigit()):
                 body.pop()
-        blocks = "\n".join(body).split("\n\n")
-        blocks[1:] = [b for b in blocks[1:] if not (is_vtt and _NO_CUE.match(b.lstrip("\n")))]
-        times = [time for time in timing.groups() if time is not None]
-        yield lines[at][0], times, "\n".join(blocks).split("\n")
+            if start:
+                yield start, times, _without_notes(body, is_vtt)
+            start, times, body = number, [time for time in timing.groups() if time is not None], []
+        elif not start:
+            is_numbered = is_numbered or line.strip().isdigit()
+        elif line.strip() or not body or body[-1].strip():
+            body.append(line)
+            if len(body) > _MAX_CUE_LINES:
+                raise UserError(
+                    f"{file}:{start} has a cue of over {_MAX_CUE_LINES:,} lines: split it."
+                )
+        elif not line:  # One blank line stands for a run of them.
+            body[-1] = ""
+    if start:
+        yield start, times, _without_notes(body, is_vtt)
+
+
+def _without_notes(body: list[str], is_vtt: bool) -> list[str]:
+    blocks = "\n".join(["", *body]).split("\n\n")
+    blocks[1:] = [block for block in blocks[1:] if not (is_vtt and _NO_CUE.match(block))]
+    return "\n".join(blocks).split("\n")
 
 
 def _timing(line: str) -> re.Match[str] | None:

@@ -19,25 +19,29 @@ def read_textgrid(file: str, encoding: str | None) -> Document:
     values = _Values(file, "".join(read_pieces(file, encoding, MAX_LINE_LENGTH)))
     if not values.text().startswith("ooTextFile") or values.text() != "TextGrid":
         raise values.error("is not a TextGrid in Praat's long or short text format")
-    values.number(), values.number()
-    tiers = [_tier(values) for _ in range(0 if values.has_ended else values.count())]
+    _, seconds = values.number(), values.number()
+    found = [_tier(values) for _ in range(0 if values.has_ended else values.count())]
     if not values.has_ended:
         raise values.error("holds more than its sizes say")
-    return Document(tiers)
+    has_marks = any(marked for _, marked in found)
+    return Document([tier for tier, _ in found], seconds=seconds, has_other_work=has_marks)
 
 
-def _tier(values: "_Values") -> Tier:
+def _tier(values: "_Values") -> tuple[Tier, bool]:
+    """The tier, and whether it has a point or a boundary between two empty intervals."""
     kind, name = values.text(), values.text()
     if kind not in ("IntervalTier", "TextTier"):
         raise values.error("has no tier where one should start")
     values.number(), values.number()
-    segments = []
+    segments, has_marks, text = [], False, None
     for _ in range(values.count()):
         start = values.number()
         end = values.number() if kind == "IntervalTier" else None
-        if (text := values.text().strip()) and end is not None:
+        before, text = text, values.text().strip()
+        has_marks = has_marks or end is None or before == text == ""
+        if text and end is not None:
             segments.append(Segment(values.line, start, end, text))
-    return Tier(name, segments, has_points=kind == "TextTier")
+    return Tier(name, segments, has_points=kind == "TextTier"), has_marks
 
 
 class _Values:

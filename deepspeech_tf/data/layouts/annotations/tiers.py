@@ -45,6 +45,12 @@ class TierChoice:
         if not self._patterns:
             self._unclear_file = self._unclear_file or (file if len(filled) > 1 else "")
             return filled if len(filled) == 1 else []
+        picked = self.named(tiers)
+        self._twins = self._twins or _twins(file, picked)
+        return picked
+
+    def named(self, tiers: Sequence[Tier]) -> list[Tier]:
+        """Those with text that the patterns name."""
         chosen = set()
         for pattern in self._patterns:
             # A tier's own name may hold brackets.
@@ -53,9 +59,7 @@ class TierChoice:
             if any(tier.name in names and not tier.has_points for tier in tiers):
                 self._unused.discard(pattern)
             chosen |= names
-        picked = [tier for tier in filled if tier.name in chosen]
-        self._twins = self._twins or _twins(file, picked)
-        return picked
+        return [tier for tier in tiers if tier.segments and tier.name in chosen]
 
     def require_clear(self, corpus: str) -> None:
         unused = ",".join(pattern for pattern in self._patterns if pattern in self._unused)
