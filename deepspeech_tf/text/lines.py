@@ -1,13 +1,15 @@
-"""Reading a user's text file, whatever its Unicode encoding and line endings."""
+"""Reading a user's text file, whatever its Unicode encoding and line endings, plain or .gz."""
 
 import contextlib
+import gzip
 import io
 import os
 import re
 import stat
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import chardet
 
@@ -16,7 +18,8 @@ from deepspeech_tf.outputs import note_read
 
 MAX_LINE_LENGTH = 1_000_000
 
-_BYTES_TO_JUDGE_BY = 1 << 28
+# Manifests shrink 10 to 50 times, and a gzip bomb 1,000 times.
+_MAX_GROWTH, _BYTES_ALWAYS_UNPACKED = 200, 1 << 24
 # No legacy encoding is ever guessed: all that is not Unicode is reported as "ascii".
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # U+0A00 is no character, but a line feed in the wrong byte order.
@@ -25,7 +28,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class TextFileError(UserError):
-    """A file that cannot be read as text. `reason` reads on from the file's name."""
+    """A file that cannot be read as text. `reason` follows the file's name in a sentence."""
 
     def __init__(self, place: object, reason: str, cure: str) -> None:
         super().__init__(f"{place} {reason}: {cure}.")
@@ -44,15 +47,18 @@ def open_regular_file(path: str | Path) -> io.FileIO:
     return io.FileIO(path)
 
 
-def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+def read_lines(
+    path: str | Path, encoding: str | None = None, *, any_length: bool = False
+) -> Iterator[tuple[int, str]]:
     """Each line's number and its text without the line ending.
 
     `encoding` applies only to a file that is not UTF-8, UTF-16 or UTF-32.
     """
     with _open_text(path, encoding) as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
+        lines = file if any_length else iter(lambda: file.readline(MAX_LINE_LENGTH + 1), "")
+        for number, line in enumerate(lines, 1):
             line = line.removesuffix("\n")
-            if len(line) > MAX_LINE_LENGTH:
+            if len(line) > MAX_LINE_LENGTH and not any_length:
                 reason = f"has a line of over {MAX_LINE_LENGTH:,} characters"
                 raise TextFileError(f"{path}:{number}", reason, "split it, or remove it")
             _require_decoded(line, path, number)
@@ -72,7 +78,12 @@ def read_pieces(path: str | Path, encoding: str | None, size: int) -> Iterator[s
 
 def as_text(file: IO[bytes], legacy_encoding: str | None = None, errors: str = "strict") -> IO[str]:
     """The one place where a user's bytes become text, with any line ending read as a line feed."""
-    head = file.read(_BYTES_TO_JUDGE_BY if legacy_encoding else 4096)
+    head = file.read(4096)
+    if legacy_encoding:
+        # ASCII does not tell UTF-8 from the named encoding, so the sample starts where it ends.
+        while head.isascii() and b"\0" not in head and (more := file.read(4096)):
+            head = more
+        head += file.read(1 << 16)
     found = chardet.detect(
         head, max_bytes=len(head) + 1, include_encodings=_ENCODINGS, no_match_encoding="ascii"
     )["encoding"]
@@ -85,17 +96,33 @@ def as_text(file: IO[bytes], legacy_encoding: str | None = None, errors: str = "
 def _open_text(path: str | Path, encoding: str | None) -> Iterator[IO[str]]:
     try:
         with io.BufferedReader(open_regular_file(path)) as binary:
-            file = as_text(binary, encoding, "surrogateescape")
+            unpacked: Any = _Gzip(path, binary) if str(path).lower().endswith(".gz") else binary
+            file = as_text(unpacked, encoding, "surrogateescape")
             if _NOT_TEXT.search(file.read(4096)):
                 cure = "if it is compressed, unpack it; if a table, save it as CSV; or use UTF-8"
                 raise TextFileError(path, "cannot be read as text", cure)
             file.seek(0)
             yield file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        reason = f"cannot be read as compressed text ({error})"
+        raise TextFileError(path, reason, "copy it again, or unpack it") from None
     except OSError as error:
         reason = f"cannot be read ({error.strerror or error})"
         raise TextFileError(path, reason, "check the path and its permissions") from None
     except UnicodeError:
         raise TextFileError(path, "is damaged or cut short", "save it again as UTF-8") from None
+
+
+class _Gzip(gzip.GzipFile):
+    def __init__(self, path: str | Path, packed: IO[bytes]) -> None:
+        super().__init__(path, "rb", fileobj=packed)
+        self._packed = packed
+
+    def read1(self, size: int = -1) -> bytes:
+        if self.tell() > max(_BYTES_ALWAYS_UNPACKED, _MAX_GROWTH * self._packed.tell()):
+            reason = f"unpacks to over {_MAX_GROWTH} times its size"
+            raise TextFileError(self.name, reason, "if you trust it, unpack it yourself")
+        return super().read1(size)
 
 
 def _require_decoded(text: str, path: str | Path, first_line: int) -> None:

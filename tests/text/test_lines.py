@@ -1,3 +1,4 @@
+import gzip
 import os
 import tracemalloc
 
@@ -85,6 +86,25 @@ def test_an_endless_line_is_refused_without_being_read(path):
         assert tracemalloc.get_traced_memory()[1] < 10 * MAX_LINE_LENGTH
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_named_encoding_costs_no_memory_wherever_ascii_ends(path, encoding):
+    for length in (4094, 4095, 4096, 8191):
+        path.write_bytes(("a" * length + "í\n").encode(encoding))
+        assert [line[-1] for _, line in read_lines(path, "cp1252")] == ["í"]
+    path.write_bytes((("a" * 9999 + "\n") * 1000 + "sí\n").encode(encoding))
+    tracemalloc.start()
+    try:
+        assert max(read_lines(path, "cp1252")) == (1001, "sí")
+        assert tracemalloc.get_traced_memory()[1] < 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_compressed_text_is_read_like_plain_text(tmp_path):
+    (path := tmp_path / "a.csv.gz").write_bytes(gzip.compress("sí\r\nno".encode("cp1252")))
+    assert list(read_lines(path, "cp1252")) == [(1, "sí"), (2, "no")]
 
 
 def test_a_pipe_is_refused_without_waiting(path):

@@ -1,6 +1,7 @@
 """Audio of any format, depth, rate and channel count, as mono float32 at the model's rate."""
 
 from deepspeech_tf.data.audio.loading import (
+    Resampler,
     load_audio,
     load_row,
     resample,
@@ -9,7 +10,6 @@ from deepspeech_tf.data.audio.loading import (
 )
 from deepspeech_tf.data.audio.opening import open_audio
 from deepspeech_tf.data.audio.recording import AudioError, AudioTooLong
-from deepspeech_tf.data.audio.resampler import Resampler
 
 __all__ = [
     "AudioError",

@@ -1,4 +1,4 @@
-"""The audio cache: what is worked out once for a file that cannot be sought in cheaply.
+"""The audio cache: seek indexes and seekable copies of files that are slow to seek in.
 
 An entry is named by the file's path, size and time, so it is never stale.
 """
@@ -39,7 +39,7 @@ def stamp_of(path: str, name: str | None = None) -> Stamp:
 
 
 def cached_file(stamp: Stamp, kind: str, write: Callable[[IO[bytes]], None]) -> Path:
-    """The entry that `write` makes if it is missing. Raises UserError, at once if it has before."""
+    """The entry that `write` makes if it is missing. Raises UserError, and never retries."""
     name, size, time = stamp
     digest = hashlib.sha256(ascii((name, kind)).encode()).hexdigest()[:32]
     path = cache_folder("audio") / digest / f"v{_VERSION}-{size}-{time}"
@@ -61,7 +61,7 @@ def cached_file(stamp: Stamp, kind: str, write: Callable[[IO[bytes]], None]) -> 
 
 
 def remembered(stamp: Stamp | None, kind: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-    """A small array of integers. A cache that fails is only a cache that misses."""
+    """A small array of integers. If the cache fails, it is computed again."""
     if stamp is None:
         return compute()
     if not (slot := _slot(stamp, kind)):

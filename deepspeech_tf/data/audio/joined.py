@@ -1,4 +1,8 @@
-"""Ogg, FLAC and WAV files that were joined end to end. libsndfile reads only the first part."""
+"""Ogg, FLAC and WAV files that were joined end to end.
+
+libsndfile reads only the first part, and so does FFmpeg for WAV. FFmpeg also adds samples at each
+seam of Vorbis, which shifts all later times, and drops a FLAC frame where the rate changes.
+"""
 
 import contextlib
 import itertools
@@ -19,7 +23,7 @@ _FLAC_STARTS = (b"fLaC\0\0\0\x22", b"fLaC\x80\0\0\x22")
 
 
 def part_finder(file: IO[bytes]) -> Callable[[], np.ndarray] | None:
-    """What finds the byte at which each part starts, if the file may have several."""
+    """A function that finds the byte at which each part starts. None if there is only one."""
     file.seek(0)
     head = file.read(12)
     if head.startswith(b"OggS"):

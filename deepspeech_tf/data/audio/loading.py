@@ -1,13 +1,13 @@
-"""From a file or its bytes to samples."""
+"""From a file or its bytes to samples, and the only place that resamples."""
 
 import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import soxr
 
 from deepspeech_tf.config.corpus import MAX_CLIP_SECONDS
 from deepspeech_tf.data.audio.opening import Source, open_audio
-from deepspeech_tf.data.audio.resampler import Resampler
 from deepspeech_tf.data.utterance import Utterance
 
 
@@ -62,3 +62,32 @@ def resampled(blocks: Iterable[np.ndarray], rate: float, to_rate: float) -> Iter
 def concatenated(blocks: Iterable[np.ndarray]) -> np.ndarray:
     parts = list(blocks)
     return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.float32), *parts])
+
+
+class Resampler:
+    """Resamples mono audio as it comes. How it is cut into blocks does not change the result."""
+
+    def __init__(self, from_rate: float, to_rate: float) -> None:
+        self._from_rate, self._to_rate = from_rate, to_rate
+        self._stream = None if from_rate == to_rate else soxr.ResampleStream(from_rate, to_rate, 1)
+        self._taken = self._given = 0
+
+    def feed(self, block: np.ndarray) -> np.ndarray:
+        """The float32 samples that are ready, which may be none."""
+        ready = np.ascontiguousarray(block, np.float32)
+        self._taken += len(ready)
+        if self._stream is not None:
+            ready = self._stream.resample_chunk(ready)
+        self._given += len(ready)
+        return ready
+
+    def finish(self) -> np.ndarray:
+        """The rest, so that s seconds give round(s * to_rate) samples in all."""
+        missing = round(self._taken / self._from_rate * self._to_rate) - self._given
+        if self._stream is None or missing <= 0:
+            return np.zeros(0, np.float32)
+        # soxr rounds the length its own way, and batches are planned from durations. It assumes
+        # silence after the end, so padding with silence changes no sample.
+        silence = np.zeros(math.ceil(self._from_rate / self._to_rate) + 1, np.float32)
+        self._given += missing
+        return self._stream.resample_chunk(silence, last=True)[:missing]

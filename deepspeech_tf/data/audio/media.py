@@ -58,7 +58,7 @@ class MediaRecording(Recording):
         if seconds <= 0 or origin is None:
             return 0, itertools.chain([self._first], self._rest)
         stream = self._container.streams.audio[0]
-        # Some containers land after the time asked for; then only their beginning is sure.
+        # Some containers land after the time asked for; those are decoded from the beginning.
         for target in (origin + seconds, origin):
             self._container.seek(int(target / stream.time_base), stream=stream)
             frames = self._container.decode(stream)
@@ -105,7 +105,7 @@ class _Nameless:
         try:
             return self._file.seek(offset, whence)
         except (OSError, ValueError, OverflowError):
-            return -1  # PyAV would print the exception, where FFmpeg expects this.
+            return -1  # FFmpeg's sign of failure. PyAV would print an exception.
 
 
 def _refuse_to_open(url: str, *_: object) -> NoReturn:

@@ -1,4 +1,4 @@
-"""The frames of an MP3 file. libsndfile seeks by reading all that come before its target."""
+"""A seek index for MP3, since libsndfile seeks by reading every frame before its target."""
 
 import functools
 import math
@@ -47,7 +47,7 @@ def _tag_size(head: bytes) -> int:
     return _ID3_V1_BYTES if head.startswith(b"TAG") else 0
 
 
-class Opening(NamedTuple):
+class Layout(NamedTuple):
     """How to show a file to libsndfile: `header`, and then the file's bytes from `start`.
 
     The header is a Xing frame, which holds no sound. It is the file's own if that `states_length`.
@@ -59,8 +59,8 @@ class Opening(NamedTuple):
     frame: Frame
 
 
-def find_opening(file: IO[bytes], size: int) -> Opening | None:
-    """None unless the file is Layer III. It may state no length, or only that of a first part."""
+def find_layout(file: IO[bytes], size: int) -> Layout | None:
+    """None unless the file is Layer III. A missing or too short length gets a new Xing frame."""
     file.seek(0)
     start = file.seek(_tag_size(file.read(10)))
     first = file.read(2048).ljust(64, b"\0")
@@ -71,29 +71,29 @@ def find_opening(file: IO[bytes], size: int) -> Opening | None:
         # The size in bytes is left out, or the decoder would complain that a view has another.
         header = first[: frame.xing_at + 4] + struct.pack(">II", flags & ~2, frames)
         header = (header + first[frame.xing_at + 16 : frame.size]).ljust(frame.size, b"\0")
-        return Opening(header, start + frame.size, True, frame)
+        return Layout(header, start + frame.size, True, frame)
     # Lacking a length, libsndfile guesses one from the first frame's bit rate. A frame of 64
     # kbit/s that states more frames than the file can hold (each has over 20 bytes) prevents that.
     bit_rate_index = 5 if frame.samples == 1152 else 8
     header = bytes([0xFF, first[1] | 1, bit_rate_index << 4 | first[2] & 0x0C, first[3]])
     header = header.ljust(frame.xing_at, b"\0")
     header += struct.pack(">4sII", b"Xing", 1, min(size // 20 + 1, 1 << 30))
-    return Opening(header.ljust(frame.samples * 8000 // frame.rate, b"\0"), start, False, frame)
+    return Layout(header.ljust(frame.samples * 8000 // frame.rate, b"\0"), start, False, frame)
 
 
-def seek_index(file: IO[bytes], opening: Opening, most: float = math.inf) -> np.ndarray:
+def seek_index(file: IO[bytes], layout: Layout, most: float = math.inf) -> np.ndarray:
     """The byte at which every eighth frame starts, for up to `most` of them.
 
-    It ends at anything but a frame or a tag, past which the decoder might count otherwise.
+    It stops at bytes that are no frame or tag, since the decoder may resynchronise differently.
     """
-    starts, count = [opening.start], 0
-    base, chunk, at = opening.start, b"", 0
+    starts, count = [layout.start], 0
+    base, chunk, at = layout.start, b"", 0
     while len(starts) < most:
         if at + 10 > len(chunk):
             base, at = file.seek(base + at), 0
             chunk = file.read(_READ_BYTES)
         frame = _frame(chunk[at : at + 4])
-        if frame and frame.size and frame.rate == opening.frame.rate:
+        if frame and frame.size and frame.rate == layout.frame.rate:
             if count and count % FRAMES_PER_INDEX_ENTRY == 0:
                 starts.append(base + at)
             at, count = at + frame.size, count + 1

@@ -4,6 +4,8 @@ import contextlib
 import functools
 import io
 import logging
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, cast
@@ -13,10 +15,10 @@ import soundfile
 
 from deepspeech_tf.data.audio.cache import Stamp, cached_file, remembered
 from deepspeech_tf.data.audio.joined import JoinedRecording, part_finder
-from deepspeech_tf.data.audio.open_files import seekable_rest
 from deepspeech_tf.data.audio.recording import FAR_SECONDS, AudioError, Recording
 from deepspeech_tf.data.audio.sndfile import open_sndfile
 from deepspeech_tf.data.audio.sources import source_of
+from deepspeech_tf.data.audio.views import FileView
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import cache_folder
 
@@ -25,6 +27,7 @@ log = logging.getLogger(__name__)
 Source = str | Path | bytes | IO[bytes]
 
 _LARGE_BYTES = 1 << 22
+_IN_MEMORY_BYTES = 1 << 24
 
 
 @contextlib.contextmanager
@@ -39,7 +42,7 @@ def open_audio(source: Source, offset: float | None = None) -> Iterator[Recordin
             if isinstance(source, bytes):
                 file: IO[bytes] = io.BytesIO(source)
             elif hasattr(source, "read"):
-                file = cleanup.enter_context(seekable_rest(cast(IO[bytes], source), name))
+                file = cleanup.enter_context(_seekable_rest(cast(IO[bytes], source), name))
             else:
                 stored = source_of(name)
                 file = cleanup.enter_context(stored.open())
@@ -55,6 +58,31 @@ def open_audio(source: Source, offset: float | None = None) -> Iterator[Recordin
             reason = f"cannot be read ({error.strerror or error})"
             raise AudioError(name, reason, "check the path and its permissions") from None
         yield recording
+
+
+@contextlib.contextmanager
+def _seekable_rest(file: IO[bytes], name: str) -> Iterator[Any]:
+    """The bytes from the position of `file` on. It stays open, and keeps its position if it can."""
+    try:
+        is_binary = isinstance(file.read(0), bytes)
+    except ValueError:
+        raise AudioError(name, "is not open for reading", 'open it with mode "rb"') from None
+    if not is_binary:
+        raise AudioError(name, "is open as text", 'open it with mode "rb"')
+    if not (hasattr(file, "seekable") and file.seekable()):
+        with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as copy:
+            shutil.copyfileobj(file, copy)
+            yield FileView(copy, 0, copy.tell())
+        return
+    start = file.tell()
+    try:
+        file.seek(0, io.SEEK_END)
+        if 0 < file.tell() <= start:
+            raise AudioError(name, "is at its end", "call seek(0) on it first", "empty_audio")
+        yield FileView(file, start, file.tell())
+    finally:
+        with contextlib.suppress(ValueError):  # Its owner has closed it meanwhile.
+            file.seek(start)
 
 
 def _name(source: Source) -> str:

@@ -17,12 +17,12 @@ _MAX_AMPLITUDE = 1e5
 _OPPOSED_CORRELATION = -0.8
 # A lossy decoder needs some audio before a span to settle.
 LEAD_IN_SECONDS = 1.0
-# A span that starts later than this is worth preparing its recording for.
+# For a span that starts later than this, a seek index or a seekable copy pays off.
 FAR_SECONDS = 30.0
 
 
 class AudioError(UserError):
-    """Audio that cannot be used. `reason` reads on from "the audio"."""
+    """Audio that cannot be used. `reason` completes a sentence that starts "the audio"."""
 
     def __init__(self, name: str, reason: str, cure: str, kind: str = "unreadable_audio") -> None:
         super().__init__(f"{name} {reason}: {cure}.")
@@ -108,7 +108,7 @@ class Recording(abc.ABC):
 
 
 class _Mixer:
-    """Averages channels. One that has so far been the first upside down is turned back."""
+    """Averages channels. A channel whose polarity is opposite to the first's is inverted."""
 
     def __init__(self) -> None:
         self._products = np.zeros((2, 1))
@@ -118,8 +118,8 @@ class _Mixer:
             return block[:, 0]
         # Row by row is several times as fast as a mean over the short axis.
         rows = np.ascontiguousarray(block.T)
-        news = np.einsum("cf,f->c", rows, rows[0]), np.einsum("cf,cf->c", rows, rows)
-        self._products = self._products + np.array(news, np.float64)
+        sums = np.einsum("cf,f->c", rows, rows[0]), np.einsum("cf,cf->c", rows, rows)
+        self._products = self._products + np.array(sums, np.float64)
         with_first, energies = self._products
         opposed = with_first < _OPPOSED_CORRELATION * np.sqrt(energies * energies[0])
         signed = (-row if flip else row for row, flip in zip(rows, opposed, strict=True))

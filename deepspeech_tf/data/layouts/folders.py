@@ -42,7 +42,7 @@ def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
     def holding(test: Callable[[Folder], object]) -> list[str]:
         return [split for split, folders in trees.items() if any(map(test, folders))]
 
-    # What is surely a corpus comes first, so that what other tools left near it is not a second.
+    # The most certain kinds come first, so that other tools' output is not taken for a corpus.
     splits = listed + holding(lambda f: f.has_txt or (has_asked and f.has_transcripts))
     splits = splits or holding(lambda folder: folder.has_transcripts)
     splits = splits or _less_certain_lists(root, config)

@@ -1,6 +1,5 @@
 """JSON manifests: lines, a list, or one object, as NeMo, Hugging Face and SpeechBrain write."""
 
-import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -13,95 +12,55 @@ from deepspeech_tf.data.layouts.column_mapping import (
     column_name,
     text_columns,
 )
-from deepspeech_tf.data.layouts.compressed import is_compressed
-from deepspeech_tf.data.layouts.json_values import JsonStream, decode_value
-from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, is_remark
+from deepspeech_tf.data.layouts.json_values import Entry, read_entries
+from deepspeech_tf.data.layouts.lhotse import is_lhotse, read_lhotse
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.layouts.time_columns import names_a_time
-from deepspeech_tf.text.lines import read_lines
-
-_Entry = tuple[int, dict[str, str] | RowFault]
 
 _ENTRIES_THAT_NAME_COLUMNS = 100
-_START_OF_JSON = re.compile(r'\s*(\{|\[\s*[\[{\]"])')
-_LINE_WITH_OBJECT = re.compile(r'^[ \t]*\{[ \t]*"', re.MULTILINE)
-_NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
+# An object or a list at the start, or a line with an object below a title.
+_JSON = re.compile(r'\A\s*(\{|\[\s*[\[{\]"])|^[ \t]*\{[ \t]*"', re.MULTILINE)
 _KEY = re.compile(r'"([^"\\]{1,100})"\s*:')
-_LIST_KEY = re.compile(r'"(samples|data|audios|utterances)"\s*:\s*\[\s*[{\]]')
-_FIRST_MEMBER = re.compile(r'\{\s*"([^"]*)"\s*:\s*(?=\{)')
-_NEXT_MEMBER = re.compile(r'\s*(,\s*"[^"]*"\s*:\s*\{|\}\s*$)')
 # The keys of an object that stands for the audio, and the columns that they are read as.
 _PATH_KEYS = ("path", "file", "filename", "file_name")
 _SAMPLE_KEYS = {"start": "start_sample", "stop": "stop_sample"}
 
 
 def is_json(head: str) -> bool:
-    return bool(_START_OF_JSON.match(head) or _LINE_WITH_OBJECT.search(head))
+    return bool(_JSON.search(head))
 
 
-def names_audio_and_text(head: str, config: ReadingConfig) -> bool:
-    """Whether JSON that starts so is a manifest, rather than some other file of a corpus."""
+def names_audio_and_text(head: str, config: ReadingConfig, *, or_is_lhotse: bool = False) -> bool:
+    """Tells a manifest from the other JSON files in a folder, without loading any of them."""
     names = [column_name(key) for key in _KEY.findall(head)]
-    return bool(audio_columns(names, config) and text_columns(names, config))
+    has_columns = audio_columns(names, config) and text_columns(names, config)
+    return bool(has_columns or (or_is_lhotse and is_lhotse(names)))
 
 
 def read_json(file: str, head: str, config: ReadingConfig) -> Iterator[Row]:
-    stream = functools.partial(JsonStream, file, config.text_encoding)
-    root, head = "", head.lstrip()
-    if head.startswith("[") and _START_OF_JSON.match(head):
-        values = stream().entries(in_lists=True)
-    elif _is_keyed_by_id(head, config):
-        values = stream().members()
-    elif key := _list_key(head, config):
-        # The root may follow the samples, so it takes a pass of its own.
-        roots = stream().values_of("root_path", list_key=key)
-        root = next((value for _, value in roots if isinstance(value, str)), "")
-        values = stream().values_of(key, list_key=key)
-    # Objects of several lines each, as `jq` prints them.
-    elif re.match(r'\{[ \t]*\n\s*"', head) or is_compressed(file):
-        values = stream().entries(in_lists=False)
-    else:
-        values = _lines(file, config.text_encoding)
-    entries = ((line, fields) for line, value in values for fields in _rows_of(value, config))
-    return _build_rows(file, entries, root, config)
+    rest = read_entries(file, head, config)
+    first = list(itertools.islice(rest, _ENTRIES_THAT_NAME_COLUMNS))
+    entries = itertools.chain(first, rest)
+    objects = [entry.value for entry in first if isinstance(entry.value, dict)]
+    # A manifest that was converted from Lhotse's may keep its keys, beside a path of its own.
+    if any(is_lhotse(each) and not audio_columns([*_cells(each)], config) for each in objects):
+        return read_lhotse(file, head, entries, config)
+    rows = (Entry(e.line, fields, e.root) for e in entries for fields in _rows_of(e.value, config))
+    return _build_rows(file, rows, config)
 
 
-def _list_key(head: str, config: ReadingConfig) -> str | None:
-    """The key under which the file's one object lists the rows."""
-    found = _LIST_KEY.search(head) if head.startswith("{") else None
-    if not found:
-        return None
-    keys_before = [column_name(key) for key in _KEY.findall(head, 0, found.start())]
-    is_first_of_many = (
-        found[1] != "samples" and _LINE_WITH_OBJECT.search(head, 1) and head[1] == '"'
-    )
-    return None if audio_columns(keys_before, config) or is_first_of_many else found[1]
-
-
-def _is_keyed_by_id(head: str, config: ReadingConfig) -> bool:
-    """Whether the file is one object with a row under each key, as SpeechBrain's are."""
-    if not (first := _FIRST_MEMBER.match(head)) or audio_columns([column_name(first[1])], config):
-        return False
-    try:
-        value, end = decode_value(head, first.end())
-    except ValueError:
-        return False
-    return bool(audio_columns([*map(column_name, value)], config) and _NEXT_MEMBER.match(head, end))
-
-
-def _build_rows(
-    file: str, entries: Iterator[_Entry], root: str, config: ReadingConfig
-) -> Iterator[Row]:
-    first = list(itertools.islice(entries, _ENTRIES_THAT_NAME_COLUMNS))
-    builder = None
-    for line, fields in itertools.chain(first, entries):
+def _build_rows(file: str, rows: Iterator[Entry], config: ReadingConfig) -> Iterator[Row]:
+    first = list(itertools.islice(rows, _ENTRIES_THAT_NAME_COLUMNS))
+    examples = [row.value for row in first if isinstance(row.value, dict)]
+    builders: dict[str, RowBuilder] = {}
+    for line, fields, root in itertools.chain(first, rows):
         if isinstance(fields, RowFault):
             yield fields.at(file, line)
             continue
-        if builder is None:
-            examples = [fields, *(other for _, other in first if isinstance(other, dict))]
-            names = list(dict.fromkeys(itertools.chain(*examples)))
-            builder = RowBuilder(file, line, names, config, root)
-        yield builder.build(line, fields)
+        if root not in builders:
+            names = list(dict.fromkeys(itertools.chain(fields, *examples)))
+            builders[root] = RowBuilder(file, line, names, config, root)
+        yield builders[root].build(line, fields)
 
 
 def _rows_of(value: Any, config: ReadingConfig) -> list[dict[str, str] | RowFault]:
@@ -128,8 +87,9 @@ def _fields(value: Any, config: ReadingConfig) -> dict[str, str] | RowFault:
     for name in ("offset", "duration"):
         if name in items and name not in fields:
             return RowFault(f"the {name} is not a number", "give seconds, as in 12.5", "bad_span")
-    if isinstance(channels := items.get("channel"), list) and len(channels) == 1:
-        fields["channel"] = str(channels[0])
+    match items.get("channel"):
+        case [str(channel)]:
+            fields["channel"] = channel
     nested = [name for name, item in items.items() if isinstance(item, dict)]
     for name in audio_columns(nested, config) if not audio_columns([*fields], config) else []:
         inner = _cells(items[name])
@@ -146,19 +106,3 @@ def _cells(entry: dict[str, Any]) -> dict[str, str]:
         for key, item in entry.items()
         if isinstance(item, str) or (isinstance(item, float) and names_a_time(column_name(key)))
     }
-
-
-def _lines(file: str, encoding: str | None) -> Iterator[tuple[int, Any]]:
-    for number, line in read_lines(file, encoding):
-        if is_remark(line):
-            continue
-        # Files joined with no line break at the seam leave two objects on a line.
-        at = 0
-        while following := _NEXT_VALUE.search(line, at):
-            try:
-                value, at = decode_value(line, following.start())
-            except ValueError as error:
-                value = RowFault(f"the line is not JSON ({error})", "correct it, or remove it")
-            yield number, value
-            if not isinstance(value, dict):
-                break

@@ -1,122 +1,122 @@
-"""JSON within limits. Numbers keep their spelling, so that a transcript such as 1.10 does."""
+"""The entries of a JSON manifest with their lines. Only JSON Lines is read a line at a time."""
 
+import itertools
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
-from deepspeech_tf.data.layouts.compressed import read_unpacked
+from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.layouts.column_mapping import audio_columns, column_name, text_columns
+from deepspeech_tf.data.layouts.row_parsing import RowFault, is_remark
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.lines import MAX_LINE_LENGTH
+from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_lines, read_pieces
 
-MAX_NESTING = 100
-
-# Only NaN and Infinity become floats.
+# Numbers keep their spelling, for a transcript such as 1.10. Only NaN and Infinity become floats.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
-_SPACE = re.compile(r"\s*")
+_NEXT_VALUE = re.compile(r"[^\s,:\ufeff]")
+_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
+_LIST_KEYS = ("samples", "data", "audios", "utterances")
+
+
+class Entry(NamedTuple):
+    """`value` is a RowFault if it cannot be read. `root` is the manifest's `root_path`."""
+
+    line: int
+    value: Any
+    root: str = ""
+
+
+def read_entries(file: str, head: str, config: ReadingConfig) -> Iterator[Entry]:
+    if _spans_lines(head):
+        text = "".join(read_pieces(file, config.text_encoding, MAX_LINE_LENGTH))
+        try:
+            yield from _entries(_STRING_OR_TRAILING_COMMA.sub(r"\1", text), 1, config)
+        except json.JSONDecodeError as error:
+            place = f"{file}:{error.lineno}"
+            raise UserError(f"{place} is not JSON ({_reason(error)}): correct it.") from None
+        return
+    # One line may hold a whole manifest, so the limit is on each entry.
+    for number, line in read_lines(file, config.text_encoding, any_length=True):
+        try:
+            yield from () if is_remark(line) else _entries(line, number, config)
+        except json.JSONDecodeError as error:
+            reason = f"the line is not JSON ({_reason(error)})"
+            yield Entry(number, RowFault(reason, "correct it, or remove it"))
 
 
 def decode_value(text: str, start: int = 0) -> tuple[Any, int]:
-    """The value at `start` and where it ends. Raises ValueError, saying what is wrong."""
-    too_deep = f"nested more than {MAX_NESTING} deep"
+    """The value at `start` and where it ends. Raises JSONDecodeError."""
     try:
-        value, end = _DECODER.raw_decode(text, start)
+        return _DECODER.raw_decode(text, start)
     except RecursionError:
-        raise ValueError(too_deep) from None
+        raise json.JSONDecodeError("nested too deeply", text, start) from None
+
+
+def _spans_lines(head: str) -> bool:
+    """Whether the first value goes on past its line. A first row that is cut short does not."""
+    start = "\n".join(head.lstrip().split("\n")[:3]).rstrip()
+    if start.partition("\n")[0].strip() in ("{", "["):
+        return True
+    try:
+        return "\n" in start[: decode_value(start)[1]]
     except json.JSONDecodeError as error:
-        raise ValueError(error.msg.removesuffix(" at").removesuffix(" starting").lower()) from None
-    brackets = text.count("[", start, end) + text.count("{", start, end)
-    if brackets > MAX_NESTING and _nesting(value) > MAX_NESTING:
-        raise ValueError(too_deep)
-    return value, end
+        return "\n" in start and (error.pos == len(start) or "Unterminated" in error.msg)
 
 
-def _nesting(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [item for item in level if isinstance(item, list | dict)]:
-        depth += 1
-        level = [x for item in level for x in (item.values() if isinstance(item, dict) else item)]
-    return depth
+def _entries(text: str, line: int, config: ReadingConfig) -> Iterator[Entry]:
+    counted = 0
+    for start, end, value in _values(text, 0):
+        if not isinstance(value, dict | list):
+            raise json.JSONDecodeError("expecting an object", text, start)
+        rows, root = _rows_inside(text, start, value, config)
+        for row_start, row_end, row in [(start, end, value)] if rows is None else rows:
+            line, counted = line + text.count("\n", counted, row_start), row_start
+            if row_end - row_start > MAX_LINE_LENGTH:
+                row = RowFault(f"the entry has over {MAX_LINE_LENGTH:,} characters", "shorten it")
+            yield Entry(line, row, root if isinstance(root, str) else "")
 
 
-class JsonStream:
-    """Walks the outer lists and objects of a document, so that only one entry is in memory."""
+def _rows_inside(
+    text: str, start: int, value: Any, config: ReadingConfig
+) -> tuple[Iterator[tuple[int, int, Any]] | None, object]:
+    """The rows that the value at `start` holds, and their root. None if it is a row itself."""
+    if isinstance(value, list):
+        return _values(text, start + 1), None
+    members = itertools.islice(_values(text, start + 1), 1, None, 2)
+    for key in _LIST_KEYS:
+        rows = value.get(key)
+        if isinstance(rows, list) and _are_objects(rows[:1]) and not _is_row(value, config):
+            list_start = next(at for at, _, member in members if member == rows)
+            return _values(text, list_start + 1), value.get("root_path")
+    # SpeechBrain puts each row under its id.
+    if value and _are_objects(itertools.islice(value.values(), 2)):
+        key, first = next(iter(value.items()))
+        if _names_audio(first, config) and not _names_audio([key], config):
+            return members, None
+    return None, None
 
-    def __init__(self, file: str, encoding: str | None) -> None:
-        self._file, self._pieces = file, read_unpacked(file, encoding, MAX_LINE_LENGTH)
-        self._text, self._at, self._line = "", 0, 1
 
-    def entries(self, *, in_lists: bool) -> Iterator[tuple[int, Any]]:
-        """The line and value of each item of the file's lists, or else of each of its values."""
-        while self._peek():
-            for line in self._items("[]") if in_lists else [self._line]:
-                yield line, self._value()
+def _values(text: str, at: int) -> Iterator[tuple[int, int, Any]]:
+    """The start, end and value of each item or key from `at` to the closing bracket, if any."""
+    closing = ("]", "}") if at else ()
+    while (found := _NEXT_VALUE.search(text, at)) and found[0] not in closing:
+        value, at = decode_value(text, found.start())
+        yield found.start(), at, value
 
-    def values_of(self, wanted: str, list_key: str) -> Iterator[tuple[int, Any]]:
-        """Each line and value of a key in the file's one object. `list_key` has one per item."""
-        for _ in self._items("{}"):
-            key = self._value()
-            self._expect(":")
-            for line in self._items("[]") if key == list_key else [self._line]:
-                value = self._value()
-                if key == wanted:
-                    yield line, value
-        self._expect_end()
 
-    def members(self) -> Iterator[tuple[int, Any]]:
-        """The line and value of each key in the file's one object."""
-        for line in self._items("{}"):
-            self._value()
-            self._expect(":")
-            yield line, self._value()
-        self._expect_end()
+def _is_row(value: dict[str, Any], config: ReadingConfig) -> bool:
+    has_text = text_columns([*map(column_name, value)], config) or "segments" in value
+    return _names_audio(value, config) and bool(has_text or not config.needs_text)
 
-    def _expect_end(self) -> None:
-        if self._peek():
-            raise self._error("more follows the manifest's object")
 
-    def _peek(self) -> str:
-        """The next character that is not white space; none at the end."""
-        while True:
-            if len(self._text) - self._at <= MAX_LINE_LENGTH and (more := next(self._pieces, "")):
-                self._text, self._at = self._text[self._at :] + more, 0
-                continue
-            space = _SPACE.match(self._text, self._at)
-            if not space or space.end() == self._at:
-                return self._text[self._at : self._at + 1]
-            self._move_to(space.end())
+def _names_audio(keys: Iterable[str], config: ReadingConfig) -> bool:
+    return bool(audio_columns([*map(column_name, keys)], config))
 
-    def _value(self) -> Any:
-        self._peek()
-        try:
-            value, end = decode_value(self._text, self._at)
-        except ValueError as error:
-            raise self._error(str(error)) from None
-        if end - self._at > MAX_LINE_LENGTH:
-            raise self._error("the entry is too long")
-        self._move_to(end)
-        return value
 
-    def _items(self, brackets: str) -> Iterator[int]:
-        """Stops before each item between brackets, which the caller reads, and gives its line."""
-        self._expect(brackets[0])
-        while self._peek() != brackets[1]:
-            yield self._line
-            if self._peek() != brackets[1]:
-                self._expect(",")
-        self._expect(brackets[1])
+def _are_objects(values: Iterable[Any]) -> bool:
+    return all(isinstance(value, dict) for value in values)
 
-    def _error(self, what: str) -> UserError:
-        return UserError(
-            f"{self._file}:{self._line} cannot be read as JSON ({what}): correct the entry that "
-            f"starts there, and keep it under {MAX_LINE_LENGTH:,} characters."
-        )
 
-    def _expect(self, character: str) -> None:
-        if self._peek() != character:
-            raise self._error(f"expecting {character!r}")
-        self._move_to(self._at + 1)
-
-    def _move_to(self, position: int) -> None:
-        self._line += self._text.count("\n", self._at, position)
-        self._at = position
+def _reason(error: json.JSONDecodeError) -> str:
+    return error.msg.removesuffix(" at").removesuffix(" starting").lower()

@@ -1,50 +1,47 @@
 """Lhotse's cuts, or its supervisions with the recordings beside them. A supervision is a row."""
 
 import os
-import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.json_values import JsonStream
+from deepspeech_tf.data.layouts.json_values import Entry, read_entries
 from deepspeech_tf.data.layouts.paths import FileFinder, folders_around
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio, parse_seconds
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 
-_CUT = re.compile(r'"supervisions"\s*:\s*\[')
-_SUPERVISION = re.compile(r'[\s\[]*\{\s*"id"\s*:\s*"[^"]*"\s*,\s*"recording_id"\s*:[^{}]*"channel"')
-_NAMES_AUDIO = re.compile(r'"(audio_filepath|wav_filename|file_name|audio|path|wav)"\s*:\s*"')
-# The others change the times, or add sounds that the file does not hold.
+_SUPERVISION_KEYS = {"id", "recording_id", "start", "duration", "channel"}
+# Other transforms change the times, or add sounds that the file does not hold.
 _HARMLESS_TRANSFORMS = ("Resample", "Volume")
 
 
-def is_lhotse(head: str) -> bool:
-    """A manifest that was made from Lhotse's may keep its keys, beside a path of its own."""
-    is_json = head.lstrip().startswith(("{", "["))
-    found = is_json and (_CUT.search(head) or _SUPERVISION.match(head))
-    return bool(found and not _NAMES_AUDIO.search(head.partition('"custom"')[0]))
+def is_lhotse(keys: Collection[str]) -> bool:
+    """Whether these are the keys of a cut or of a supervision."""
+    is_mixed_cut = "tracks" in keys and "type" in keys
+    return "supervisions" in keys or is_mixed_cut or {*keys} >= _SUPERVISION_KEYS
 
 
-def read_lhotse(file: str, head: str, config: ReadingConfig) -> Iterator[Row]:
-    reader = _Reader(file, config)
-    recordings = None if _CUT.search(head) else _recordings_beside(file, head, config)
-    for line, entry in _entries(file, head, config):
+def read_lhotse(
+    file: str, head: str, entries: Iterator[Entry], config: ReadingConfig
+) -> Iterator[Row]:
+    reader, recordings = _Reader(file, config), None
+    for line, entry, _ in entries:
         try:
-            if recordings is not None:
+            if isinstance(entry, RowFault):
+                raise entry
+            if "recording_id" in entry and "supervisions" not in entry:
+                if recordings is None:
+                    recordings = _recordings_beside(file, head, config)
                 recording = recordings.get(entry["recording_id"])
                 entry = {"supervisions": [entry], "recording": recording}
             yield from reader.rows(line, entry)
         except RowFault as fault:
             yield fault.at(file, line)
-        except (KeyError, IndexError, TypeError, AttributeError, ValueError):
+        except (KeyError, IndexError, TypeError, AttributeError, ValueError, RecursionError):
             reason = "the entry is not as Lhotse writes it"
             yield RowFault(reason, "write the manifest again").at(file, line)
-
-
-def _entries(file: str, head: str, config: ReadingConfig) -> Iterator[tuple[int, Any]]:
-    return JsonStream(file, config.text_encoding).entries(in_lists=head.lstrip()[0] == "[")
 
 
 def _recordings_beside(file: str, head: str, config: ReadingConfig) -> dict[str, Any]:
@@ -55,8 +52,9 @@ def _recordings_beside(file: str, head: str, config: ReadingConfig) -> dict[str,
             f"{file} holds Lhotse's supervisions, and names no audio. Give its cuts, or keep the "
             "recordings beside it, under the same name with recordings in place of supervisions."
         )
-    entries = (entry for _, entry in _entries(other, head, config) if isinstance(entry, dict))
-    return {str(entry.get("id")): entry for entry in entries}
+    # Lhotse writes both files in one form, so the same head serves.
+    values = (entry.value for entry in read_entries(other, head, config))
+    return {str(value.get("id")): value for value in values if isinstance(value, dict)}
 
 
 class _Reader:
@@ -67,10 +65,10 @@ class _Reader:
 
     def rows(self, line: int, cut: Any) -> Iterator[Row]:
         if "tracks" in cut:
-            heard = [t["cut"] for t in cut["tracks"] if "supervisions" in t["cut"]]
-            if len(heard) != 1:
+            speech = [t["cut"] for t in cut["tracks"] if "supervisions" in t["cut"]]
+            if len(speech) != 1:
                 raise RowFault("the cut mixes several others", "give the cuts from before mixing")
-            [cut] = heard
+            [cut] = speech
         if not cut.get("recording"):
             raise RowFault("the entry has no recording", "keep it in the manifest", "missing_audio")
         if any(
@@ -94,7 +92,7 @@ class _Reader:
         offset = parse_seconds(str(round(float(cut.get("start", 0)) + start, 8)), "start")
         duration = parse_seconds(str(supervision["duration"]), "duration")
         end = parse_seconds(str(cut.get("duration", start + duration)), "duration")
-        # Windows that share a supervision each list it, and its text is that of its whole length.
+        # A supervision that overhangs several cuts is listed whole in each, so it is read once.
         if start < 0 or start + duration > end + 1e-3:
             if (key := (supervision["recording_id"], supervision["id"])) in self._overhanging:
                 return None
@@ -116,7 +114,7 @@ class _Reader:
         )
 
     def _source(self, recording: Any, channels: list[str]) -> tuple[str, int | None]:
-        """The file that holds the first of the channels, and which of its own that is."""
+        """The file that holds the first of `channels`, and the channel to read in that file."""
         source = next((s for s in recording["sources"] if channels[0] in s["channels"]), None)
         if source is None:
             reason = f"the recording has no channel {str(channels[0])[:20]}"

@@ -1,14 +1,15 @@
-"""A corpus that is named by one file: which layout that file is."""
+"""Recognising the layout of a corpus that is named by one file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import (
     headerless,
     json_manifest,
     kaldi,
-    lhotse,
     librispeech,
     ljspeech,
     shards,
@@ -17,107 +18,146 @@ from deepspeech_tf.data.layouts import (
 )
 from deepspeech_tf.data.layouts.annotations import reading as annotations
 from deepspeech_tf.data.layouts.column_mapping import audio_columns
-from deepspeech_tf.data.layouts.compressed import is_compressed, read_unpacked
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import Row
 from deepspeech_tf.data.layouts.transcript_files import untimed_text
 from deepspeech_tf.data.layouts.trees import read_recording
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.lines import TextFileError
+from deepspeech_tf.text.lines import read_pieces
 
 _HEAD_CHARACTERS = 65536
 _HEAD_LINES = 100
+_MANIFEST_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
 
 
-def read_manifest(file: str, config: ReadingConfig) -> Iterator[Row]:
-    folder, name = os.path.split(file)
-    if shards.names_shards(file):
-        return shards.read_shards(file, config)
-    if name in kaldi.FILE_NAMES and os.path.isfile(os.path.join(folder, "wav.scp")):
-        return kaldi.read_kaldi(folder, config)
-    if name.endswith(sphinx.SUFFIXES):
-        return sphinx.read_sphinx(file, config)
-    if name.endswith(librispeech.SUFFIX):
-        return librispeech.read_chapter(file, config)
-    if name.lower().endswith(annotations.SUFFIXES):
-        return annotations.read_annotation_file(file, config)
-    if name.lower().endswith(AUDIO_SUFFIXES):
-        if not config.needs_text:
-            return read_recording(file, config)
+class _File:
+    """What the name and the first lines of a file show. It is read only if that is needed."""
+
+    def __init__(self, path: str, config: ReadingConfig) -> None:
+        self.path, self.config = path, config
+        self.folder, self.name = os.path.split(path)
+
+    @cached_property
+    def head(self) -> str:
+        pieces = read_pieces(self.path, self.config.text_encoding, _HEAD_CHARACTERS)
+        return next(pieces, "").lstrip("\ufeff")
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.head.split("\n")[:_HEAD_LINES]
+
+    @cached_property
+    def header(self) -> table.Header | None:
+        is_object = self.head.lstrip().startswith("{")
+        return None if is_object else table.find_header(self.lines, self.config)
+
+    @cached_property
+    def shape(self) -> headerless.Shape | None:
+        return headerless.find_shape(self.path, self.lines)
+
+    def kaldi_folder(self) -> bool:
+        has_scp = os.path.isfile(os.path.join(self.folder, "wav.scp"))
+        return has_scp and self.name in kaldi.FILE_NAMES
+
+    def certain_header(self) -> table.Header | None:
+        """Below the first line, a lone "audio" or "path" is more likely a transcript."""
+        header = self.header
+        is_on_top = header and header.line == 1 and audio_columns(header.names, self.config)
+        return header if header and (header.is_whole or is_on_top) else None
+
+    def ljspeech_separator(self) -> str | None:
+        """None for a list that only looks like LJSpeech's, as when sentences end with a bar."""
+        separator, shape = ljspeech.find_separator(self.path, self.lines), self.shape
+        if shape and shape.separator == separator:
+            return None if shape.audio_index else separator
+        return None if shape and separator == "|" and len(shape.examples[0]) > 1 else separator
+
+    def headerless_shape(self) -> headerless.Shape | None:
+        shape, header = self.shape, self.header
+        return None if shape and header and header.line < shape.first_line else shape
+
+
+def _read_audio(file: _File, _: object) -> Iterator[Row]:
+    if file.config.needs_text:
         raise UserError(
-            f"{file} is audio, not a corpus: give a manifest, or a folder in which each recording "
-            "has a .txt of the same name."
+            f"{file.path} is audio, not a corpus: give a manifest, or a folder in which each "
+            "recording has a .txt of the same name."
         )
-    head, lines = _read_head(file, config)
-    if not head.strip():
-        return iter(())
-    if lhotse.is_lhotse(head):
-        return lhotse.read_lhotse(file, head, config)
-    header = None if head.lstrip().startswith("{") else table.find_header(lines, config)
-    is_table = header and header.is_whole
-    if json_manifest.is_json(head) and not is_table:
-        return json_manifest.read_json(file, head, config)
-    if is_compressed(file):
-        raise UserError(f"{file} is compressed, and only JSON is read so: unpack it.")
-    # Further down, a cell such as "audio" or "path" is more likely a transcript than a heading.
-    starts_with_header = header and header.line == 1 and audio_columns(header.names, config)
-    has_header = starts_with_header or is_table
-    if not has_header:
-        shape = headerless.find_shape(file, lines)
-        separator = ljspeech.find_separator(file, lines)
-        if separator and not (shape and _is_other_list(shape, separator)):
-            return ljspeech.read_ljspeech(file, lines, separator, config)
-        if shape and not (header and header.line < shape.first_line):
-            return headerless.read_headerless(file, shape, config)
-        if untimed_text("", list(enumerate(lines))) is None:
-            return annotations.read_annotation_file(file, config)
-    if header:
-        return table.read_table(file, header, config)
+    return read_recording(file.path, file.config)
+
+
+def _plain(read: Callable[[str, ReadingConfig], Iterator[Row]]) -> Callable[..., Iterator[Row]]:
+    return lambda f, _: read(f.path, f.config)
+
+
+# Each layout is a test and a reader, which gets what the test found. The first match is read.
+_LAYOUTS: tuple[tuple[Callable[[_File], Any], Callable[[_File, Any], Iterator[Row]]], ...] = (
+    (lambda f: shards.names_shards(f.path), _plain(shards.read_shards)),
+    (_File.kaldi_folder, lambda f, _: kaldi.read_kaldi(f.folder, f.config)),
+    (lambda f: f.name.endswith(sphinx.SUFFIXES), _plain(sphinx.read_sphinx)),
+    (lambda f: f.name.endswith(librispeech.SUFFIX), _plain(librispeech.read_chapter)),
+    (
+        lambda f: f.name.lower().endswith(annotations.SUFFIXES),
+        _plain(annotations.read_annotation_file),
+    ),
+    (lambda f: f.name.lower().endswith(AUDIO_SUFFIXES), _read_audio),
+    (lambda f: not f.head.strip(), lambda f, _: iter(())),
+    (
+        lambda f: json_manifest.is_json(f.head) and not (f.header and f.header.is_whole),
+        lambda f, _: json_manifest.read_json(f.path, f.head, f.config),
+    ),
+    (_File.certain_header, lambda f, header: table.read_table(f.path, header, f.config)),
+    (
+        _File.ljspeech_separator,
+        lambda f, sep: ljspeech.read_ljspeech(f.path, f.lines, sep, f.config),
+    ),
+    (_File.headerless_shape, lambda f, shape: headerless.read_headerless(f.path, shape, f.config)),
+    # Audacity's labels have no suffix of their own.
+    (
+        lambda f: untimed_text("", [*enumerate(f.lines)]) is None,
+        _plain(annotations.read_annotation_file),
+    ),
+    (lambda f: f.header, lambda f, header: table.read_table(f.path, header, f.config)),
+)
+
+
+def read_manifest(path: str, config: ReadingConfig) -> Iterator[Row]:
+    file = _File(path, config)
+    for test, read in _LAYOUTS:
+        if found := test(file):
+            return read(file, found)
     raise UserError(
-        f"{file} is in no layout that is known. If it is a table, give it the header "
+        f"{path} is in no layout that is known. If it is a table, give it the header "
         "wav_filename,transcript, or name its columns with --audio_column and --text_column."
     )
 
 
-def _is_other_list(shape: headerless.Shape, separator: str) -> bool:
-    """Whether a list only looks like LJSpeech's, such as one whose sentences end with a bar."""
-    if shape.separator == separator:
-        return shape.audio_index > 0
-    return separator == "|" and len(shape.examples[0]) > 1
-
-
-def is_manifest(file: str, config: ReadingConfig) -> bool:
-    """Whether a file that was found in a folder lists a corpus."""
-    name = os.path.basename(file).lower()
+def is_manifest(path: str, config: ReadingConfig) -> bool:
+    """Whether a file that was found in a folder surely lists a corpus."""
+    name = os.path.basename(path).lower()
     if name.endswith(sphinx.SUFFIXES[0]) or name in ("metadata.csv", "metadata.jsonl"):
         return True
-    if not name.endswith((".csv", ".tsv", ".json", ".jsonl")):
+    if not name.endswith(_MANIFEST_SUFFIXES):
         return False
+    file = _File(path, config)
     try:
-        head, lines = _read_head(file, config)
-    except TextFileError:
+        if json_manifest.is_json(file.head):
+            return json_manifest.names_audio_and_text(file.head, config)
+    except UserError:
         return True  # It may be one, and reading it will say what is wrong.
-    if json_manifest.is_json(head):
-        return json_manifest.names_audio_and_text(head, config)
-    if header := table.find_header(lines, config):
-        return header.is_whole
-    return bool(head.strip() and ljspeech.find_separator(file, lines))
+    if file.header:
+        return file.header.is_whole
+    return bool(file.head.strip() and ljspeech.find_separator(path, file.lines))
 
 
-def may_be_manifest(file: str, config: ReadingConfig) -> bool:
-    """For a folder with no other corpus: whether a file is one of the less certain lists."""
-    if not file.lower().endswith((".csv", ".tsv", ".txt", ".lst", ".json", ".jsonl", ".gz")):
+def may_be_manifest(path: str, config: ReadingConfig) -> bool:
+    """A looser test, for a folder that holds no other corpus."""
+    if not path.lower().endswith((*_MANIFEST_SUFFIXES, ".txt", ".lst", ".gz")):
         return False
+    file = _File(path, config)
     try:
-        head, lines = _read_head(file, config)
+        if json_manifest.is_json(file.head):
+            return json_manifest.names_audio_and_text(file.head, config, or_is_lhotse=True)
     except UserError:
         return False
-    if json_manifest.is_json(head):
-        return lhotse.is_lhotse(head) or json_manifest.names_audio_and_text(head, config)
-    shape = headerless.find_shape(file, lines)
-    return shape is not None and len(shape.examples[0]) > 1
-
-
-def _read_head(file: str, config: ReadingConfig) -> tuple[str, list[str]]:
-    head = next(read_unpacked(file, config.text_encoding, _HEAD_CHARACTERS), "").lstrip("\ufeff")
-    return head, head.split("\n")[:_HEAD_LINES]
+    return bool(file.head.strip() and file.shape and len(file.shape.examples[0]) > 1)

@@ -3,7 +3,7 @@
 import os
 import re
 
-# A recording that several rows share is stored once, and the later rows number its name.
+# Rows that share a recording name it a.wav, a-sub1.wav and so on, but only a.wav is stored.
 _REPEAT = re.compile(r"-sub\d+(?=\.\w+$)")
 
 

@@ -12,7 +12,7 @@ def rate_and_channels(audio: str) -> tuple[int, int] | None:
 
 
 @functools.lru_cache(maxsize=256)
-def _probe(audio: str, version: float) -> tuple[int, int] | None:
+def _probe(audio: str, modified: float) -> tuple[int, int] | None:
     try:
         with open_audio(audio) as recording:
             return recording.rate, recording.channels

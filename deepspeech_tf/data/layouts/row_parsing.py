@@ -19,7 +19,7 @@ class RowFault(Exception):
         self.reason, self.cure, self.kind = reason, cure, kind
 
     def at(self, file: str, line: int, audio: str = "") -> Rejection:
-        # A million rows with one fault then share its words.
+        # Interned, so that a million rows with one fault share one message.
         reason, cure = sys.intern(self.reason), sys.intern(self.cure)
         return Rejection(file, line, audio[:1000], self.kind, reason, cure)
 
@@ -39,7 +39,7 @@ def find_audio(finder: FileFinder, name: str) -> str:
 
 
 def cited_line(audio: str, text_at: tuple[str, int], path_at: tuple[str, int]) -> tuple[str, int]:
-    """Where to look if a row in two files is rejected: at its path if that leads nowhere."""
+    """For a row that spans two files: cite the path's line if its audio is missing."""
     return text_at if os.path.exists(audio) else path_at
 
 

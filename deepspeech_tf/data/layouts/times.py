@@ -27,7 +27,7 @@ def parse_time(text: str, what: str, unit: str | None = None, audio: str = "") -
 
 
 def lacks_unit(start: str, end: str) -> bool:
-    """Whether two times are whole numbers too far apart to be taken for seconds on trust."""
+    """Whether two times are whole numbers so far apart that they may not be seconds."""
     numbers = [_whole_number(start), _whole_number(end)]
     return numbers[1] - numbers[0] >= _SUSPECT_LENGTH
 

@@ -1,9 +1,12 @@
 import gzip
 import json
+import random
+import tracemalloc
 
 import pytest
 
-from deepspeech_tf.data.layouts import json_values
+from deepspeech_tf.config.corpus import ReadingConfig
+from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH
 from tests.data.corpora import gzipped, lhotse_cut, outline, read, write, write_lines
@@ -20,6 +23,10 @@ GOOD = json.dumps(ENTRIES[1])
     [
         json.dumps(ENTRIES),
         json.dumps(ENTRIES, indent=2),
+        "[" + ",\n".join(map(json.dumps, ENTRIES)) + "]",
+        '{"samples": [\n' + "".join(f"{json.dumps(entry)},\n" for entry in ENTRIES) + "]}",
+        '{"version": 1,\n "data": ' + json.dumps(ENTRIES) + "}",
+        "{" + ",\n".join(f'"u{n}": {json.dumps(entry)}' for n, entry in enumerate(ENTRIES)) + "}",
         "".join(map(json.dumps, ENTRIES)),
         ",\n".join(map(json.dumps, ENTRIES)),
         "// exported\n" + "\n".join(map(json.dumps, ENTRIES)),
@@ -39,6 +46,8 @@ def test_a_number_keeps_its_spelling_as_a_transcript(tmp_path):
     ("line", "kind"),
     [
         ('{"audio_filepath": "a.wav", "te', "malformed_row"),
+        ('{"audio_filepath": "a.wav", "text": "x"', "malformed_row"),
+        ("2024 recordings", "malformed_row"),
         ('{"audio_filepath": "a.wav"}', "missing_text"),
         ('{"audio_filepath": "a.wav", "text": null}', "missing_text"),
         ('{"audio_filepath": "a.wav", "text": "x", "offset": -1}', "bad_span"),
@@ -50,19 +59,49 @@ def test_a_bad_first_line_rejects_only_itself(tmp_path, line, kind):
     assert outline(write_lines(tmp_path / "m.json", [line, GOOD])) == [(kind, 1), ("b.wav", "go")]
 
 
-@pytest.mark.parametrize("depth", [json_values.MAX_NESTING, 200_000])
-def test_nesting_past_the_limit_is_refused(tmp_path, depth):
-    def entry(depth):
-        return f'{GOOD[:-1]}, "extra": {"[" * depth}{"]" * depth}}}'
+def test_any_row_that_is_cut_anywhere_rejects_only_itself(tmp_path):
+    for length in range(2, len(GOOD)):
+        path = write_lines(tmp_path / "m.json", [GOOD[:length], GOOD, GOOD[:length], GOOD])
+        assert outline(path)[::2] == [("malformed_row", 1), ("malformed_row", 3)]
 
-    lines = [entry(json_values.MAX_NESTING - 1), entry(depth)]
-    kept, rejected = read(write_lines(tmp_path / "m.json", lines))
-    assert (kept.text, rejected.reason) == (
-        "go",
-        "the line is not JSON (nested more than 100 deep)",
-    )
-    with pytest.raises(UserError, match=r"m.json:2 .*nested more than 100 deep"):
-        read(write(tmp_path / "m.json", f"[\n{entry(depth)}]"))
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_row_keeps_its_text_and_cites_the_line_on_which_it_starts(tmp_path, seed):
+    rng = random.Random(seed)
+    texts = ["".join(rng.choices('{}[],: "\\\né', k=9)) for _ in range(5)]
+    rows = [{"wav": f"{n}.wav", "text": text} for n, text in enumerate(texts)]
+    document = rng.choice([rows, {"a": [], "data": rows}, dict(enumerate(rows))])
+    indent = rng.choice([None, 0, 2])
+    content = json.dumps(document, indent=indent)
+    # An indented object opens on the line above its first key.
+    lines = [content.count("\n", 0, content.index(row["wav"])) + (indent is None) for row in rows]
+    found = read(write(tmp_path / "m.json", content))
+    assert [(row.text, row.line) for row in found] == list(zip(texts, lines, strict=True))
+
+
+def test_a_broken_document_is_refused_at_its_line(tmp_path):
+    lines = json.dumps(ENTRIES, indent=1).split("\n")
+    lines[3] = lines[3].removesuffix(",")
+    with pytest.raises(UserError, match=r"m.json:5 is not JSON \(expecting ','"):
+        read(write_lines(tmp_path / "m.json", lines))
+
+
+def test_json_lines_are_not_held_in_memory(tmp_path):
+    path = write_lines(tmp_path / "m.json", [GOOD[:-1] + " " * 100_000 + "}"] * 200)
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in read_corpus([path], ReadingConfig())) == 200
+        assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 4
+    finally:
+        tracemalloc.stop()
+
+
+def test_endless_nesting_is_refused(tmp_path):
+    entry = f'{GOOD[:-1]}, "extra": {"[" * 200_000}{"]" * 200_000}}}'
+    kept, rejected = read(write_lines(tmp_path / "m.json", [GOOD, entry]))
+    assert (kept.text, rejected.reason) == ("go", "the line is not JSON (nested too deeply)")
+    with pytest.raises(UserError, match=r"m.json:1 .*nested too deeply"):
+        read(write(tmp_path / "m.json", f"[\n{entry}]"))
 
 
 def test_a_document_may_be_one_line_of_any_length_but_an_entry_may_not(tmp_path):
@@ -70,9 +109,8 @@ def test_a_document_may_be_one_line_of_any_length_but_an_entry_may_not(tmp_path)
     path = write(tmp_path / "m.json", json.dumps({"samples": samples, "root_path": "/corpus"}))
     assert path.stat().st_size > 3 * MAX_LINE_LENGTH
     assert [row.audio for row in read(path)] == [f"/corpus/{index}.wav" for index in range(100)]
-    for length in (MAX_LINE_LENGTH, 3 * MAX_LINE_LENGTH):
-        with pytest.raises(UserError, match="under 1,000,000 characters"):
-            read(write(path, json.dumps([{"wav_path": "a.wav", "text": "x" * length}])))
+    [row] = read(write(path, json.dumps([{"wav_path": "a.wav", "text": "x" * MAX_LINE_LENGTH}])))
+    assert row.reason == "the entry has over 1,000,000 characters"
 
 
 def test_a_moved_deepspeech_pytorch_corpus_is_found_beside_its_manifest(tmp_path):
