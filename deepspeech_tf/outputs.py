@@ -39,15 +39,17 @@ def require_safe_outputs(
 
 def refuse_overwriting(outputs: Iterable[Output], files: Iterable[str], what: str) -> None:
     """Files are compared by identity, so no link or other spelling of a name hides one."""
-    existing = {key: output for output in outputs if (key := _identity(output.path))}
+    existing = {identity(output.path): output for output in outputs}
+    existing.pop(None, None)
     for file in files if existing else ():
-        if output := existing.get(_identity(file)):
+        if output := existing.get(identity(file)):
             raise UserError(
                 f"--{output.flag} would overwrite {what}, {file}: choose another --{output.flag}."
             )
 
 
-def _identity(path: str) -> tuple[int, int] | None:
+def identity(path: str | Path) -> tuple[int, int] | None:
+    """Alike for all the names and links of one file, and None if there is none."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):

@@ -73,16 +73,6 @@ def fresh_logger():
         logger.setLevel(logging.NOTSET)
 
 
-@pytest.fixture(autouse=True)
-def released_graphs():
-    """TensorFlow keeps each graph that has a custom gradient, and every new dataset copies them."""
-    yield
-    if ops := sys.modules.get("tensorflow.python.framework.ops"):
-        for name in [*ops._gradient_registry.list()]:
-            if name.startswith("CustomGradient-"):
-                del ops._gradient_registry._registry[name]
-
-
 def _real_corpus(name):
     """The folder of a corpus that is not part of the repository."""
     folder = Path(__file__).resolve().parents[2] / "shared/data" / name

@@ -20,14 +20,14 @@ from typing import Any
 import numpy as np
 
 from deepspeech_tf.artifacts.frozen_weights import FrozenWeights, Weights, add_array
-from deepspeech_tf.artifacts.spec import ModelSpec, require_format
+from deepspeech_tf.artifacts.migrations import FORMAT_VERSION, upgraded
+from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.artifacts.training_record import RECORD_FILE, TrainingRecord
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import atomic_file
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT_FORMAT = 2
 _DESCRIPTION = "description.json"
 _FORMER_BEST = "former-best-"
 _DAMAGE = (zipfile.BadZipFile, OSError, EOFError, ValueError, KeyError, RuntimeError)
@@ -70,12 +70,13 @@ def checkpoint_paths(folder: str | Path, prefix: str = "") -> dict[int, Path]:
 def write(folder: Path, checkpoint: Checkpoint, max_to_keep: int) -> None:
     """Save, and only then remove what is neither among the latest nor the best."""
     description = {
-        "format_version": CHECKPOINT_FORMAT,
+        "format_version": FORMAT_VERSION,
         "step": checkpoint.step,
         "best_step": checkpoint.best_step,
         "spec": checkpoint.spec.to_json(),
         "state": checkpoint.state,
         "trained_on": RECORD_FILE,
+        "frozen": None,
         "arrays": {group: list(arrays) for group, arrays in checkpoint.arrays.items()},
     }
     if checkpoint.frozen:
@@ -191,10 +192,10 @@ def _read_if_whole(path: Path, *, to_resume: bool) -> Checkpoint | None:
             groups = stored if to_resume else ["average" if stored.get("average") else "model"]
             arrays = {g: {name: load(f"{g}/{name}") for name in stored[g]} for g in groups}
             spec = ModelSpec.from_json(saved["spec"])
-            frozen = saved.get("frozen")
+            frozen = saved["frozen"]
             frozen = frozen and FrozenWeights(path.parent, frozen["file"], frozen["arrays"])
             record = TrainingRecord()
-            if "trained_on" in saved:
+            if saved["trained_on"]:
                 record = TrainingRecord.from_content(archive.read(saved["trained_on"]))
             return Checkpoint(
                 saved["step"], saved["best_step"], spec, saved["state"], arrays, frozen, record
@@ -215,9 +216,7 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
         with zipfile.ZipFile(path) as archive:
             if any(member.compress_type == zipfile.ZIP_BZIP2 for member in archive.infolist()):
                 raise zipfile.BadZipFile("bad compression")  # Its decoder would raise OSError.
-            saved = json.loads(archive.read(_DESCRIPTION))
-            require_format(saved, CHECKPOINT_FORMAT, path)
-            yield archive, saved
+            yield archive, upgraded("checkpoint", json.loads(archive.read(_DESCRIPTION)), path)
     except MemoryError as error:
         raise UserError(
             f"Out of memory while reading {path}: stop other programs, or give this one more."

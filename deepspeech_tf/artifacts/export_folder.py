@@ -3,21 +3,24 @@
 import dataclasses
 import json
 import shutil
+import zipfile
+import zlib
 from pathlib import Path
-from typing import Any
 
-from deepspeech_tf.artifacts.spec import ModelSpec, require_format
+from deepspeech_tf.artifacts.migrations import FORMAT_VERSION, upgraded
+from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.artifacts.training_record import RECORD_FILE, TrainingRecord
 from deepspeech_tf.config.decoding import DecoderConfig, SearchConfig
 from deepspeech_tf.config.settings import known_fields, part
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.files import write_json
 
-EXPORT_FORMAT = 2
 ONNX_MODEL, ONNX_STREAM = "model.onnx", "stream.onnx"
 _MODEL_FILES = {"saved_model": "saved_model.pb", "onnx": ONNX_MODEL}
 _ASSETS = "assets.extra"
 _DESCRIPTION = f"{_ASSETS}/deepspeech_tf.json"
 _LANGUAGE_MODEL = f"{_ASSETS}/language_model"
+_RECORD = f"{_ASSETS}/{RECORD_FILE}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Description:
     spec: ModelSpec
     step: int
     decoder: DecoderConfig
+    record_path: Path | None = None
 
 
 def version_numbers(export_dir: Path) -> list[int]:
@@ -49,35 +53,46 @@ def find_version(export_dir: str | Path) -> Path:
     raise UserError(f"--export_dir={folder} holds no export: make one with `deepspeech-tf export`.")
 
 
-def write_description(version: Path, description: Description) -> None:
+def write_description(version: Path, description: Description, record: TrainingRecord) -> None:
     """Describe the model that `version` holds already, and copy its language model in."""
-    spec, decoder = description.spec, description.decoder
-    stored = {"step": description.step, **spec.to_json()}
+    decoder = description.decoder
+    stored = {"step": description.step, **description.spec.to_json()}
+    stored |= {"decoder": {}, "trained_on": _RECORD}
     (version / _ASSETS).mkdir(exist_ok=True)
+    (version / _RECORD).write_bytes(record.without_transcripts().content)
     if decoder.lm_path:
         shutil.copyfile(decoder.lm_path, version / _LANGUAGE_MODEL)
         stored["decoder"] = vars(decoder) | {"lm_path": _LANGUAGE_MODEL}
     elif decoder.searches:
         stored["decoder"] = vars(part(SearchConfig, decoder))
-    fits = spec.fits_format_1 and not decoder.searches and format_of(version) == "saved_model"
-    write_json(version / _DESCRIPTION, {"format_version": 1 if fits else EXPORT_FORMAT, **stored})
+    write_json(version / _DESCRIPTION, {"format_version": FORMAT_VERSION, **stored})
 
 
 def read_description(version: Path) -> Description:
     path = version / _DESCRIPTION
     try:
-        saved: dict[str, Any] = json.loads(path.read_text("utf-8"))
-        require_format(saved, EXPORT_FORMAT, path)
-        del saved["format_version"]
-        step, decoder = saved.pop("step", 0), {**saved.pop("decoder", {})}
+        saved = upgraded("export", json.loads(path.read_text("utf-8")), path)
+        step, decoder, record = saved.pop("step"), {**saved.pop("decoder")}, saved.pop("trained_on")
         if decoder.get("lm_path"):
             decoder["lm_path"] = version / decoder["lm_path"]
         decoder_config = DecoderConfig(**known_fields(decoder, DecoderConfig))
-        return Description(ModelSpec.from_json(saved), step, decoder_config)
+        spec = ModelSpec.from_json(saved)
+        return Description(spec, step, decoder_config, record and version / record)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(
             f"{path} is missing or damaged: copy the whole export folder, or export again."
         ) from error
+
+
+def read_record(description: Description) -> TrainingRecord:
+    """Its owner may have deleted the file before sharing the export."""
+    path = description.record_path
+    if not (path and path.exists()):
+        return TrainingRecord()
+    try:
+        return TrainingRecord.from_content(path.read_bytes())
+    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+        raise UserError(f"{path} is damaged: copy the export again, or export again.") from error
 
 
 def read_spec(version: Path) -> ModelSpec:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from deepspeech_tf.artifacts import checkpoints
-from deepspeech_tf.artifacts.spec import ModelSpec, require_format
+from deepspeech_tf.artifacts.migrations import FORMAT_VERSION, upgraded
+from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.config.recipe import AugmentationConfig, OptimizerConfig
 from deepspeech_tf.config.settings import given_settings, known_fields, settings_of, shown
 from deepspeech_tf.config.training import CONFIG_FILE, PER_HOST, TrainConfig
@@ -18,7 +19,6 @@ from deepspeech_tf.files import write_json
 
 log = logging.getLogger(__name__)
 
-CONFIG_FORMAT = 2
 _CHOSEN_IF_EMPTY = ("conv_strides", "pretrained_layers")
 _SETTINGS = {setting.name: setting for setting in settings_of(TrainConfig)}
 # What --init_from hands on beside its model. The three left out belong to one corpus or one run.
@@ -35,7 +35,7 @@ def write_config(folder: Path, config: TrainConfig, spec: ModelSpec) -> None:
         if value and _SETTINGS[name].rule.is_path:
             is_list = _SETTINGS[name].is_list
             saved[name] = [*map(os.path.abspath, value)] if is_list else os.path.abspath(value)
-    write_json(folder / CONFIG_FILE, {"format_version": CONFIG_FORMAT, **saved})
+    write_json(folder / CONFIG_FILE, {"format_version": FORMAT_VERSION, **saved})
 
 
 def run_config(**given: Any) -> TrainConfig:
@@ -49,6 +49,8 @@ def run_config(**given: Any) -> TrainConfig:
     stored = _model_settings(given["init_from"])
     if "extra_heads" in stored and not given.get("lexicon_path"):
         stored["extra_heads"] = [h for h in stored["extra_heads"] if not h.startswith("phonemes")]
+    if stored.get("text_casing") == "lower":  # The new text may turn out to be Turkish.
+        del stored["text_casing"]
     if given.get("alphabet_config_path"):  # The new alphabet says how its language is spelt.
         stored |= {"text_casing": None, "kept_punctuation": ""}
     if given.get("pretrained", stored.get("pretrained")) != stored.get("pretrained"):
@@ -101,13 +103,11 @@ def read_config(folder: Path) -> dict[str, Any]:
     """The settings of the run's latest start, or none."""
     path = folder / CONFIG_FILE
     try:
-        saved: dict[str, Any] = json.loads(path.read_bytes())
-        require_format(saved, CONFIG_FORMAT, path)
+        saved = upgraded("config", json.loads(path.read_bytes()), path)
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(
             f"{path} cannot be read ({error}): correct it, or remove it and give the run's flags."
         ) from error
-    del saved["format_version"]
     return dict(known_fields(saved, TrainConfig))

@@ -12,7 +12,7 @@ from deepspeech_tf.config.settings import known_fields
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.subwords import Subwords, subwords_of
-from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
+from deepspeech_tf.text.tokenizer import Tokenizer
 
 _ENCODERS: dict[str, Any] = {**OWN_ENCODERS, "pretrained": PretrainedEncoderConfig}
 
@@ -30,16 +30,6 @@ class ModelSpec:
     @property
     def classes(self) -> dict[str, int]:
         return {"characters": self.alphabet.num_classes, "phonemes": self.phonemes.num_classes}
-
-    @property
-    def fits_format_1(self) -> bool:
-        """Whether the first release, which passes over what it does not know, reads this right.
-
-        The rule for tags does not count: it cleans transcripts, and changes no word's spelling.
-        """
-        respells = self.text.cased_letters or self.text.replacements
-        is_new = self.to_json().keys() & {"encoder", "subwords"}
-        return not (respells or has_long_labels(self.alphabet) or is_new)
 
     def as_flags(self) -> dict[str, Any]:
         return (
@@ -61,7 +51,7 @@ class ModelSpec:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "ModelSpec":
         saved = dict(saved)
-        encoder = saved.pop("encoder", "deep_speech_2")
+        encoder = saved.pop("encoder")
         if encoder not in _ENCODERS:
             raise UserError(f"This release lacks the encoder {encoder!r}: upgrade deepspeech-tf.")
         tokenizer: Tokenizer = Alphabet(tuple(saved["alphabet"]))
@@ -74,13 +64,4 @@ class ModelSpec:
             TextConfig.from_json(saved["text"]),
             tokenizer,
             Alphabet(tuple(saved["phonemes"])),
-        )
-
-
-def require_format(saved: dict[str, Any], newest_known: int, path: object) -> None:
-    """Refuse a file from a later release rather than misread it."""
-    if saved["format_version"] > newest_known:
-        raise UserError(
-            f"{path} has format version {saved['format_version']}, and this release reads up to "
-            f"{newest_known}: upgrade deepspeech-tf."
         )

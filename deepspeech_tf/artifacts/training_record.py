@@ -5,7 +5,7 @@ import functools
 import io
 import zlib
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,20 +52,21 @@ class TrainingRecord:
             self.spans["recording"].searchsorted(spans["recording"], s) for s in ("left", "right")
         )
         for index in np.flatnonzero(~found & (firsts < stops)):
-            (_, start, end, channel), trained = (
-                spans[index],
-                self.spans[firsts[index] : stops[index]],
-            )
+            _, start, end, channel = spans[index]
+            trained = self.spans[firsts[index] : stops[index]]
             if channel != _MIXED:
                 trained = trained[np.isin(trained["channel"], (channel, _MIXED))]
             overlaps = np.minimum(trained["end"], end) - np.maximum(trained["start"], start)
             found[index] = (overlaps > min(_SECONDS_OF_SLACK, (end - start) / 2)).any()
         return [is_found or (False if self.is_complete else None) for is_found in found.tolist()]
 
+    def without_transcripts(self) -> Self:
+        return dataclasses.replace(self, corpus=self.corpus[:0])
+
     @functools.cached_property
     def content(self) -> bytes:
         """The record as a NumPy archive. Each column is stored apart, to compress well."""
-        columns = {name: self.spans[name] for name in _SPAN.names or ()}
+        columns: dict[str, Any] = {name: self.spans[name] for name in _SPAN.names or ()}
         columns |= {"clips": self.clips, "corpus": self.corpus}
         file = io.BytesIO()
         np.savez_compressed(file, is_complete=self.is_complete, **columns)

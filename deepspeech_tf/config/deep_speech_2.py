@@ -1,7 +1,6 @@
 """The settings of the Deep Speech 2 encoder. They are stored with every checkpoint and export."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from deepspeech_tf.config.settings import Needs, setting
 from deepspeech_tf.config.spectral_encoder import ConvolutionConfig, Depth, SpectralEncoderConfig
@@ -57,6 +56,3 @@ class DeepSpeech2Config(ConvRnnConfig, SpectralEncoderConfig):
     @property
     def is_one_way(self) -> bool:
         return not self.bidirectional
-
-    def to_json(self) -> dict[str, Any]:
-        return {"model": dict(vars(self))}  # The first release would pass over an encoder's name.

@@ -57,10 +57,8 @@ class TextConfig:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        """A model from before a rule existed does not follow it."""
-        pairs = tuple(map(tuple, saved.get("replacements", ())))
-        saved = {"transcript_tags": "read", **known_fields(saved, cls), "replacements": pairs}
-        config = cls(**saved)
+        pairs = tuple(map(tuple, saved["replacements"]))
+        config = cls(**{**known_fields(saved, cls), "replacements": pairs})
         SpellingConfig(**config.as_flags())  # Refuses a value that this release does not know.
         return config
 

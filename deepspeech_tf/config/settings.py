@@ -147,9 +147,13 @@ class Settings:
                 vars(group)["_check"](self)
 
 
-@functools.cache
 def settings_of(config_type: type[Settings]) -> tuple[Setting, ...]:
     """Every setting of a config, grouped in the order of its base classes."""
+    return _settings_of(typing.cast(type, config_type))
+
+
+@functools.cache
+def _settings_of(config_type: type) -> tuple[Setting, ...]:
     hints = typing.get_type_hints(config_type)
     fields = {field.name: field for field in dataclasses.fields(config_type)}
     found: dict[str, Setting] = {}
@@ -197,11 +201,7 @@ def part(group: type[_Part], config: Settings) -> _Part:
 
 
 def known_fields(stored: Mapping[str, Any], dataclass: Any) -> Mapping[str, Any]:
-    """`stored`, unless it has an entry that `dataclass` lacks and would silently leave out.
-
-    One that is missing takes its default, so a setting added later needs a default that keeps the
-    earlier behaviour.
-    """
+    """`stored`, unless it has an entry that `dataclass` lacks and would silently leave out."""
     if unknown := stored.keys() - {field.name for field in dataclasses.fields(dataclass)}:
         raise UserError(
             f"This release lacks the stored setting {min(unknown)!r}: upgrade deepspeech-tf."

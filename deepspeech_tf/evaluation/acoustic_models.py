@@ -9,8 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from deepspeech_tf.artifacts.checkpoints import read_best
-from deepspeech_tf.artifacts.export_folder import find_version, read_description
+from deepspeech_tf.artifacts.export_folder import find_version, read_description, read_record
 from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.evaluation import EvaluateConfig, ScoringConfig
 from deepspeech_tf.data.audio import AudioError, load_row
@@ -31,6 +32,7 @@ class AcousticModel(Protocol):
     step: int
     decoder: DecoderConfig
     """The decoder flags that were stored with it."""
+    trained_on: TrainingRecord
 
     def hear(self, utterances: Sequence[Utterance]) -> Iterator[Heard]:
         """In any order. A clip that has become unreadable is logged and left out."""
@@ -40,7 +42,7 @@ class BestCheckpoint:
     def __init__(self, config: ScoringConfig) -> None:
         self._config, self._checkpoint = config, read_best(config.checkpoint_dir)
         self.spec, self.step = self._checkpoint.spec, self._checkpoint.step
-        self.decoder = DecoderConfig()
+        self.decoder, self.trained_on = DecoderConfig(), self._checkpoint.trained_on
 
     def hear(self, utterances: Sequence[Utterance]) -> Iterator[Heard]:
         if self.spec.model.gains_from_onednn:
@@ -59,6 +61,7 @@ class NewestExport:
         self._version, self._batch_size = find_version(config.export_dir), config.batch_size
         description = read_description(self._version)
         self.spec, self.step, self.decoder = description.spec, description.step, description.decoder
+        self.trained_on = read_record(description)
 
     def hear(self, utterances: Sequence[Utterance]) -> Iterator[Heard]:
         encoder, alphabet = self.spec.model, self.spec.alphabet

@@ -7,7 +7,7 @@ from deepspeech_tf.evaluation.html_page import html_page
 from deepspeech_tf.evaluation.other_run import read_other_run
 from deepspeech_tf.evaluation.reports import json_report, write_utterance_csv
 from deepspeech_tf.evaluation.results import Comparison, Evaluation, UtteranceResult
-from deepspeech_tf.evaluation.scoring_set import listen, read_scoring_set
+from deepspeech_tf.evaluation.scoring_set import find_leaks, listen, read_scoring_set
 from deepspeech_tf.files import write_json, write_text
 
 
@@ -26,9 +26,10 @@ def evaluate_set(config: EvaluateConfig, wanted: str) -> Evaluation:
     others = {}
     if config.compare_with:
         others = read_other_run(config.compare_with, utterances, spec.text)
+    leaks = find_leaks(model, config.lm_path, utterances)
     results = {
-        index: UtteranceResult.compare(utterances[index], decoder.best_text(log_probs), loss)
-        for index, log_probs, loss in listen(model, utterances)
+        n: UtteranceResult.compare(utterances[n], decoder.best_text(log_probs), loss, leaks[n])
+        for n, log_probs, loss in listen(model, utterances)
     }
     pairs = tuple(
         (results[index], UtteranceResult.compare(utterances[index], hypothesis, None))
@@ -40,6 +41,7 @@ def evaluate_set(config: EvaluateConfig, wanted: str) -> Evaluation:
         skipped=skipped + len(utterances) - len(results),
         results=tuple(results[index] for index in sorted(results)),
         comparison=Comparison(pairs) if pairs else None,
+        left_out=len(corpus.left_out),
     )
     if config.report_file:
         write_json(config.report_file, json_report(evaluation, config))

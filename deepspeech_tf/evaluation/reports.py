@@ -16,11 +16,12 @@ def json_report(evaluation: Evaluation, config: EvaluateConfig) -> dict[str, Any
     count = config.report_count
     return {
         "format_version": FORMAT_VERSION,
-        **_figures(evaluation.total),
-        "wer_interval": list(evaluation.wer_interval),
-        "cer_interval": list(evaluation.cer_interval),
-        "loss": evaluation.loss,
+        **_totals(evaluation),
+        "trained_on": evaluation.trained_on,
+        "in_language_model": evaluation.in_language_model,
+        "held_out": evaluation.held_out and _totals(evaluation.held_out),
         "skipped": evaluation.skipped,
+        "left_out": evaluation.left_out,
         "step": evaluation.step,
         "decoder": dataclasses.asdict(part(DecoderConfig, config)),
         "by_speaker": [{"speaker": g.name, **_figures(g)} for g in evaluation.by_speaker],
@@ -31,6 +32,15 @@ def json_report(evaluation: Evaluation, config: EvaluateConfig) -> dict[str, Any
         ],
         "worst": [_row(result) for result in evaluation.worst[:count]],
         "comparison": evaluation.comparison and _comparison(evaluation.comparison, count),
+    }
+
+
+def _totals(evaluation: Evaluation) -> dict[str, Any]:
+    return {
+        **_figures(evaluation.total),
+        "wer_interval": list(evaluation.wer_interval),
+        "cer_interval": list(evaluation.cer_interval),
+        "loss": evaluation.loss,
     }
 
 
@@ -77,4 +87,5 @@ def _row(result: UtteranceResult) -> dict[str, Any]:
         "speaker": result.speaker,
         "offset": utterance.offset,
         "duration": utterance.duration,
+        **result.leak._asdict(),
     }

@@ -6,8 +6,8 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.evaluation.intervals import rate_interval
@@ -15,6 +15,13 @@ from deepspeech_tf.text.error_rates import ErrorCounts, count_errors, paired_tok
 
 _DURATION_EDGES = (1, 2, 4, 8, 16)
 _DURATION_NAMES = ("under 1 s", "1 to 2 s", "2 to 4 s", "4 to 8 s", "8 to 16 s", "16 s or more")
+
+
+class Leak(NamedTuple):
+    """What a model knew of a scored row beforehand. None means that it has no record."""
+
+    trained_on: bool | None = None
+    in_language_model: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +33,15 @@ class UtteranceResult:
     loss: float | None
     word_errors: ErrorCounts
     character_errors: ErrorCounts
+    leak: Leak = field(default_factory=Leak)
 
     @classmethod
-    def compare(cls, utterance: Utterance, hypothesis: str, loss: float | None) -> Self:
+    def compare(
+        cls, utterance: Utterance, hypothesis: str, loss: float | None, leak: Leak | None = None
+    ) -> Self:
         words = count_errors(utterance.text.split(), hypothesis.split())
-        return cls(utterance, hypothesis, loss, words, count_errors(utterance.text, hypothesis))
+        characters = count_errors(utterance.text, hypothesis)
+        return cls(utterance, hypothesis, loss, words, characters, leak or Leak())
 
     @property
     def speaker(self) -> str:
@@ -120,6 +131,27 @@ class Evaluation:
     """In corpus order."""
     comparison: Comparison | None = field(default=None, repr=False)
     """With the run that `compare_with` names."""
+    left_out: int = 0
+    """Rows that were not scored because their text is a placeholder or a model's own."""
+
+    @property
+    def trained_on(self) -> int | None:
+        """The rows whose audio the model trained on, or None if that is unknown."""
+        return _count([result.leak.trained_on for result in self.results])
+
+    @property
+    def in_language_model(self) -> int | None:
+        """The rows whose sentence the language model was built from, or None if unknown."""
+        return _count([result.leak.in_language_model for result in self.results])
+
+    @functools.cached_property
+    def held_out(self) -> "Evaluation | None":
+        """This evaluation without either kind of row, or None if no row is left."""
+        results = tuple(result for result in self.results if not any(result.leak))
+        pairs = self.comparison.pairs if self.comparison else ()
+        pairs = tuple(pair for pair in pairs if not any(pair[0].leak))
+        comparison = Comparison(pairs) if pairs else None
+        return replace(self, results=results, comparison=comparison) if results else None
 
     @functools.cached_property
     def total(self) -> Group:
@@ -196,3 +228,8 @@ class Evaluation:
     def _grouped(self, key: Callable[[UtteranceResult], Any]) -> list[tuple[Any, list]]:
         groups = itertools.groupby(sorted(self.results, key=key), key)
         return [(name, list(results)) for name, results in groups]
+
+
+def _count(answers: Sequence[bool | None]) -> int | None:
+    """A model whose early training is unknown still counts the rows that it has a record of."""
+    return answers.count(True) or (None if None in answers else 0)

@@ -8,8 +8,10 @@ from deepspeech_tf.data.rejections import log_skipped_rows
 from deepspeech_tf.data.screening import Corpus, screen_for_scoring
 from deepspeech_tf.data.transcripts import read_rows
 from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.decoding.lm.sentences import built_from
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.evaluation.acoustic_models import AcousticModel, Heard
+from deepspeech_tf.evaluation.results import Leak
 from deepspeech_tf.progress import Progress
 
 
@@ -25,6 +27,11 @@ def read_scoring_set(
             "`deepspeech-tf check` says why of each row."
         )
     return corpus
+
+
+def find_leaks(model: AcousticModel, lm_path: str | None, rows: Sequence[Utterance]) -> list[Leak]:
+    in_lm = built_from(lm_path, [row.text for row in rows]) if lm_path else [False] * len(rows)
+    return list(map(Leak, model.trained_on.covers(rows), in_lm))
 
 
 def listen(model: AcousticModel, utterances: Sequence[Utterance]) -> Iterator[Heard]:

@@ -14,7 +14,27 @@ Table = Sequence[Sequence[str]]
 
 
 def headline(evaluation: Evaluation) -> list[tuple[str, str, str]]:
-    """The main figures, each as a name, a value and a remark."""
+    """The main figures, each as a name, a value and a remark. No leaked row flatters them."""
+    seen = [
+        (name, str(count), f"of the {evaluation.utterances} utterances, {why}")
+        for name, count, why in (
+            ("Trained on", evaluation.trained_on, "whose audio the model trained on"),
+            ("In the LM", evaluation.in_language_model, "whose text the language model holds"),
+        )
+        if count
+    ]
+    if not seen:
+        return _figures(evaluation)
+    flattering = f"With those, the WER is {evaluation.wer:.2%} and the CER {evaluation.cer:.2%}"
+    if evaluation.held_out is None:
+        none = ("Held out", "none", f"is left to score. {flattering}, which says little.")
+        return [*seen, none, *(_changes(evaluation.comparison) if evaluation.comparison else ())]
+    count = str(evaluation.held_out.utterances)
+    rest = ("Held out", count, f"are left, and give the figures below. {flattering}.")
+    return [*seen, rest, *_figures(evaluation.held_out)]
+
+
+def _figures(evaluation: Evaluation) -> list[tuple[str, str, str]]:
     words, characters = evaluation.total.word_errors, evaluation.total.character_errors
     loss = "none" if evaluation.loss is None else f"{evaluation.loss:.3f}"
     length = f"of {characters.reference_length} characters"
@@ -22,11 +42,12 @@ def headline(evaluation: Evaluation) -> list[tuple[str, str, str]]:
     edits = (
         f"{words.substitutions} substituted, {words.insertions} inserted, {words.deletions} deleted"
     )
+    unscored = _some(evaluation.skipped, "more unreadable"), _some(evaluation.left_out, "left out")
     return [
         ("WER", f"{evaluation.wer:.2%}", _interval(evaluation.wer_interval)),
         ("CER", f"{evaluation.cer:.2%}", f"{_interval(evaluation.cer_interval)}, {length}"),
         ("Words", str(evaluation.words), edits),
-        ("Utterances", str(evaluation.utterances), _some(evaluation.skipped, "more unreadable")),
+        ("Utterances", str(evaluation.utterances), ", ".join(filter(None, unscored))),
         ("Mean loss", loss, _some(no_loss, "unalignable or too long")),
         *(_changes(evaluation.comparison) if evaluation.comparison else ()),
     ]

@@ -12,8 +12,8 @@ from deepspeech_tf.config.settings import part
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.evaluation.acoustic_models import BestCheckpoint
-from deepspeech_tf.evaluation.results import Group, UtteranceResult
-from deepspeech_tf.evaluation.scoring_set import listen, read_scoring_set
+from deepspeech_tf.evaluation.results import Group, Leak, UtteranceResult
+from deepspeech_tf.evaluation.scoring_set import find_leaks, listen, read_scoring_set
 from deepspeech_tf.evaluation.weight_search import search_weights
 from deepspeech_tf.files import write_text
 from deepspeech_tf.text.error_rates import ErrorCounts
@@ -30,6 +30,7 @@ def tune_lm(config: TuneLmConfig) -> str:
         for settings in (DecoderConfig(), part(DecoderConfig, config))
     )
     utterances = read_scoring_set(config.dev_files, config, spec.text, "dev").utterances
+    utterances, remarks = _held_out(utterances, find_leaks(checkpoint, config.lm_path, utterances))
     utterances = _sample(utterances, 60 * config.max_dev_minutes)
     scored = listen(checkpoint, utterances)
     heard = [(utterances[index], log_probs) for index, log_probs, _ in scored]
@@ -60,6 +61,7 @@ def tune_lm(config: TuneLmConfig) -> str:
             *(tuned, other, 100 * before[other].rate, 100 * after[other].rate, other.lower()),
         )
     lines = [
+        *(f"# {remark}" for remark in remarks),
         *(
             f"# Dev {name} {after[name].rate:.2%} with these flags, {before[name].rate:.2%} with "
             f"greedy decoding, on {len(heard)} utterances."
@@ -75,6 +77,23 @@ def tune_lm(config: TuneLmConfig) -> str:
     if config.output_file:
         write_text(config.output_file, flagfile)
     return flagfile
+
+
+def _held_out(rows: list[Utterance], leaks: list[Leak]) -> tuple[list[Utterance], list[str]]:
+    """The rows that neither model has seen, or all if there are none, and what to say of that."""
+    unseen = [row for row, leak in zip(rows, leaks, strict=True) if not any(leak)]
+    if len(unseen) == len(rows):
+        return rows, []
+    audio, text = (column.count(True) for column in zip(*leaks, strict=True))
+    remarks = [
+        f"Of {len(rows)} dev utterances, the model trained on {audio}, and the language model was "
+        f"built from {text}.",
+        "They are left out."
+        if unseen
+        else "None is held out, so these weights and rates will not hold for new speech.",
+    ]
+    log.warning("%s", " ".join(remarks))
+    return unseen or rows, remarks
 
 
 def _sample(utterances: Sequence[Utterance], seconds: float) -> list[Utterance]:

@@ -12,6 +12,7 @@ from deepspeech_tf.artifacts.export_folder import Description
 from deepspeech_tf.artifacts.frozen_weights import Weights
 from deepspeech_tf.artifacts.onnx_session import INSTALL_ONNX
 from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.config.export import ExportConfig
 from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
@@ -31,6 +32,7 @@ class Source(NamedTuple):
     spec: ModelSpec
     weights: Weights
     step: int
+    trained_on: TrainingRecord = TrainingRecord()
 
 
 def export(
@@ -65,7 +67,7 @@ def read_source(config: ExportConfig) -> Source:
     """The model to export. Whatever would stop the export or its later use is reported here."""
     if config.export_format == "onnx" and not all(map(importlib.util.find_spec, _ONNX_MODULES)):
         raise UserError(f"For --export_format=onnx, {INSTALL_ONNX}.")
-    source = Source(*_read_model(config))
+    source = _read_model(config)
     spec = source.spec
     Decoder(spec.alphabet, spec.model.frame_seconds, part(DecoderConfig, config), spec.text)
     taken = f"step {source.step}" if config.checkpoint_dir else config.pretrained
@@ -82,7 +84,7 @@ def publish_version(source: Source, config: ExportConfig) -> Path:
     # TensorFlow Serving passes over a folder whose name is not a number.
     with explain_write_errors(folder), partial_folder(folder / "version") as partial:
         _write_model(source, config, partial)
-        export_folder.write_description(partial, description)
+        export_folder.write_description(partial, description, source.trained_on)
         _flush(partial)
         return _publish_as_next_version(partial, folder)
 
@@ -112,9 +114,9 @@ def _write_model(source: Source, config: ExportConfig, version: Path) -> None:
         saved_model.write_verified(model, spec, version)
 
 
-def _read_model(config: ExportConfig) -> tuple[ModelSpec, Weights, int]:
+def _read_model(config: ExportConfig) -> Source:
     if config.pretrained and not config.checkpoint_dir:
-        return *import_model(config.pretrained, config.pretrained_language), 0
+        return Source(*import_model(config.pretrained, config.pretrained_language), step=0)
     checkpoint = checkpoints.read_best(config.checkpoint_dir)
     # The flagfile of a run may name its encoder, and serves this command too.
     model = checkpoint.spec.model
@@ -122,7 +124,8 @@ def _read_model(config: ExportConfig) -> tuple[ModelSpec, Weights, int]:
         isinstance(model, PretrainedEncoderConfig) and is_same_source(config, model.source)
     ):
         log.warning("--pretrained has no effect with --checkpoint_dir, whose run is exported.")
-    return checkpoint.spec, checkpoint.inference_weights, checkpoint.step
+    weights = checkpoint.inference_weights
+    return Source(checkpoint.spec, weights, checkpoint.step, checkpoint.trained_on)
 
 
 def _publish_as_next_version(partial: Path, folder: Path) -> Path:

@@ -16,7 +16,7 @@ from deepspeech_tf.config.spectral_encoder import HALF_RATE_STRIDES, SpectralEnc
 from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.data import screening
 from deepspeech_tf.data.duration_cache import DurationCache
-from deepspeech_tf.data.rejections import log_skipped_rows, report_skipped_rows
+from deepspeech_tf.data.rejections import log_skipped_rows, refusal_to_train, report_skipped_rows
 from deepspeech_tf.data.transcripts import read_rows, transcripts
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
@@ -92,7 +92,7 @@ def read_inputs(
         write_cache=is_chief,
         earlier=earlier.alphabet if earlier else None,
     )
-    if require and not screening.refusal_to_train(corpus, config):
+    if require and not refusal_to_train(corpus, config):
         require(corpus.utterances)
     rejected_file = folder / run_folder.REJECTED_FILE if is_chief else None
     report_skipped_rows(corpus, config, rejected_file)

@@ -1,5 +1,6 @@
 """Files that a release stored must open in every later one. Never regenerate those in released/."""
 
+import dataclasses
 import json
 import zipfile
 from pathlib import Path
@@ -11,11 +12,13 @@ import tensorflow as tf
 from deepspeech_tf import DecoderConfig, Recognizer, TrainConfig, export, train
 from deepspeech_tf.artifacts.checkpoints import read_best
 from deepspeech_tf.artifacts.export_folder import find_version, read_description
-from deepspeech_tf.artifacts.run_config import run_config
+from deepspeech_tf.artifacts.run_config import read_config, run_config
 from deepspeech_tf.inference.runtimes import load_runtime
 from deepspeech_tf.loading import frozen_pass
+from deepspeech_tf.loading.timeline import PlanStart
 from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.training.state import RunState
 from tests.support import runs, tones
 
 RELEASED = Path(__file__).with_name("released")
@@ -111,6 +114,16 @@ def test_each_kind_of_checkpoint_and_export_gives_its_pinned_output(variant):
         stream = recognizer.stream()
         stream.feed(audio)
         assert stream.finish().text.split() == words
+
+
+def test_its_migration_leaves_no_setting_to_a_default_that_may_change(variant):
+    checkpoint = read_best(variant / "run")
+    assert (
+        read_config(variant / "run").keys()
+        == vars(TrainConfig(checkpoint_dir=variant / "run")).keys()
+    )
+    for stored, kind in ((checkpoint.state, RunState), (checkpoint.state["plan"], PlanStart)):
+        assert stored.keys() == {field.name for field in dataclasses.fields(kind)}
 
 
 def test_each_kind_of_run_resumes_with_its_pinned_losses(variant, caplog):

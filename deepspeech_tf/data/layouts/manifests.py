@@ -7,6 +7,7 @@ from typing import Any
 
 from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import (
+    drafts,
     headerless,
     json_manifest,
     kaldi,
@@ -104,7 +105,7 @@ _LAYOUTS: tuple[tuple[Callable[[_File], Any], Callable[[_File, Any], Iterator[Ro
     (lambda f: not f.head.strip(), lambda f, _: iter(())),
     (
         lambda f: json_manifest.is_json(f.head) and not (f.header and f.header.is_whole),
-        lambda f, _: json_manifest.read_json(f.path, f.head, f.config),
+        lambda f, _: drafts.mark_drafts(f.path, json_manifest.read_json(f.path, f.head, f.config)),
     ),
     (_File.certain_header, lambda f, header: table.read_table(f.path, header, f.config)),
     (

@@ -30,8 +30,8 @@ class Pair(NamedTuple):
 
 
 def pair_files(folder: str, names: Sequence[str], only_suffix: str = "") -> list[Pair]:
-    suffixes = (only_suffix,) if only_suffix else _SUFFIXES
-    suffixes = (drafts.CHECKED + suffixes[0], *suffixes)
+    suffixes = [only_suffix] if only_suffix else [*_SUFFIXES]
+    suffixes.insert(0, drafts.CHECKED + suffixes[0])
     kinds = [
         {name_key(name[: -len(suffix)]): name for name in names if name.lower().endswith(suffix)}
         for suffix in suffixes

@@ -22,7 +22,7 @@ def groupings(rows: Sequence[Utterance]) -> Iterator[Grouping]:
         "speaker": [row.speaker for row in rows],
         "recording": [row.audio for row in rows],
     }
-    always = [[row.audio_hashes[:8] for row in rows], _stretches(rows)]
+    always: list[Sequence[Hashable]] = [[row.audio_hashes[:8] for row in rows], _stretches(rows)]
     for names in (("speaker", "recording"), ("recording",), ("speaker",), ()):
         if all(any(links[name]) for name in names):
             yield Grouping(_connected(always + [links[name] for name in names]), names)

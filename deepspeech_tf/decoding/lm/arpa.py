@@ -1,6 +1,6 @@
 """Writing an n-gram model as an ARPA file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,13 +12,16 @@ _LINES_PER_BLOCK = 50_000
 _NEVER = -99.0
 
 
-def write_arpa(path: str, model: Sequence[Ngrams], vocabulary: Sequence[str]) -> list[int]:
+def write_arpa(
+    path: str, model: Sequence[Ngrams], vocabulary: Sequence[str], comments: Iterable[str] = ()
+) -> list[int]:
     """Write the kept n-grams, and return how many each order has."""
     sizes = [int(np.count_nonzero(ngrams.kept)) for ngrams in model]
     while len(sizes) > 2 and not sizes[-1]:  # KenLM needs a bigram section, even an empty one.
         sizes.pop()
     model, words = model[: len(sizes)], np.array(vocabulary, object)
     with atomic_file(path) as file, Progress("Writing", sum(sizes), "n-gram") as progress:
+        file.writelines(comments)
         file.write("\\data\\\n")
         file.writelines(f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))
         for order, ngrams in enumerate(model, 1):

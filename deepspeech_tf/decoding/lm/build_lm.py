@@ -17,6 +17,7 @@ from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.decoding.lm.arpa import write_arpa
 from deepspeech_tf.decoding.lm.kneser_ney import END_ID, START_ID, UNKNOWN_ID, estimate
 from deepspeech_tf.decoding.lm.lm_file import END, MARKERS, SPACE, START, UNKNOWN
+from deepspeech_tf.decoding.lm.sentences import comment_lines, sentence_hash
 from deepspeech_tf.decoding.words import is_mostly_unspaced, spelling_test
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import read_lines
@@ -49,7 +50,13 @@ def build_lm(
     if len(config.arpa_prune) > order:
         raise UserError(f"--arpa_prune has more numbers than --arpa_order={order}: drop some.")
 
-    sentences = itertools.chain(opening, sentences)
+    hashes = array.array("Q")
+
+    def recorded(sentence: str) -> str:
+        hashes.append(sentence_hash(sentence))
+        return sentence
+
+    sentences = map(recorded, itertools.chain(opening, sentences))
     ids, tokens = _number(map(str.split, sentences) if units == "words" else sentences)
     can_spell = spelling_test(tokenizer, units == "characters") if tokenizer else None
     ids, vocabulary = _choose_vocabulary(ids, tokens, config.top_k, can_spell)
@@ -60,7 +67,7 @@ def build_lm(
     sentence_count = np.count_nonzero(ids == START_ID)
     log.info("Read %d %s in %d sentences.", len(ids) - 2 * sentence_count, units, sentence_count)
     model = estimate(ids, len(vocabulary), order, config.arpa_prune)
-    sizes = write_arpa(config.lm_path, model, vocabulary)
+    sizes = write_arpa(config.lm_path, model, vocabulary, comment_lines(hashes))
     summary = ", ".join(f"{size} {n}-grams" for n, size in enumerate(sizes, 1))
     log.info("Wrote %s: %s.", config.lm_path, summary)
 

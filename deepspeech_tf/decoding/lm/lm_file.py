@@ -52,8 +52,8 @@ def _words_and_order(path: str) -> tuple[set[str], int]:
 
 def _arpa_words(file: IO[bytes], path: str) -> tuple[list[bytes], int]:
     lines = (line.split() for line in iter(lambda: file.readline(_MAX_LINE_BYTES), b""))
-    order = 0
-    for fields in itertools.islice(lines, 1000):
+    order, uncommented = 0, itertools.dropwhile(lambda fields: fields[:1] == [b"#"], lines)
+    for fields in itertools.islice(uncommented, 1000):
         if fields == [b"\\1-grams:"]:
             break
         order += fields[:1] == [b"ngram"]

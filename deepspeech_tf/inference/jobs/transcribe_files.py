@@ -19,6 +19,7 @@ from deepspeech_tf.inference.output import formats
 from deepspeech_tf.inference.output.formats import formatted, one_line, print_result
 from deepspeech_tf.inference.output.tiers import Source
 from deepspeech_tf.inference.transcriber import Transcriber
+from deepspeech_tf.outputs import identity
 from deepspeech_tf.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
     """Write every result that can be made, log the failures, and return how many there were."""
     files, problems = find_audio(arguments)
     several = len(arguments) > 1 or os.path.isdir(arguments[0])
-    recordings = set(filter(None, map(_identity, files)))
+    recordings = set(filter(None, map(identity, files)))
     has_tiers = config.output_format in formats.TIER_WRITERS
     if has_tiers:
         copies = copies_among(files)
@@ -48,7 +49,7 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
         targets = {
             file: path
             for file, path in paths.items()
-            if _identity(path) not in recordings and drafts.may_write(path, config.overwrite)
+            if identity(path) not in recordings and drafts.may_write(path, config.overwrite)
         }
         files, counts["skipped"] = list(targets), len(paths) - len(targets)
     if files:
@@ -61,15 +62,6 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
         skipped = f", and skipped {counts['skipped']} that {why}" if counts["skipped"] else ""
         log.info("Wrote %d %s files %s%s.", counts["done"], config.output_format, place, skipped)
     return counts["failed"]
-
-
-def _identity(path: str | Path) -> tuple[int, int] | None:
-    """Alike for all the names and links of one file."""
-    try:
-        stat = os.stat(path)
-    except OSError:
-        return None
-    return stat.st_dev, stat.st_ino
 
 
 def _write_results(

@@ -158,9 +158,9 @@ def test_a_text_is_a_draft_only_under_its_own_name_and_until_it_changes(tmp_path
 
 def test_json_lines_are_drafts_too(tmp_path):
     path = draft(tmp_path, "jsonl")
-    assert [row.kind for row in drafts.mark_drafts(str(path), iter(read(path)))] == ["draft"]
+    assert texts(path) == [None]
     replace(path, "two", "too")
-    assert list(drafts.mark_drafts(str(path), iter(read(path)))) == read(path)
+    assert texts(path) == ["oné too <3& four"]
 
 
 @pytest.mark.parametrize(

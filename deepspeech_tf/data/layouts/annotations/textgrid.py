@@ -33,7 +33,8 @@ def _tier(values: "_Values") -> tuple[Tier, bool]:
     if kind not in ("IntervalTier", "TextTier"):
         raise values.error("has no tier where one should start")
     values.number(), values.number()
-    segments, has_marks, text = [], False, None
+    segments, has_marks = [], False
+    text: str | None = None
     for _ in range(values.count()):
         start = values.number()
         end = values.number() if kind == "IntervalTier" else None
