@@ -21,6 +21,8 @@ _PARTIAL_NAME = re.compile(rf"\..*\.[0-9a-f]{{8}}\{PARTIAL_SUFFIX}", re.DOTALL)
 _FOLDER_LOCK = "lock"
 _CROWDED_ENTRIES = 1000
 _swept_crowded_folders: set[Path] = set()
+# TensorFlow's errors have no number.
+_EITHER_CURE = "Free some disk space, or choose a place that you can write to"
 _WRITE_CURES = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some disk space"),
     errno.ENAMETOOLONG: "Use a shorter name",
@@ -157,7 +159,8 @@ def explain_write_errors(path: str | Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cure = _WRITE_CURES.get(error.errno or 0, "Choose a place that you can write to")
+        unknown = "Choose a place that you can write to" if error.errno else _EITHER_CURE
+        cure = _WRITE_CURES.get(error.errno or 0, unknown)
         raise UserError(
             f"Cannot write {path}: {error.strerror or error}. {cure}. Files written earlier are "
             "whole."

@@ -34,7 +34,7 @@ RUN pip install --no-cache-dir uv==0.13.15
 COPY pyproject.toml requirements.lock ./
 RUN set -- --quiet --no-cache --no-header --no-annotate --constraints requirements.lock \
         --extra onnx --extra serve pyproject.toml \
-    && printf '%s\n' keras onnx tensorboard tensorflow tensorflow-io tf2onnx >training.txt \
+    && printf '%s\n' keras tensorboard tensorflow tensorflow-io tf2onnx >training.txt \
     && uv pip compile "$@" --excludes training.txt >onnx.txt \
     && uv pip compile "$@" --extra loader --extra parquet --extra pretrained >cpu.txt \
     && uv pip compile "$@" --extra loader --extra parquet --extra pretrained --extra gpu >gpu.txt

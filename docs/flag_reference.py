@@ -16,7 +16,8 @@ Generated from the configs by `./run python docs/flag_reference.py`. Each flag i
 default. In Python, a flag is the config field of the same name.
 
 Every command takes `--flagfile`, with a path or the name of a file in [`flags/`](../flags). A
-flagfile holds one flag a line and `#` comments, and may name other flagfiles. Later values win.
+flagfile holds one flag a line and `#` comments, and may name other flagfiles. Later values win,
+and a typed flag wins over every flagfile.
 Paths in it start at the working directory. `check`, `evaluate` and `export` accept `train`'s
 flagfiles, and take the flags that concern them. Typing a flag without the one that it
 needs is an error."""

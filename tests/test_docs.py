@@ -47,7 +47,7 @@ def test_the_flag_reference_is_up_to_date():
 def test_the_training_pages_name_only_real_flags(name):
     real = {s.name for c in COMMAND_NAMES for s in settings_of(load_command(c).config_type)}
     named = re.findall(r"`--(?:no(?=bi))?(\w+)", (ROOT / f"docs/{name}.md").read_text())
-    assert named and not set(named) - real - {"flagfile"}
+    assert named and not set(named) - real - {"flagfile", "network"}  # The second is Docker's.
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -53,13 +53,16 @@ def find_version(export_dir: str | Path) -> Path:
     raise UserError(f"--export_dir={folder} holds no export: make one with `deepspeech-tf export`.")
 
 
-def write_description(version: Path, description: Description, record: TrainingRecord) -> None:
+def write_description(
+    version: Path, description: Description, record: TrainingRecord | None = None
+) -> None:
     """Describe the model that `version` holds already, and copy its language model in."""
     decoder = description.decoder
     stored = {"step": description.step, **description.spec.to_json()}
-    stored |= {"decoder": {}, "trained_on": _RECORD}
+    stored |= {"decoder": {}, "trained_on": record and _RECORD}
     (version / _ASSETS).mkdir(exist_ok=True)
-    (version / _RECORD).write_bytes(record.without_transcripts().content)
+    if record:
+        (version / _RECORD).write_bytes(record.without_transcripts().content)
     if decoder.lm_path:
         shutil.copyfile(decoder.lm_path, version / _LANGUAGE_MODEL)
         stored["decoder"] = vars(decoder) | {"lm_path": _LANGUAGE_MODEL}

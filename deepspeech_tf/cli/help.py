@@ -37,7 +37,8 @@ def help_text(usage: str, summary: str, config_type: type[Settings]) -> str:
             lines += [f"  {flag_form(setting)}", _indented(flag_description(setting))]
     if settings_of(config_type):
         bundled = ", ".join(bundled_flagfiles())
-        about = f"A file with one flag a line. It may repeat; later values win. Bundled: {bundled}."
+        about = "A file with one flag a line. Later files win, and typed flags win over all. "
+        about += f"Bundled: {bundled}."
         lines += ["", "Flagfiles:", "  --flagfile=", _indented(about)]
     return "\n".join(lines)
 

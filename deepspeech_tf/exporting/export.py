@@ -32,7 +32,7 @@ class Source(NamedTuple):
     spec: ModelSpec
     weights: Weights
     step: int
-    trained_on: TrainingRecord = TrainingRecord()
+    trained_on: TrainingRecord | None = None
 
 
 def export(

@@ -60,7 +60,7 @@ def read_inputs(
     saved: ModelSpec | None,
     is_chief: bool,
     source: ModelSpec | None = None,
-    require: Callable[[Sequence[Utterance]], None] | None = None,
+    require: Callable[[ModelSpec, Sequence[Utterance]], None] | None = None,
 ) -> Inputs:
     """`saved` is the model being resumed, and `source` that of --init_from, if any.
 
@@ -92,12 +92,10 @@ def read_inputs(
         write_cache=is_chief,
         earlier=earlier.alphabet if earlier else None,
     )
-    if require and not refusal_to_train(corpus, config):
-        require(corpus.utterances)
     rejected_file = folder / run_folder.REJECTED_FILE if is_chief else None
-    report_skipped_rows(corpus, config, rejected_file)
+    if refusal_to_train(corpus, config):
+        report_skipped_rows(corpus, config, rejected_file)
     hours = sum(row.duration or 0 for row in corpus.utterances) / 3600
-    log.info("Training on %s utterances, %.2f hours.", f"{len(corpus.utterances):,}", hours)
     if corpus.subwords:
         log.info("--subwords gives %s labels.", f"{len(corpus.subwords.symbols):,}")
 
@@ -121,6 +119,10 @@ def read_inputs(
         phonemes = lexicon.phonemes
         _report_missing_words(corpus.utterances, lexicon)
     spec = ModelSpec(encoder, text, alphabet, phonemes)
+    if require:
+        require(spec, corpus.utterances)
+    report_skipped_rows(corpus, config, rejected_file)
+    log.info("Training on %s utterances, %.2f hours.", f"{len(corpus.utterances):,}", hours)
     changes = part(AugmentationConfig, config)
     if encoder.is_cached:
         changes = dataclasses.replace(changes, gain_db=0)

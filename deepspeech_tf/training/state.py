@@ -96,6 +96,13 @@ def _taking_over(plan: PlanStart, state: RunState) -> PlanStart:
     return dataclasses.replace(plan, step=state.step, epoch=epoch)
 
 
+def require_resumable(
+    checkpoint: Checkpoint, config: TrainConfig, spec: ModelSpec, rows: Sequence[Utterance]
+) -> None:
+    require_same_model(checkpoint.spec, spec, config.checkpoint_dir)
+    require_room_to_learn(checkpoint, config, rows)
+
+
 def require_room_to_learn(
     checkpoint: Checkpoint, config: TrainConfig, rows: Sequence[Utterance]
 ) -> None:

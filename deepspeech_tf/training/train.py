@@ -28,8 +28,7 @@ from deepspeech_tf.training.loop import Loop
 from deepspeech_tf.training.selection import yardstick
 from deepspeech_tf.training.state import (
     RunState,
-    require_room_to_learn,
-    require_same_model,
+    require_resumable,
     resumed_state,
 )
 
@@ -78,7 +77,7 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
             latest.spec if latest else None,
             cluster.is_chief,
             source.spec if source else None,
-            functools.partial(require_room_to_learn, latest, config) if latest else None,
+            functools.partial(require_resumable, latest, config) if latest else None,
         )
         # Before signals are deferred, as this may be a long download.
         weights, names = pretrained_weights(inputs.spec.model, latest or source)
@@ -98,7 +97,6 @@ def train_as_configured(config: TrainConfig) -> TrainResult:
         workers.require_agreement(_shared_facts(config, inputs, state, workers, latest or source))
         former_best = None
         if latest:
-            require_same_model(latest.spec, inputs.spec, folder)
             if latest.best_step is not None and latest.state["yardstick"] != measure:
                 _require_most_dev_rows(inputs, config.max_rejected_share)
                 former_best = latest.best_step

@@ -6,6 +6,8 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 import tensorflow as tf
 
@@ -13,6 +15,7 @@ from deepspeech_tf import DecoderConfig, Recognizer, TrainConfig, export, train
 from deepspeech_tf.artifacts.checkpoints import read_best
 from deepspeech_tf.artifacts.export_folder import find_version, read_description
 from deepspeech_tf.artifacts.run_config import read_config, run_config
+from deepspeech_tf.exporting.onnx.graphs import all_graphs
 from deepspeech_tf.inference.runtimes import load_runtime
 from deepspeech_tf.loading import frozen_pass
 from deepspeech_tf.loading.timeline import PlanStart
@@ -162,3 +165,20 @@ def test_its_int8_and_imported_exports_give_their_pinned_output(archive, name, t
     # Another processor may round an activation to the next integer.
     np.testing.assert_allclose(found, expected["log_probs"], atol=0.03 if "int8" in name else 1e-4)
     assert description.decoder.hot_words == (("bad:5",) if name == "imported_saved_model" else ())
+
+
+@pytest.mark.parametrize(("archive", "name"), [each for each in EXPORTS if "int8" in each[1]])
+def test_its_int8_products_load_in_a_form_that_cannot_overflow(
+    archive, name, tmp_path, monkeypatch
+):
+    """Without VNNI, x86 overflows only where one side is signed, and then has no zero point."""
+    zipfile.ZipFile(RELEASED / archive).extractall(tmp_path)
+    loaded, session = [], onnxruntime.InferenceSession
+    monkeypatch.setattr(
+        onnxruntime, "InferenceSession", lambda *given: loaded.append(given[0]) or session(*given)
+    )
+    Recognizer(tmp_path / name)
+    graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(loaded[0])).graph
+    types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
+    products = [n for g in all_graphs(graph) for n in g.node if n.op_type == "MatMulInteger"]
+    assert {types[node.input[1]] for node in products} == {onnx.TensorProto.UINT8}

@@ -1,6 +1,5 @@
 import copy
 import dataclasses
-import json
 import pickle
 
 import pytest
@@ -15,6 +14,7 @@ from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
 from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.config.settings import given_settings, part, warn_of_idle_settings
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.spelling import choose_spelling
 
 STORED = {
     "train_files": "corpus/train.csv",
@@ -162,20 +162,22 @@ def test_a_stored_run_with_an_unknown_setting_is_refused(run):
 
 
 @pytest.mark.parametrize(
-    ("text", "symbols", "version"),
+    ("text", "symbols"),
     [
-        ({"text_casing": "turkish", "kept_punctuation": "'"}, "ab", 1),
-        ({"replacements": (("c", "a"),)}, "ab", 2),
-        ({"cased_letters": "aB"}, "aB", 2),
-        ({}, ("a", "ng"), 2),
+        ({"text_casing": "turkish", "kept_punctuation": "'"}, "ab"),
+        ({"replacements": (("c", "a"),)}, "ab"),
+        ({"cased_letters": "aB"}, "aB"),
+        ({}, ("a", "ng")),
     ],
 )
-def test_an_export_is_version_2_if_the_first_release_would_misspell(
-    tmp_path, text, symbols, version
-):
+def test_an_export_keeps_its_spelling(tmp_path, text, symbols):
     spec = ModelSpec(DeepSpeech2Config(), TextConfig(**text), Alphabet(tuple(symbols)))
-    (tmp_path / "saved_model.pb").touch()
     export_folder.write_description(tmp_path, export_folder.Description(spec, 1, DecoderConfig()))
     assert export_folder.read_spec(tmp_path) == spec
-    stored = json.loads((tmp_path / "assets.extra/deepspeech_tf.json").read_text())
-    assert stored["format_version"] == version
+
+
+def test_a_source_with_plain_casing_leaves_the_new_text_to_say_that_it_is_turkish(tone_checkpoint):
+    config = run_config(train_files="a", checkpoint_dir="new", init_from=tone_checkpoint)
+    source = checkpoints.read_spec(tone_checkpoint).text
+    spelling = choose_spelling(config, ["Işık ılık, İzmir sıcak"], source=source)
+    assert (source.text_casing, spelling.text.text_casing) == ("lower", "turkish")

@@ -7,10 +7,9 @@ import pytest
 import soundfile
 
 from deepspeech_tf.artifacts.training_record import TrainingRecord
-from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.screening import screen_for_scoring
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.files import write_text
+from tests.support.screening import screen_for_scoring
 
 RATE = 16000
 
@@ -19,7 +18,7 @@ def screened(folder, *rows):
     """Each row is a file's name, and optionally its offset, duration and channel."""
     entries = [Utterance(name, "ab", "", 0, *span[:2], "", *span[2:]) for name, *span in rows]
     write_text(folder / "rows.jsonl", "\n".join(json.dumps(row.to_json()) for row in entries))
-    corpus = screen_for_scoring([folder / "rows.jsonl"], ReadingConfig(), None)
+    corpus = screen_for_scoring([folder / "rows.jsonl"], None)
     assert not corpus.rejected
     return corpus.utterances
 

@@ -60,7 +60,7 @@ def test_a_frozen_run_learns_and_its_export_agrees_with_its_cache(
     assert [each.text for each in heard] == [result.hypothesis for result in scores.results]
 
     described = json.loads((version / "assets.extra/deepspeech_tf.json").read_text())
-    assert described["format_version"] == 2
+    assert described["format_version"] == 3
     assert described["model"]["source"]["licence"] == "apache-2.0"
 
 

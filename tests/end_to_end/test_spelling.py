@@ -1,6 +1,5 @@
 """A language whose letters are not one character each, from its corpus to its transcripts."""
 
-import json
 import re
 
 import pytest
@@ -39,8 +38,6 @@ def test_such_a_model_trains_exports_and_decodes(tmp_path, tone_corpus, tone_che
     assert spec.alphabet.symbols == tuple(LETTERS.values())
     build_lm(BuildLmConfig(files=corpus, lm_path=tmp_path / "lm.arpa"), spec.text, spec.alphabet)
     version = export(tmp_path / "run", tmp_path / "export")
-    described = json.loads((version / "assets.extra/deepspeech_tf.json").read_text("utf-8"))
-    assert described["format_version"] == 2
 
     recognizer = Recognizer(version, DecoderConfig(lm_path=tmp_path / "lm.arpa", hot_words="Ŋa:1"))
     transcript = recognizer.transcribe(tones.synthesize("bed cab"))

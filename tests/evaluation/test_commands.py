@@ -139,6 +139,7 @@ def test_faults_are_explained(
 ):
     monkeypatch.chdir(tmp_path)
     shutil.copy(tone_corpus, "test.csv")  # Without its audio.
+    shutil.copy(tone_corpus, "a.csv")
     flags = [f"--checkpoint_dir={tone_checkpoint}", "--test_files=test.csv", *flag.split()]
     assert evaluate.COMMAND.run(flags) == 1
     assert message in capsys.readouterr().err

@@ -2,7 +2,6 @@
 
 import dataclasses
 import importlib.util
-import json
 
 import numpy as np
 import onnx
@@ -141,11 +140,9 @@ def test_a_wrong_conversion_is_not_published(tone_checkpoint, tmp_path, monkeypa
     assert not [*tmp_path.iterdir()]
 
 
-def test_int8_is_smaller_and_an_earlier_release_refuses_onnx(onnx_export, int8_export):
+def test_int8_is_smaller(onnx_export, int8_export):
     sizes = [(folder / "1/model.onnx").stat().st_size for folder in (onnx_export, int8_export)]
     assert sizes[1] < sizes[0]
-    description = json.loads((onnx_export / "1/assets.extra/deepspeech_tf.json").read_text())
-    assert description["format_version"] == 2
 
 
 def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):

@@ -1,6 +1,5 @@
 """An export carries its decoder flags and its language model."""
 
-import json
 import shutil
 
 import pytest
@@ -56,11 +55,6 @@ def test_each_flag_overrides_its_stored_value(shipped, tone_export, command):
     assert parsed(command, shipped, "--lm_path=other.arpa") == vars(other)
     with pytest.raises(UserError, match="--lm_alpha has no effect without --lm_path"):
         parsed(command, tone_export, "--lm_alpha=2")
-
-
-def test_the_first_release_refuses_it_and_not_a_plain_export(shipped, tone_export):
-    paths = [folder / "1/assets.extra/deepspeech_tf.json" for folder in (shipped, tone_export)]
-    assert [json.loads(path.read_text())["format_version"] for path in paths] == [2, 1]
 
 
 def test_an_unknown_stored_flag_is_refused(shipped, tmp_path):

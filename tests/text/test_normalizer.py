@@ -51,7 +51,7 @@ def test_the_options():
 
 
 def test_tags_are_text_for_an_older_model_and_where_their_brackets_are_letters():
-    older = TextConfig.from_json({"text_casing": "lower", "kept_punctuation": ""})
+    older = TextConfig(transcript_tags="read")
     assert normalize("[noise] go <unk>", older) == "noise go <unk>"
     assert normalize("<lY >mr [noise] <a>", TextConfig(kept_punctuation="<>")) == "<ly >mr <a>"
 

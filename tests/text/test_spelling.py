@@ -51,7 +51,7 @@ def test_a_casing_that_is_given_wins(choose):
 
 
 def test_a_stored_model_takes_no_rule_that_it_was_not_trained_with(choose):
-    older = TextConfig.from_json({"text_casing": "lower", "kept_punctuation": ""})
+    older = TextConfig(transcript_tags="read")
     assert choose(TURKISH + "'A", saved=older) == older
 
 

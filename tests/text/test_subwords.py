@@ -35,7 +35,7 @@ def test_any_text_of_known_letters_comes_back_from_fewer_labels(letters, seed):
 def test_it_is_stored_as_a_model_that_sentencepiece_reads():
     spec = ModelSpec(DeepSpeech2Config(), TextConfig(), Subwords.learn(texts("abc ", 0), 20))
     read = ModelSpec.from_json(json.loads(json.dumps(spec.to_json())))
-    assert read == spec and not spec.fits_format_1 and read.as_flags()["subwords"] == 20
+    assert read == spec and read.as_flags()["subwords"] == 20
     theirs = sentencepiece.SentencePieceProcessor(model_proto=read.alphabet.model)
     pieces = [read.alphabet.symbols[label] for label in read.alphabet.encode("abcab ca")]
     assert pieces == [*theirs.encode_as_pieces("abcab"), " ", *theirs.encode_as_pieces("ca")]

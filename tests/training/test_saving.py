@@ -47,5 +47,5 @@ def test_inference_reads_no_optimizer_and_each_array_once(tone_checkpoint, monke
     names, read = [], zipfile.ZipFile.open
     monkeypatch.setattr(zipfile.ZipFile, "open", lambda z, n, *a: names.append(n) or read(z, n, *a))
     weights = checkpoints.read_best(tone_checkpoint).inference_weights
-    arrays = [name for name in names if name.endswith(".npy")]
+    arrays = [name for name in names if name.endswith(".npy") and "/" in name]
     assert sorted(arrays) == sorted(f"model/{name}.npy" for name in weights)
