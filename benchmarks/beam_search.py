@@ -13,13 +13,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from deepspeech_tf.evaluation.acoustic_models import BestCheckpoint
 from inference_setup import publish_report, read_clips
 
 from deepspeech_tf.cli.parsing import parse
-from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.evaluation import ScoringConfig
-from deepspeech_tf.evaluation.acoustic_models import BestCheckpoint
-from deepspeech_tf.evaluation.scoring_set import listen
+from deepspeech_tf.decoding.settings import DecoderConfig
+from deepspeech_tf.evaluation.evaluate import listen
+from deepspeech_tf.evaluation.settings import ScoringConfig
 
 HERE = Path(__file__).parent.resolve()
 

@@ -8,15 +8,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from deepspeech_tf.evaluation.acoustic_models import BestCheckpoint
 from inference_setup import publish_report, read_clips
 
 from deepspeech_tf.cli.parsing import parse
-from deepspeech_tf.config.decoding import DEFAULT_BEAM_WIDTH, DecoderConfig
-from deepspeech_tf.config.evaluation import ScoringConfig
 from deepspeech_tf.decoding.alignment import align
 from deepspeech_tf.decoding.decoder import Decoder
-from deepspeech_tf.evaluation.acoustic_models import BestCheckpoint
-from deepspeech_tf.evaluation.scoring_set import listen
+from deepspeech_tf.decoding.settings import DEFAULT_BEAM_WIDTH, DecoderConfig
+from deepspeech_tf.evaluation.evaluate import listen
+from deepspeech_tf.evaluation.settings import ScoringConfig
 from deepspeech_tf.text.error_rates import ErrorCounts, count_errors
 
 PIECE_SECONDS = 30

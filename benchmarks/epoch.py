@@ -12,19 +12,20 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 
+from deepspeech_tf.loading.clips import AudioClips
 from interleaving import median_seconds
 
 from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.cluster.workers import Workers
-from deepspeech_tf.files import write_json
 from deepspeech_tf.loading.batches import BatchLoader
-from deepspeech_tf.loading.clips import AudioClips
 from deepspeech_tf.loading.pipeline import distributed_batches, reading
-from deepspeech_tf.loading.timeline import Timeline, first_plan
+from deepspeech_tf.loading.schedule import BatchSchedule
 from deepspeech_tf.startup import keep_freed_memory
-from deepspeech_tf.training.assembly import Assembly
-from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.storage.tables import write_json
+from deepspeech_tf.training.run_data import read_inputs
+from deepspeech_tf.training.state import first_plan
+from deepspeech_tf.training.training_model import TrainingModel
 
 ROUNDS = 7
 
@@ -33,8 +34,8 @@ def measure(flags: list[str], folder: str) -> dict[str, float]:
     config, _ = COMMAND.parse([*flags, f"--checkpoint_dir={folder}", "--accumulation_steps=1"])
     inputs, workers = read_inputs(config, None, is_chief=False), Workers(Cluster(), config)
     plan = first_plan(inputs.train.utterances, config, config.speed_perturbation)
-    assembly = Assembly(workers.strategy, inputs.spec, config, workers.on_gpu)
-    timeline, count = Timeline(inputs.train.utterances, plan), plan.steps_per_epoch
+    assembly = TrainingModel(workers.strategy, inputs.spec, config, workers.on_gpu)
+    timeline, count = BatchSchedule(inputs.train.utterances, plan), plan.steps_per_epoch
 
     decoding = inputs.reading(AudioClips(inputs.spec.model)).train
 

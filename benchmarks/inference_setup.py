@@ -10,11 +10,11 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.screening import screen_for_scoring
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.files import write_json
+from deepspeech_tf.storage.tables import write_json
+from deepspeech_tf.text.settings import TextConfig
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,13 @@ from rapidfuzz.distance import Levenshtein
 from serve_load import metric, running_server
 from websockets.asyncio.client import ClientConnection, connect
 
-from deepspeech_tf.config.inference import ServeConfig
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.audio import load_row, resample
 from deepspeech_tf.decoding.transcript import Transcript
-from deepspeech_tf.inference.live.captions import Captioner
+from deepspeech_tf.inference.live.stream import Captioner
 from deepspeech_tf.inference.live.turns import PauseRule, TurnFinder
 from deepspeech_tf.inference.transcriber import Transcriber
+from deepspeech_tf.serving.settings import ServeConfig
+from deepspeech_tf.text.settings import TextConfig
 
 _RATE = 24000
 _PAUSE_SECONDS = 0.6, 1.2

@@ -21,8 +21,9 @@ from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.loading.pipeline import distributed_batches, reading
-from deepspeech_tf.loading.timeline import Timeline, first_plan
-from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.loading.schedule import BatchSchedule
+from deepspeech_tf.training.run_data import read_inputs
+from deepspeech_tf.training.state import first_plan
 
 HOST_CORES = 32
 WARM_UP_STEPS = 20
@@ -34,7 +35,7 @@ def measure(flags: list[str], seconds: int, folder: str) -> dict[str, int]:
     config, _ = COMMAND.parse(given)
     inputs, workers = read_inputs(config, None, is_chief=False), Workers(Cluster(), config)
     plan = first_plan(inputs.train.utterances, config, config.speed_perturbation)
-    timeline, stacks = Timeline(inputs.train.utterances, plan), Path(folder, "stacks.txt")
+    timeline, stacks = BatchSchedule(inputs.train.utterances, plan), Path(folder, "stacks.txt")
     audio_per_step = timeline.durations.sum() / plan.steps_per_epoch
     sampler = f"py-spy record --gil --nonblocking --format=raw --rate={SAMPLES_PER_SECOND}".split()
     sampler += [f"--pid={os.getpid()}", f"--duration={seconds}", f"--output={stacks}"]

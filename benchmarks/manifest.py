@@ -19,13 +19,12 @@ from typing import Any
 
 import numpy as np
 import soundfile
+from deepspeech_tf.data.duration_cache import DurationCache
 from inference_setup import publish_report, run_command
 
-from deepspeech_tf.config.corpus import CheckConfig
-from deepspeech_tf.data.batch_sizes import ByRows
+from deepspeech_tf.checking.check import CheckConfig
 from deepspeech_tf.data.corpus import read_corpus
-from deepspeech_tf.data.duration_cache import DurationCache
-from deepspeech_tf.data.plan import plan_epoch
+from deepspeech_tf.data.plan import ByRows, plan_epoch
 from deepspeech_tf.data.screening import screen_for_training
 
 RATE = 8000

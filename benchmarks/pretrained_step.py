@@ -18,13 +18,13 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 from deepspeech_tf import TrainConfig
-from deepspeech_tf.artifacts.pretrained import open_pretrained
-from deepspeech_tf.files import write_json
+from deepspeech_tf.doctor.kernels import ALPHABET, SyntheticStep
+from deepspeech_tf.encoders.pretrained.network import build_transformer
+from deepspeech_tf.encoders.pretrained.published import open_pretrained
+from deepspeech_tf.encoders.pretrained.transformer import TransformerEncoder
 from deepspeech_tf.loading import batches
-from deepspeech_tf.model.encoders.families import build_transformer
-from deepspeech_tf.model.encoders.transformer import TransformerEncoder
 from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.training.rehearsal import ALPHABET, Rehearsal
+from deepspeech_tf.storage.tables import write_json
 
 # isort: split
 # These come after the package, which sets TensorFlow up as `train` does.
@@ -90,7 +90,7 @@ def our_tuning_step(folder: str, cases: list[Batch], precision: str) -> Callable
         weight_decay=0.01,
         max_grad_norm=1,
     )
-    rehearsal = Rehearsal(config, ["/CPU:0"], [as_loaded(batch) for batch in cases])
+    rehearsal = SyntheticStep(config, ["/CPU:0"], [as_loaded(batch) for batch in cases])
     pretrained, variables = open_pretrained(folder), rehearsal.assembly.variables
     for name, array in pretrained.weights(pretrained.architecture.layers).items():
         (variables.weights | variables.frozen)[name].assign(array)

@@ -6,12 +6,11 @@ from collections.abc import Callable
 
 from interleaving import median_seconds
 
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.recipe import LayerConfig
-from deepspeech_tf.files import write_json
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
 from deepspeech_tf.model.layers.rnn import Recurrent
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.model.mode import Draws, Mode
+from deepspeech_tf.model.settings import LayerConfig
+from deepspeech_tf.storage.tables import write_json
 
 # isort: split
 import keras

@@ -23,16 +23,16 @@ import numpy as np
 import soundfile
 from inference_setup import flag_parser, publish_report, read_clips
 
+from deepspeech_tf.acoustic import load_runtime
 from deepspeech_tf.artifacts.export_folder import find_version, read_spec
 from deepspeech_tf.cli.segment import COMMAND
-from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.config.inference import ExportedModelConfig
 from deepspeech_tf.data.audio import load_row, stream_row
 from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.files import atomic_file
 from deepspeech_tf.inference import transcriber
-from deepspeech_tf.inference.runtimes import load_runtime
+from deepspeech_tf.inference.settings import ExportedModelConfig
+from deepspeech_tf.storage.atomic import atomic_file
 from deepspeech_tf.text.error_rates import count_errors
 
 _REMOVED_SHARE, _INSERTED = 0.05, 6

@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 from inference_setup import command_line, flag_parser, publish_report, read_clips, run_command
 
-from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.text.settings import TextConfig
 
 _BOUNDARY = "3f1c9a7e5b2d48c6a0e7"
 _UPLOAD_MEGABYTES = 2

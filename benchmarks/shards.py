@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from deepspeech_tf.loading.clips import AudioClips
 from interleaving import median_seconds
 
 from deepspeech_tf import TrainConfig
@@ -22,11 +23,11 @@ from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.data.audio.sources import source_of
 from deepspeech_tf.data.corpus import read_corpus
-from deepspeech_tf.loading.clips import AudioClips
 from deepspeech_tf.loading.pipeline import distributed_batches
-from deepspeech_tf.loading.timeline import Timeline, first_plan
-from deepspeech_tf.training.assembly import Assembly
-from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.loading.schedule import BatchSchedule
+from deepspeech_tf.training.run_data import read_inputs
+from deepspeech_tf.training.state import first_plan
+from deepspeech_tf.training.training_model import TrainingModel
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.shards import SHARD_WRITERS
@@ -35,8 +36,10 @@ from tests.support.shards import SHARD_WRITERS
 def shuffled_epoch(config: TrainConfig) -> Callable[[], object]:
     inputs, workers = read_inputs(config, None, is_chief=False), Workers(Cluster(), config)
     plan = first_plan(inputs.train.utterances, config, config.speed_perturbation)
-    front_end = Assembly(workers.strategy, inputs.spec, config, workers.on_gpu).encoder.front_end
-    rows_at, count = Timeline(inputs.train.utterances, plan).rows_at, plan.steps_per_epoch
+    front_end = TrainingModel(
+        workers.strategy, inputs.spec, config, workers.on_gpu
+    ).encoder.front_end
+    rows_at, count = BatchSchedule(inputs.train.utterances, plan).rows_at, plan.steps_per_epoch
     steps = range(count + 1, 2 * count + 1)
     decoding = inputs.reading(AudioClips(inputs.spec.model)).train
     batches = distributed_batches(

@@ -20,12 +20,11 @@ from interleaving import median_seconds
 from deepspeech_tf import TrainConfig
 from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.cluster.devices import visible_devices
-from deepspeech_tf.data.batch_sizes import ByRows
-from deepspeech_tf.data.plan import plan_epoch
-from deepspeech_tf.files import write_json
+from deepspeech_tf.data.plan import ByRows, plan_epoch
+from deepspeech_tf.doctor.kernels import ALPHABET, SyntheticStep, random_batch
 from deepspeech_tf.loading.batches import Batch
 from deepspeech_tf.startup import keep_freed_memory
-from deepspeech_tf.training.rehearsal import ALPHABET, Rehearsal, random_batch
+from deepspeech_tf.storage.tables import write_json
 
 # isort: split
 # These come after the package, which sets TensorFlow up as `train` does.
@@ -67,7 +66,7 @@ def each_batch(step: Callable[[int], object], count: int) -> Callable[[], object
     return lambda: [step(batch) for batch in range(count)]
 
 
-def product_flops(config: TrainConfig, rehearsal: Rehearsal, batches: list[Batch]) -> float:
+def product_flops(config: TrainConfig, rehearsal: SyntheticStep, batches: list[Batch]) -> float:
     """Mean operations per step in products and convolutions, on real frames, both ways."""
     frames = np.concatenate([batch.lengths for batch in batches])
     frequencies = config.feature_size if config.convolutions[0].frequency_kernel else 1
@@ -100,7 +99,7 @@ def product_rate() -> float:
 
 def compare(name: str, config: TrainConfig, rounds: int, devices: list[str]) -> dict[str, float]:
     batches, classes = an4_batches(config), ALPHABET.num_classes
-    ours = Rehearsal(config, devices[:1], batches)
+    ours = SyntheticStep(config, devices[:1], batches)
     others = {
         "pytorch_packed": PyTorchTrainer(config, Model(config, classes, True), classes, batches),
         "pytorch_fused": PyTorchTrainer(config, Model(config, classes, False), classes, batches),
@@ -120,7 +119,7 @@ def compare(name: str, config: TrainConfig, rounds: int, devices: list[str]) -> 
     print(f"  products: {reached / 1e9:.0f} of {rate / 1e9:.0f} GFLOP/s, {reached / rate:.0%}")
     # Only one group of GPUs can reduce in a process: a second, of another size, would collide.
     if (count := len(devices)) > 1:
-        several = each_batch(Rehearsal(config, devices, batches).step, len(batches))
+        several = each_batch(SyntheticStep(config, devices, batches).step, len(batches))
         pair = median_seconds({"one": steps["ours"], "several": several}, rounds)
         print(f"  {count} GPUs: {count * pair['one'] / pair['several']:.2f}x the throughput of one")
     return seconds
@@ -135,7 +134,7 @@ def compare_conformers(
     batches = [random_batch(config, seconds) for seconds in CONFORMER_SECONDS]
     config, steps = dataclasses.replace(config, batch_seconds=None), {}
     for precision, dtype in {"float32": torch.float32, "mixed_bfloat16": torch.bfloat16}.items():
-        ours = Rehearsal(dataclasses.replace(config, precision=precision), devices[:1], batches)
+        ours = SyntheticStep(dataclasses.replace(config, precision=precision), devices[:1], batches)
         theirs = torchaudio_trainer(config, ALPHABET.num_classes, batches, dtype)
         steps[f"ours_{precision}"] = each_batch(ours.step, len(batches))
         steps[f"torchaudio_{precision}"] = each_batch(theirs.step, len(batches))
@@ -147,7 +146,7 @@ def compare_conformers(
     return seconds
 
 
-def parameter_count(rehearsal: Rehearsal) -> int:
+def parameter_count(rehearsal: SyntheticStep) -> int:
     return sum(v.shape.num_elements() for v in rehearsal.assembly.variables.trainable.values())
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from inference_setup import flag_parser, publish_report, read_clips, run_command
 
 from deepspeech_tf.artifacts.export_folder import find_version, read_spec
-from deepspeech_tf.config.decoding import DecoderConfig
 from deepspeech_tf.data.audio import load_audio
+from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.inference.recognizer import Recognizer
 from deepspeech_tf.startup import use_onednn
 

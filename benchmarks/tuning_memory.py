@@ -15,10 +15,10 @@ from deepspeech_tf.startup import use_onednn
 
 def main() -> None:
     use_onednn(True)
-    from deepspeech_tf.artifacts.encoder_choice import choose_encoder
+    from deepspeech_tf.doctor.kernels import SyntheticStep
+    from deepspeech_tf.encoders import choose_encoder
+    from deepspeech_tf.encoders.pretrained.network import WindowedNetwork
     from deepspeech_tf.loading.batches import Batch, Labels
-    from deepspeech_tf.model.encoders.windowed import WindowedNetwork
-    from deepspeech_tf.training.rehearsal import Rehearsal
 
     places = ["--train_files=none", "--checkpoint_dir=none", "--precision=float32"]
     config, _ = COMMAND.parse(["--flagfile=pretrained_gpu", *places, *sys.argv[1:]])
@@ -36,7 +36,7 @@ def main() -> None:
     labels = {"characters": Labels(ids, np.full(rows, 200, np.int32))}
     batch = Batch(*map(np.asarray, inputs), labels, ones, np.arange(rows, dtype=np.int32), 0 * ones)
 
-    rehearsal = Rehearsal(config, ["/CPU:0"], [batch])
+    rehearsal = SyntheticStep(config, ["/CPU:0"], [batch])
     rehearsal.step()
     count = sum(v.shape.num_elements() for v in rehearsal.assembly.variables.trainable.values())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

@@ -1,6 +1,4 @@
-from .config.decoding import DecoderConfig as DecoderConfig
-from .config.evaluation import EvaluateConfig as EvaluateConfig
-from .config.training import TrainConfig as TrainConfig
+from .decoding.settings import DecoderConfig as DecoderConfig
 from .decoding.transcript import Alternative as Alternative
 from .decoding.transcript import Transcript as Transcript
 from .decoding.transcript import Word as Word
@@ -8,9 +6,11 @@ from .errors import TrainingStopped as TrainingStopped
 from .errors import UserError as UserError
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.results import Evaluation as Evaluation
+from .evaluation.settings import EvaluateConfig as EvaluateConfig
 from .exporting.export import export as export
 from .inference.live.stream import Stream as Stream
 from .inference.live.stream import StreamUpdate as StreamUpdate
 from .inference.recognizer import Recognizer as Recognizer
+from .training.settings import TrainConfig as TrainConfig
 from .training.train import TrainResult as TrainResult
 from .training.train import train as train

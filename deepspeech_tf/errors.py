@@ -1,4 +1,8 @@
-"""Errors that a user can act on."""
+"""Errors that a user can act on, and text that is safe to show in one."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class UserError(Exception):
@@ -12,3 +16,8 @@ class TrainingStopped(Exception):
         where = "before training began" if step is None else f"and saved at step {step}"
         super().__init__(f"Stopped {where}. Run the same command to continue.")
         self.signal_number = signal_number
+
+
+def printable(line: str) -> str:
+    """A corpus may hold escape codes, which a terminal would obey, or bytes that are not UTF-8."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], line)

@@ -27,6 +27,11 @@ def use_onednn(is_wanted: bool) -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(is_wanted)))
 
 
+def usable_cores() -> int:
+    """A container may use few of its host's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse a step's tensors, for the whole process.
 

@@ -3,10 +3,10 @@
 import itertools
 from pathlib import Path
 
-from deepspeech_tf.cli.help import flag_description, flag_form
+from deepspeech_tf.cli.command import flag_description, flag_form
 from deepspeech_tf.cli.main import COMMAND_NAMES, load_command
-from deepspeech_tf.config.settings import Setting, settings_of
-from deepspeech_tf.files import write_text
+from deepspeech_tf.settings import Setting, settings_of
+from deepspeech_tf.storage.atomic import write_text
 
 PAGE = Path(__file__).with_name("flags.md")
 _INTRODUCTION = """\

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from deepspeech_tf.cli.main import COMMAND_NAMES, load_command
-from deepspeech_tf.config.settings import settings_of
-from deepspeech_tf.files import write_json
+from deepspeech_tf.settings import settings_of
+from deepspeech_tf.storage.tables import write_json
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

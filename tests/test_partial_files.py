@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from deepspeech_tf.files import FileKept, atomic_file, partial_folder, publish, write_text
+from deepspeech_tf.storage.atomic import FileKept, atomic_file, partial_path, publish, write_text
 
 WRITER = """
 import pathlib, sys
-from deepspeech_tf.files import atomic_file, partial_folder
+from deepspeech_tf.storage.atomic import atomic_file, partial_path
 folder = pathlib.Path(sys.argv[1])
-with atomic_file(folder / "a.txt") as file, partial_folder(folder / "version") as partial:
+with atomic_file(folder / "a.txt") as file, partial_path(folder) as partial:
     partial.mkdir()
     (partial / "weights").write_text("half")
     print(flush=True)
@@ -48,7 +48,7 @@ def test_other_files_and_the_targets_of_links_are_left_alone(tmp_path):
 def test_writers_in_one_folder_never_remove_each_others_work(tmp_path):
     def write(number):
         write_text(tmp_path / f"{number}.txt", str(number))
-        with partial_folder(tmp_path / "version") as partial:
+        with partial_path(tmp_path) as partial:
             partial.mkdir()
             (partial / "a.txt").write_text(str(number))
             publish(partial, tmp_path / str(number))

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.decoding.decoder import Decoder
-from deepspeech_tf.evaluation.weight_search import search_weights
+from deepspeech_tf.decoding.settings import DecoderConfig
+from deepspeech_tf.evaluation.tune_lm import search_weights
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.error_rates import count_errors
+from deepspeech_tf.text.settings import TextConfig
 
 TUNING_SECONDS = 7 * 60
 

@@ -14,8 +14,9 @@ import re
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from deepspeech_tf.artifacts.migrations import FORMAT_VERSION, upgraded
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.artifacts.training_record import RECORD_FILE, TrainingRecord
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import atomic_file
+from deepspeech_tf.storage.atomic import atomic_file
 
 log = logging.getLogger(__name__)
 
@@ -76,14 +77,9 @@ def write(folder: Path, checkpoint: Checkpoint, max_to_keep: int) -> None:
         "spec": checkpoint.spec.to_json(),
         "state": checkpoint.state,
         "trained_on": RECORD_FILE,
-        "frozen": None,
+        "frozen": checkpoint.frozen.to_json() if checkpoint.frozen else None,
         "arrays": {group: list(arrays) for group, arrays in checkpoint.arrays.items()},
     }
-    if checkpoint.frozen:
-        description["frozen"] = {
-            "file": checkpoint.frozen.path.name,
-            "arrays": [*checkpoint.frozen],
-        }
     path = folder / f"step-{checkpoint.step:08d}.npz"
     with atomic_file(path, binary=True) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DESCRIPTION), json.dumps(description, indent=1))
@@ -193,7 +189,7 @@ def _read_if_whole(path: Path, *, to_resume: bool) -> Checkpoint | None:
             arrays = {g: {name: load(f"{g}/{name}") for name in stored[g]} for g in groups}
             spec = ModelSpec.from_json(saved["spec"])
             frozen = saved["frozen"]
-            frozen = frozen and FrozenWeights(path.parent, frozen["file"], frozen["arrays"])
+            frozen = frozen and FrozenWeights(path.parent, frozen["file"], frozen["digests"])
             record = TrainingRecord()
             if saved["trained_on"]:
                 record = TrainingRecord.from_content(archive.read(saved["trained_on"]))
@@ -230,3 +226,35 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
                 "then run the same command."
             ) from error
         raise _Damaged(error) from error
+
+
+class BackgroundSaver:
+    """Writes one at a time, and has finished when its block ends. A failure is raised by the next
+    call after it.
+    """
+
+    def __init__(self, folder: Path, max_to_keep: int) -> None:
+        self._folder, self._max_to_keep = folder, max_to_keep
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="checkpoint")
+        self._writing: Future[None] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._thread:
+            self.wait()
+
+    def start(self, checkpoint: Checkpoint) -> None:
+        """Nothing in `checkpoint` may change afterwards."""
+        self.wait()
+        self._writing = self._thread.submit(write, self._folder, checkpoint, self._max_to_keep)
+
+    def wait(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def raise_if_failed(self) -> None:
+        if self._writing and self._writing.done():
+            self.wait()

@@ -10,10 +10,10 @@ from pathlib import Path
 from deepspeech_tf.artifacts.migrations import FORMAT_VERSION, upgraded
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.artifacts.training_record import RECORD_FILE, TrainingRecord
-from deepspeech_tf.config.decoding import DecoderConfig, SearchConfig
-from deepspeech_tf.config.settings import known_fields, part
+from deepspeech_tf.decoding.settings import DecoderConfig, SearchConfig
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import write_json
+from deepspeech_tf.settings import known_fields, part
+from deepspeech_tf.storage.tables import write_json
 
 ONNX_MODEL, ONNX_STREAM = "model.onnx", "stream.onnx"
 _MODEL_FILES = {"saved_model": "saved_model.pb", "onnx": ONNX_MODEL}

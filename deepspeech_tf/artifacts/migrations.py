@@ -46,8 +46,11 @@ def _checkpoint_1_to_2(stored: Stored) -> Stored:
 def _checkpoint_2_to_3(stored: Stored) -> Stored:
     state = {"total": 0} | stored["state"]
     state["plan"] = {"batch_seconds": None} | state["plan"]
-    added = {"trained_on": None, "frozen": None}
-    return added | stored | {"spec": _spec_2_to_3(stored["spec"]), "state": state}
+    state["criterion"] = state.pop("yardstick")
+    frozen = stored.get("frozen")
+    frozen = frozen and {"file": frozen["file"], "digests": dict.fromkeys(frozen["arrays"])}
+    spec = _spec_2_to_3(stored["spec"])
+    return stored | {"spec": spec, "state": state, "frozen": frozen, "trained_on": None}
 
 
 def _export_2_to_3(stored: Stored) -> Stored:

@@ -1,16 +1,22 @@
-"""The folder of a training run: its lock, and the names of what it holds."""
+"""The folder of a training run: its lock, its `config.json`, and the names of the rest."""
 
 import contextlib
-import fcntl
+import json
 import logging
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import filelock
+
+from deepspeech_tf.artifacts.migrations import FORMAT_VERSION, upgraded
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import PARTIAL_SUFFIX, explain_write_errors
+from deepspeech_tf.storage.atomic import explain_write_errors
+from deepspeech_tf.storage.tables import write_json
 
 log = logging.getLogger(__name__)
 
+CONFIG_FILE = "config.json"
 METRICS_FILE = "metrics.jsonl"
 TENSORBOARD_FOLDER = "tensorboard"
 REJECTED_FILE = "rejected.csv"
@@ -23,17 +29,31 @@ def locked(folder: Path) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         with explain_write_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            lock = stack.enter_context(open(folder / ".lock", "a"))
+            (folder / ".lock").touch()
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            stack.enter_context(filelock.FileLock(folder / ".lock", timeout=0))
+        except filelock.Timeout:
             raise UserError(
                 f"Another trainer is using --checkpoint_dir={folder}: stop it, or choose another "
                 "folder."
             ) from None
-        except OSError as error:
-            log.warning("%s cannot be locked (%s): run one trainer on it.", folder, error.strerror)
-        for place in (folder, folder / TENSORBOARD_FOLDER, folder / CACHE_FOLDER):
-            for left_by_a_kill in place.glob(f".*{PARTIAL_SUFFIX}"):
-                left_by_a_kill.unlink(missing_ok=True)
+        except (OSError, NotImplementedError) as error:
+            log.warning("%s cannot be locked (%s): run one trainer on it.", folder, error)
         yield
+
+
+def write_settings(folder: Path, settings: dict[str, Any]) -> None:
+    write_json(folder / CONFIG_FILE, {"format_version": FORMAT_VERSION, **settings})
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """Those of the run's latest start, or none."""
+    path = folder / CONFIG_FILE
+    try:
+        return upgraded("config", json.loads(path.read_bytes()), path)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(
+            f"{path} cannot be read ({error}): correct it, or remove it and give the run's flags."
+        ) from error

@@ -4,17 +4,13 @@ import base64
 import dataclasses
 from typing import Any
 
-from deepspeech_tf.config.encoder import EncoderConfig
-from deepspeech_tf.config.encoder_flags import OWN_ENCODERS
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
-from deepspeech_tf.config.settings import known_fields
-from deepspeech_tf.errors import UserError
+from deepspeech_tf.encoders import encoder_from_json
+from deepspeech_tf.model.encoder_config import EncoderConfig
+from deepspeech_tf.settings import known_fields
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.text.subwords import Subwords, subwords_of
 from deepspeech_tf.text.tokenizer import Tokenizer
-
-_ENCODERS: dict[str, Any] = {**OWN_ENCODERS, "pretrained": PretrainedEncoderConfig}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,16 +47,14 @@ class ModelSpec:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "ModelSpec":
         saved = dict(saved)
-        encoder = saved.pop("encoder")
-        if encoder not in _ENCODERS:
-            raise UserError(f"This release lacks the encoder {encoder!r}: upgrade deepspeech-tf.")
+        encoder = encoder_from_json(saved.pop("encoder"), saved["model"])
         tokenizer: Tokenizer = Alphabet(tuple(saved["alphabet"]))
         if learnt := known_fields(saved.pop("subwords", {}), Subwords):
             model = base64.b64decode(learnt["model"], validate=True)
             tokenizer = Subwords(tokenizer.symbols, model, learnt["most"])
         known_fields(saved, cls)
         return cls(
-            _ENCODERS[encoder].from_json(saved["model"]),
+            encoder,
             TextConfig.from_json(saved["text"]),
             tokenizer,
             Alphabet(tuple(saved["phonemes"])),

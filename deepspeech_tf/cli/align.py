@@ -1,11 +1,10 @@
 """Time the words of given transcripts, and score how well they fit."""
 
 from deepspeech_tf.cli.command import Command
-from deepspeech_tf.config.inference.alignment import AlignConfig
+from deepspeech_tf.segmenting.align import AlignConfig, align_corpus
 
 
 def _align(config: AlignConfig) -> int:
-    from deepspeech_tf.inference.jobs.align_corpus import align_corpus
 
     return 1 if align_corpus(config) else 0
 

@@ -1,14 +1,13 @@
 """Say what a corpus holds and which of its rows training would reject."""
 
+from deepspeech_tf.checking.check import CheckConfig, check
 from deepspeech_tf.cli.command import Command, print_lines
-from deepspeech_tf.config.corpus import CheckConfig
-from deepspeech_tf.config.settings import warn_of_idle_settings
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.settings import warn_of_idle_settings
+from deepspeech_tf.training.resolver import choose_encoder
+from deepspeech_tf.training.settings import TrainConfig
 
 
 def _check(config: CheckConfig) -> int:
-    from deepspeech_tf.artifacts.encoder_choice import choose_encoder
-    from deepspeech_tf.data.checking.check import check
 
     warn_of_idle_settings(config)
     report = check(config, choose_encoder(config))

@@ -1,10 +1,12 @@
 """What every command shares: flags, `--help`, logs on stderr and the exit status."""
 
 import dataclasses
+import itertools
 import logging
 import os
 import signal
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -12,12 +14,11 @@ from absl import app, flags
 from absl import logging as absl_logging
 from tqdm import tqdm
 
-from deepspeech_tf.artifacts.export_folder import find_version, read_description
-from deepspeech_tf.cli.help import help_text
-from deepspeech_tf.cli.parsing import parse
-from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.settings import Settings, settings_of
+from deepspeech_tf.acoustic import Export
+from deepspeech_tf.cli.parsing import bundled_flagfiles, parse
+from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.errors import TrainingStopped, UserError
+from deepspeech_tf.settings import Setting, Settings, settings_of
 
 log = logging.getLogger("deepspeech_tf")
 
@@ -77,7 +78,7 @@ def with_stored_decoder(config_type: type[DecoderConfig]) -> Callable[..., Setti
         if not given.get("export_dir"):
             return config
         try:
-            stored = read_description(find_version(given["export_dir"])).decoder
+            stored = Export(given["export_dir"]).decoder
         except UserError:
             if not config.lm_path and given.keys() & {"lm_alpha", "lm_beta"}:
                 raise  # The parser would blame the weights for lacking a language model.
@@ -131,3 +132,46 @@ def _log_to_stderr() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     absl_logging.set_verbosity(absl_logging.ERROR)
+
+
+def flag_form(setting: Setting) -> str:
+    """The flag as it is typed, with its default."""
+    if setting.kind is bool:
+        return f"--[no]{setting.name} ({'on' if setting.default else 'off'})"
+    if setting.is_list:
+        return f"--{setting.name}={','.join(map(str, setting.default))}"
+    return f"--{setting.name}={'' if setting.default is None else setting.default}"
+
+
+def flag_description(setting: Setting) -> str:
+    rule = setting.rule
+    notes = [
+        rule.help,
+        "Required." if rule.required else "",
+        "Comma-separated." if setting.is_list else "",
+        f"One of {', '.join(rule.choices)}." if rule.choices else "",
+        f"{rule.bounds().capitalize()}." if rule.bounds() else "",
+        f"Needs {rule.needs.what}." if rule.needs else "",
+    ]
+    return " ".join(filter(None, notes))
+
+
+def help_text(usage: str, summary: str, config_type: type[Settings]) -> str:
+    lines = [f"usage: {usage}", "", summary]
+    for group, settings in itertools.groupby(settings_of(config_type), lambda s: s.group):
+        lines += ["", f"{group}:"]
+        for setting in settings:
+            lines += [f"  {flag_form(setting)}", _indented(flag_description(setting))]
+    if settings_of(config_type):
+        bundled = ", ".join(bundled_flagfiles())
+        about = "A file with one flag a line. Later files win, and typed flags win over all. "
+        about += f"Bundled: {bundled}."
+        lines += ["", "Flagfiles:", "  --flagfile=", _indented(about)]
+    return "\n".join(lines)
+
+
+def _indented(text: str) -> str:
+    margin = " " * 6
+    return textwrap.fill(
+        text, 88, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False
+    )

@@ -4,10 +4,8 @@ import sys
 from pathlib import Path
 
 from deepspeech_tf.cli.command import Command
-from deepspeech_tf.config.demo import DemoConfig
-from deepspeech_tf.demo.report import report
-from deepspeech_tf.demo.workspace import prepare_workspace
-from deepspeech_tf.startup import import_tensorflow_quietly, keep_freed_memory
+from deepspeech_tf.demo.run import DemoConfig, prepare_workspace, report, run_demo
+from deepspeech_tf.startup import keep_freed_memory
 
 _PROGRAM = "deepspeech-tf"
 
@@ -15,8 +13,6 @@ _PROGRAM = "deepspeech-tf"
 def _demo(config: DemoConfig) -> None:
     workspace = prepare_workspace(config.output_dir)
     keep_freed_memory()
-    import_tensorflow_quietly()
-    from deepspeech_tf.demo.run import run_demo
 
     print(report(run_demo(workspace), workspace, _program_to_type()))
 

@@ -1,7 +1,7 @@
 """Check that this machine is ready to train."""
 
 from deepspeech_tf.cli.command import Command
-from deepspeech_tf.config.settings import Settings
+from deepspeech_tf.settings import Settings
 
 
 def _doctor(_: Settings) -> int:

@@ -1,8 +1,8 @@
 """Score a checkpoint or an export on test data, and show where it goes wrong."""
 
 from deepspeech_tf.cli.command import Command, with_stored_decoder
-from deepspeech_tf.config.evaluation import EvaluateConfig
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.evaluation.settings import EvaluateConfig
+from deepspeech_tf.training.settings import TrainConfig
 
 
 def _evaluate(config: EvaluateConfig) -> None:

@@ -1,15 +1,14 @@
 """Write a run's best checkpoint, or a finished pretrained model, as a SavedModel or ONNX."""
 
 from deepspeech_tf.cli.command import Command, log
-from deepspeech_tf.config.corpus import TranscriptConfig
-from deepspeech_tf.config.export import ExportConfig
-from deepspeech_tf.config.settings import given_settings
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.data.settings import TranscriptConfig
+from deepspeech_tf.exporting.export import ExportConfig, publish_version, read_source
+from deepspeech_tf.settings import given_settings
+from deepspeech_tf.training.settings import TrainConfig
 
 
 def _export(config: ExportConfig) -> None:
     from deepspeech_tf.evaluation.quantization import export_and_measure
-    from deepspeech_tf.exporting.export import publish_version, read_source
 
     if config.quantize and config.dev_files:
         print(export_and_measure(config))

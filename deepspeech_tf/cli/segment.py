@@ -1,11 +1,11 @@
 """Cut long recordings, with or without transcripts, into rows to train on."""
 
 from deepspeech_tf.cli.command import Command, with_stored_decoder
-from deepspeech_tf.config.inference.alignment import SegmentConfig
+from deepspeech_tf.segmenting.settings import SegmentConfig
 
 
 def _segment(config: SegmentConfig) -> int:
-    from deepspeech_tf.inference.jobs.segment_corpus import segment_corpus
+    from deepspeech_tf.segmenting.segment import segment_corpus
 
     return 1 if segment_corpus(config) else 0
 

@@ -5,8 +5,8 @@ import os
 from typing import NoReturn
 
 from deepspeech_tf.cli.command import Command, with_stored_decoder
-from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.serving.settings import ServeConfig
 
 _EXTRA_MODULES = ("starlette", "uvicorn", "python_multipart", "prometheus_client", "websockets")
 

@@ -1,17 +1,18 @@
 """Train a model, or resume the run in --checkpoint_dir."""
 
-from deepspeech_tf.artifacts.run_config import run_config
 from deepspeech_tf.cli.command import Command
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.settings import warn_of_idle_settings
 from deepspeech_tf.startup import keep_freed_memory, use_onednn
+from deepspeech_tf.training.resolver import run_config
+from deepspeech_tf.training.settings import TrainConfig
+from deepspeech_tf.training.train import train_as_configured
 
 
 def _train(config: TrainConfig) -> None:
+    warn_of_idle_settings(config)
     keep_freed_memory()
     if config.wants_onednn:
         use_onednn(True)
-    from deepspeech_tf.training.train import train_as_configured
-
     result = train_as_configured(config)
     summary = f"Trained to step {result.step}."
     if result.best_step is not None:

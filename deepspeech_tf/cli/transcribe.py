@@ -5,13 +5,13 @@ import sys
 from typing import cast
 
 from deepspeech_tf.cli.command import Command, with_stored_decoder
-from deepspeech_tf.config.inference import TranscribeConfig
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.inference.settings import TranscribeConfig
 
 
 def _transcribe(config: TranscribeConfig, inputs: list[str]) -> int:
-    from deepspeech_tf.inference.jobs.transcribe_files import transcribe_files
-    from deepspeech_tf.inference.jobs.transcribe_pipe import transcribe_pipe
+    from deepspeech_tf.inference.transcribe_files import transcribe_files
+    from deepspeech_tf.inference.transcribe_pipe import transcribe_pipe
 
     if not inputs:
         raise UserError("Name audio files or folders after the flags, or - for raw standard input.")

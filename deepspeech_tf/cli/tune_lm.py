@@ -1,8 +1,8 @@
 """Find a language model's weights on dev data, and write them as a flagfile."""
 
 from deepspeech_tf.cli.command import Command
-from deepspeech_tf.config.evaluation import TuneLmConfig
-from deepspeech_tf.config.training import TrainConfig
+from deepspeech_tf.evaluation.settings import TuneLmConfig
+from deepspeech_tf.training.settings import TrainConfig
 
 
 def _tune_lm(config: TuneLmConfig) -> None:

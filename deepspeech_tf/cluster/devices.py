@@ -1,11 +1,15 @@
-"""Choosing this host's devices."""
+"""Choosing this host's devices, and explaining their failures."""
 
+import contextlib
 import ctypes
 import functools
+import re
+from collections.abc import Iterator
 
 import tensorflow as tf
 
-from deepspeech_tf.config.training import DeviceConfig
+from deepspeech_tf.cluster.settings import DeviceConfig
+from deepspeech_tf.cluster.signals import LOST_WORKER_ADVICE
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.startup import native_stderr_held_back
 
@@ -13,6 +17,8 @@ CUDNN_LIBRARY = "libcudnn.so.9"
 # Compute capabilities, and a version as cuDNN numbers them.
 _OLDEST_FOR_TENSORFLOW = (6, 0)
 _OLDEST_FOR_NEW_CUDNN, _NEW_CUDNN = (7, 5), 9_11_00
+# How CUDA, its driver and cuDNN each say that they have no code for a card.
+NO_KERNEL = re.compile("no kernel image|NO_BINARY_FOR_GPU|ARCH_MISMATCH")
 
 
 def configure_devices(config: DeviceConfig) -> list[str]:
@@ -103,3 +109,31 @@ def _split_cpu(count: int) -> None:
     if len(tf.config.get_logical_device_configuration(cpu) or ()) < count:
         logical = [tf.config.LogicalDeviceConfiguration()] * count
         tf.config.set_logical_device_configuration(cpu, logical)
+
+
+@contextlib.contextmanager
+def explained_failures(memory_cure: str, has_peers: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise UserError(f"Out of memory. {memory_cure}") from error
+    except tf.errors.OpError as error:
+        gist = " ".join(re.sub(r"\{\{.*?\}\}", "", error.message).split())[:400]
+        if isinstance(error, tf.errors.ResourceExhaustedError):
+            raise UserError(f"Out of memory. {memory_cure}") from error
+        if NO_KERNEL.search(error.message):
+            cards = " or ".join(map(describe_gpu, tf.config.get_visible_devices("GPU")))
+            raise UserError(
+                f"A CUDA library has no kernels for {cards}. Install the `gpu` extra or use the "
+                "GPU image, then run `deepspeech-tf doctor`."
+            ) from error
+        if "Failed to call DoRnn" in error.message:  # All that cuDNN says when it lacks room.
+            raise UserError(
+                f"cuDNN failed, most likely for lack of GPU memory. {memory_cure} If that does not "
+                "help, run `deepspeech-tf doctor`."
+            ) from error
+        if has_peers:
+            raise UserError(
+                f"A step failed, here or on another worker: {gist}\n{LOST_WORKER_ADVICE}"
+            ) from error
+        raise

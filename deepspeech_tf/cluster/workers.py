@@ -14,7 +14,7 @@ from deepspeech_tf.cluster.devices import configure_devices, mirrored_strategy
 from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.cluster.firewall import admitting_only
 from deepspeech_tf.cluster.roll_call import wait_for_workers
-from deepspeech_tf.config.training import DeviceConfig
+from deepspeech_tf.cluster.settings import DeviceConfig
 from deepspeech_tf.errors import UserError
 
 log = logging.getLogger(__name__)

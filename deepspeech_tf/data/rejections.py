@@ -5,11 +5,11 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from deepspeech_tf.config.corpus import ScreeningConfig
 from deepspeech_tf.data.screening import Corpus
+from deepspeech_tf.data.settings import ScreeningConfig
 from deepspeech_tf.data.utterance import REJECTION_KEYS, LeftOut, Rejection
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import write_csv
+from deepspeech_tf.storage.tables import write_csv
 
 log = logging.getLogger(__name__)
 

@@ -2,27 +2,26 @@
 
 import dataclasses
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from deepspeech_tf.config.corpus import CorpusConfig, TranscriptConfig
-from deepspeech_tf.config.encoder import EncoderConfig
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.data.audio import AudioError, AudioTooLong
-from deepspeech_tf.data.duration_cache import DurationCache
-from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
+from deepspeech_tf.data.audio import AudioError
+from deepspeech_tf.data.corpus import Corpora, unless_placeholder
+from deepspeech_tf.data.layouts.row_parsing import RowFault
 from deepspeech_tf.data.measuring import Clip, measure_all
-from deepspeech_tf.data.transcripts import Corpora, unless_placeholder
+from deepspeech_tf.data.settings import CorpusConfig, TranscriptConfig
+from deepspeech_tf.data.spelling import Spelling
 from deepspeech_tf.data.utterance import LeftOut, Rejection, Utterance
+from deepspeech_tf.model.encoder_config import EncoderConfig
 from deepspeech_tf.progress import Progress
+from deepspeech_tf.storage.cache import Cache
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.normalizer import normalize
-from deepspeech_tf.text.spelling import Spelling
-from deepspeech_tf.text.subwords import Subwords, subwords_of
+from deepspeech_tf.text.settings import TextConfig
+from deepspeech_tf.text.subwords import Subwords
 from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 
 Observer = Callable[[int, Utterance, Clip, str], None]
-"""Told of each kept row that was decoded: its corpus's index, it, its clip and its written text."""
+"""Told of each kept row: its corpus's index, it, its clip and its written text."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,35 +46,22 @@ def screen_for_training(
     config: CorpusConfig,
     encoder: EncoderConfig,
     spelling: Spelling,
-    cache_dir: str | Path | None = None,
-    *,
-    write_cache: bool = True,
+    cache: Cache | None = None,
     observe: Observer | None = None,
-    earlier: Tokenizer | None = None,
+    learn_subwords: Callable[[list[str], int], Tokenizer] = Subwords.learn,
 ) -> Corpus:
-    """Keep the rows that a model can learn from.
-
-    If the spelling has no alphabet, the kept rows give one. Subwords are learnt from those rows,
-    unless an `earlier` model's can spell them.
-    """
-    alphabet = spelling.alphabet
+    """Keep the rows that a model can learn from. They give any alphabet or subwords it lacks."""
 
     def require(row: Utterance) -> None:
-        _require_trainable(row, config.max_duration, alphabet)
+        _require_trainable(row, config.max_duration, spelling.alphabet)
         if not config.subwords:
-            _require_frames(row, encoder, alphabet)
+            _require_frames(row, encoder, spelling.alphabet)
 
-    screen = _Screen(spelling.text, require, observe)
-    corpus = screen.run(corpora, config, cache_dir, write_cache, alphabet)
+    corpus = screen(corpora, config, spelling.text, cache, observe, require)
+    corpus = dataclasses.replace(corpus, alphabet=spelling.alphabet or corpus.alphabet)
     if not (config.subwords and corpus.utterances):
         return corpus
-    texts = [row.text for row in corpus.utterances]
-    if not earlier or subwords_of(earlier) != config.subwords or any(map(earlier.unknown, texts)):
-        earlier = Subwords.learn(texts, config.subwords)
-    return _with_subwords(corpus, encoder, earlier)
-
-
-def _with_subwords(corpus: Corpus, encoder: EncoderConfig, subwords: Tokenizer) -> Corpus:
+    subwords = learn_subwords([row.text for row in corpus.utterances], config.subwords)
     kept, rejected = [], [*corpus.rejected]
     for row in corpus.utterances:
         try:
@@ -86,20 +72,51 @@ def _with_subwords(corpus: Corpus, encoder: EncoderConfig, subwords: Tokenizer) 
     return dataclasses.replace(corpus, utterances=kept, rejected=rejected, subwords=subwords)
 
 
-def screen_for_scoring(
+def screen(
     corpora: Corpora,
     config: TranscriptConfig,
     text: TextConfig | None,
-    cache_dir: str | Path | None = None,
-    *,
-    write_cache: bool = True,
+    cache: Cache | None = None,
     observe: Observer | None = None,
+    require: Callable[[Utterance], None] = lambda row: None,
 ) -> Corpus:
-    """Keep every row whose audio is readable: leaving out the hard ones would flatter a model.
+    """Keep each row whose audio is readable, unless `require` raises RowFault.
 
-    With no `text` settings, transcripts stay as they are written.
+    Scoring requires no more, as leaving out the hard rows would flatter a model. With no `text`
+    settings, transcripts stay as they are written.
     """
-    return _Screen(text, lambda _: None, observe).run(corpora, config, cache_dir, write_cache, None)
+    too_long_seconds = 0.0
+    with Progress("Checking audio", sum(len(rows) for _, rows in corpora), "clip") as progress:
+        for number, (path, rows) in enumerate(corpora):
+            # Each row is replaced in its list, so that a corpus is never held twice.
+            rows[:] = (unless_placeholder(row, config, text or TextConfig()) for row in rows)
+            progress.advance(sum(not isinstance(row, Utterance) for row in rows))
+            for index, clip in measure_all(rows, cache, path):
+                written = cast(Utterance, rows[index])
+                try:
+                    rows[index] = row = _measured(written, clip, text)
+                    require(row)
+                    if observe:
+                        observe(number, row, cast(Clip, clip), written.text)
+                except RowFault as fault:
+                    rows[index] = fault.at(written.file, written.line, written.audio)
+                    too_long_seconds += getattr(clip, "seconds", 0) * (fault.kind == "too_long")
+                progress.advance()
+    kept, rejected, left_out = (
+        list[Any](row for _, rows in corpora for row in rows if type(row) is kind)
+        for kind in (Utterance, Rejection, LeftOut)
+    )
+    alphabet = Alphabet.from_texts(row.text for row in kept)
+    return Corpus(kept, rejected, left_out, alphabet, too_long_seconds)
+
+
+def _measured(row: Utterance, clip: Clip | AudioError, text: TextConfig | None) -> Utterance:
+    if isinstance(clip, AudioError):
+        raise RowFault(f"the audio {clip.reason}", clip.cure, clip.kind)
+    words = normalize(row.text, text) if text else row.text
+    return dataclasses.replace(
+        row, text=words, duration=clip.seconds, audio_hashes=clip.audio_hashes
+    )
 
 
 def _require_trainable(row: Utterance, max_duration: float, alphabet: Alphabet | None) -> None:
@@ -128,84 +145,3 @@ def _require_frames(row: Utterance, encoder: EncoderConfig, labels: Tokenizer | 
             f"check that they belong together, or {encoder.frame_rate_cure}",
             "unalignable",
         )
-
-
-class _Screen:
-    """Settles each row in its place in the list, so that a corpus is never held twice."""
-
-    def __init__(
-        self,
-        text: TextConfig | None,
-        require: Callable[[Utterance], None],
-        observe: Observer | None,
-    ) -> None:
-        self._text, self._require, self._observe = text, require, observe
-        self._too_long_seconds = 0.0
-
-    def run(
-        self,
-        corpora: Corpora,
-        config: TranscriptConfig,
-        cache_dir: str | Path | None,
-        write_cache: bool,
-        alphabet: Alphabet | None,
-    ) -> Corpus:
-        text = self._text or TextConfig()
-        with Progress("Checking audio", sum(len(rows) for _, rows in corpora), "clip") as progress:
-            for number, (path, rows) in enumerate(corpora):
-                rows[:] = (unless_placeholder(row, config, text) for row in rows)
-                cache = None
-                if cache_dir is not None:
-                    cache = DurationCache(cache_dir, path, writes=write_cache)
-                self._settle_all(number, rows, cache, progress)
-        kept, rejected, left_out = (
-            list[Any](row for _, rows in corpora for row in rows if type(row) is kind)
-            for kind in (Utterance, Rejection, LeftOut)
-        )
-        alphabet = alphabet or Alphabet.from_texts(row.text for row in kept)
-        return Corpus(kept, rejected, left_out, alphabet, self._too_long_seconds)
-
-    def _settle_all(
-        self, number: int, rows: list[Any], cache: DurationCache | None, progress: Progress
-    ) -> None:
-        unmeasured: dict[int, int | None] = {}  # Each such row's index, with its key in the cache.
-        for index, row in enumerate(rows):
-            if isinstance(row, Utterance):
-                key = cache.key(row) if cache else None
-                if not (cache and key and (seconds := cache.get(key))):
-                    unmeasured[index] = key
-                    continue
-                rows[index] = self._settle(row, seconds, cache.audio_hashes(key))
-            progress.advance()
-        outcomes = measure_all(rows[index] for index in unmeasured)
-        try:
-            for (index, key), outcome in zip(unmeasured.items(), outcomes, strict=True):
-                if isinstance(outcome, AudioError):
-                    rows[index] = self._reject_audio(rows[index], outcome)
-                else:
-                    written = rows[index].text
-                    rows[index] = self._settle(rows[index], outcome.seconds, outcome.audio_hashes)
-                    if cache and key:
-                        cache.put(key, outcome.seconds, outcome.audio_hashes)
-                    if self._observe and isinstance(rows[index], Utterance):
-                        self._observe(number, rows[index], outcome, written)
-                progress.advance()
-        finally:
-            outcomes.close()
-            if cache:
-                cache.save()
-
-    def _settle(self, row: Utterance, seconds: float, hashes: bytes) -> Row:
-        text = normalize(row.text, self._text) if self._text else row.text
-        row = dataclasses.replace(row, text=text, duration=seconds, audio_hashes=hashes)
-        try:
-            self._require(row)
-        except RowFault as fault:
-            self._too_long_seconds += seconds if fault.kind == "too_long" else 0.0
-            return fault.at(row.file, row.line, row.audio)
-        return row
-
-    def _reject_audio(self, row: Utterance, error: AudioError) -> Rejection:
-        self._too_long_seconds += error.seconds if isinstance(error, AudioTooLong) else 0.0
-        fault = RowFault(f"the audio {error.reason}", error.cure, error.kind)
-        return fault.at(row.file, row.line, row.audio)

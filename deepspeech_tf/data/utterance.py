@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from deepspeech_tf.text.printable import printable
+from deepspeech_tf.errors import printable
 
 REJECTION_KEYS = ("file", "line", "audio", "kind", "reason", "cure")
 

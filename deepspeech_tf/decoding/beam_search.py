@@ -1,7 +1,7 @@
 """CTC prefix beam search: the likeliest texts, each summed over its alignments.
 
 flashlight-text's own decoders spell only the words of a lexicon, or take no word model. This
-one spells anything, and leaves the judging of words to a `Guide`.
+one spells anything, and leaves the judging of words to a `Scorer`.
 """
 
 import heapq
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deepspeech_tf.decoding.guides import MAX_LOG_GAIN, Ceilings, Guide, LabelByLabel
+from deepspeech_tf.decoding.scorers import MAX_LOG_GAIN, Ceilings, LabelByLabel, Scorer
 from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
 # The search multiplies probabilities, which is far cheaper in Python than adding their logarithms.
@@ -26,7 +26,7 @@ _GROWTH = 6
 # The shortcuts, as powers of the beam's reach: how far a label may be below its frame's likeliest,
 # and a hypothesis below another that ends in the same word, or in the same two.
 _LABEL_POWER, _SAME_WORD_POWER, _SAME_PAIR_POWER = 0.55, 0.3, 0.11
-# Hypotheses that agree on so many last labels, or on so many last words and on all that the guide
+# Hypotheses that agree on so many last labels, or on so many last words and on all that the scorer
 # looks back on, have the same future, near enough.
 _OPEN_LABELS = 32
 _OPEN_WORDS = 3
@@ -41,12 +41,12 @@ class Found(NamedTuple):
 
 
 # A hypothesis is a bare tuple, for speed:
-#   weight     the summed probability of its alignments, times all that the guide gave it
+#   weight     the summed probability of its alignments, times all that the scorer gave it
 #   blank_end  the part of that weight whose alignments end in a blank
 #   spelling   its labels as a string, each as the character with that number
-#   label (the last of them), state (the guide's)
-#   gain       the factor that the guide gave its last label
-#   ceilings   the guide's, for the next label
+#   label (the last of them), state (the scorer's)
+#   gain       the factor that the scorer gave its last label
+#   ceilings   the scorer's, for the next label
 _Hypothesis = tuple[float, float, str, int, Any, float, Ceilings]
 _WEIGHT = operator.itemgetter(0)
 
@@ -54,27 +54,27 @@ _WEIGHT = operator.itemgetter(0)
 class BeamSearch:
     """Shortcuts drop what is unlikely to come first. A `caution` above 1 loosens them."""
 
-    def __init__(self, tokenizer: Tokenizer, width: int, guide: Guide, caution: float) -> None:
+    def __init__(self, tokenizer: Tokenizer, width: int, scorer: Scorer, caution: float) -> None:
         self._has_long_labels = has_long_labels(tokenizer)
         if self._has_long_labels:
-            guide = LabelByLabel(guide, max(map(len, tokenizer.symbols)))
-        self._tokenizer, self._width, self._guide = tokenizer, width, guide
+            scorer = LabelByLabel(scorer, max(map(len, tokenizer.symbols)))
+        self._tokenizer, self._width, self._scorer = tokenizer, width, scorer
         self._blank = tokenizer.blank
         # An alphabet without a space gets one, in a column of zeros after the blank's.
         self._space = tokenizer.num_classes if tokenizer.space is None else tokenizer.space
         # A wider beam also reaches further below its best, so that it tends to the exact answer.
         self._reach = math.exp(-5 - 3 * math.log(width))
-        self._headroom = math.exp(min(guide.headroom, MAX_LOG_GAIN))
+        self._headroom = math.exp(min(scorer.headroom, MAX_LOG_GAIN))
         self._label_reach = self._reach ** min(_LABEL_POWER * caution, 1) / self._headroom
         self._word_reach = self._reach ** (_SAME_WORD_POWER * caution)
         self._pair_reach = self._reach ** (_SAME_PAIR_POWER * caution)
-        self._open_words = max(guide.context_words, _OPEN_WORDS)
+        self._open_words = max(scorer.context_words, _OPEN_WORDS)
 
     def best(self, log_probs: np.ndarray, count: int) -> list[Found]:
         """Up to `count` different texts for `log_probs` [frames, classes], best first."""
         # The empty text behaves as if it ended in a space: another space leaves it as it is.
-        state = self._guide.start()
-        beam = [(1.0, 1.0, "", self._space, state, 0.0, self._guide.ceilings(state))]
+        state = self._scorer.start()
+        beam = [(1.0, 1.0, "", self._space, state, 0.0, self._scorer.ceilings(state))]
         settled, log_scale, fewest = [], 0.0, 1
         for first in range(0, len(log_probs), _FRAMES_PER_BLOCK):
             for probs, ranking in self._frames(log_probs[first : first + _FRAMES_PER_BLOCK]):
@@ -94,7 +94,7 @@ class BeamSearch:
             spelling = spelling.removesuffix(chr(self._space))
             text = self._tokenizer.decode(map(ord, spelling))
             spellings.setdefault(text, spelling)
-            scores[text] = np.logaddexp(scores[text], math.log(weight) + self._guide.finish(state))
+            scores[text] = np.logaddexp(scores[text], math.log(weight) + self._scorer.finish(state))
         found = []
         for text in sorted(scores, key=scores.__getitem__, reverse=True)[:count]:
             labels = [*map(ord, "".join(settled) + spellings[text])]
@@ -162,7 +162,7 @@ class BeamSearch:
             ]
 
         by_spelling = {hypothesis[2]: hypothesis for hypothesis in beam}
-        space, symbols, guide = self._space, self._tokenizer.symbols, self._guide
+        space, symbols, scorer = self._space, self._tokenizer.symbols, self._scorer
 
         after: list[_Hypothesis] = []
         for weight, blank_end, spelling, label, state, gain, ceilings in beam:
@@ -192,12 +192,14 @@ class BeamSearch:
                     continue
                 if (spelling := spelling + character) in by_spelling:
                     continue
-                state, score = guide.step(state, symbol)
+                state, score = scorer.step(state, symbol)
                 if not -MAX_LOG_GAIN < score < MAX_LOG_GAIN:
                     score = math.copysign(MAX_LOG_GAIN, score)
                 gain = math.exp(score)
                 if (weight := weight * prob * gain) > least:
-                    after.append((weight, 0.0, spelling, label, state, gain, guide.ceilings(state)))
+                    after.append(
+                        (weight, 0.0, spelling, label, state, gain, scorer.ceilings(state))
+                    )
                     if places:
                         heapq.heapreplace(places, weight)
                     elif len(after) >= width:

@@ -7,17 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from deepspeech_tf.config.decoding import DEFAULT_BEAM_WIDTH, DecoderConfig
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.config.settings import warn_of_idle_settings
 from deepspeech_tf.decoding.alignment import forced_path
 from deepspeech_tf.decoding.beam_search import BeamSearch, Found
-from deepspeech_tf.decoding.greedy import label_runs
-from deepspeech_tf.decoding.guides import AllGuides, Guide
-from deepspeech_tf.decoding.hot_words import HotWordGuide, spell_hot_words
 from deepspeech_tf.decoding.lm.language_model import LanguageModel
+from deepspeech_tf.decoding.scorers import HotWordScorer, Scorer, ScorerSum, spell_hot_words
+from deepspeech_tf.decoding.settings import DEFAULT_BEAM_WIDTH, DecoderConfig
 from deepspeech_tf.decoding.transcript import Alternative, Transcript
-from deepspeech_tf.decoding.words import read_path
+from deepspeech_tf.decoding.words import label_runs, read_path
+from deepspeech_tf.settings import warn_of_idle_settings
+from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.text.tokenizer import Tokenizer
 
 
@@ -30,12 +28,12 @@ class Decoder:
         warn_of_idle_settings(config)
         self._tokenizer, self._frame_seconds, self._config = tokenizer, frame_seconds, config
         hot_words = spell_hot_words(config.hot_word_weights, tokenizer, text)
-        self._hot_word_guides: list[Guide] = [HotWordGuide(hot_words)] if hot_words else []
+        self._hot_word_scorers: list[Scorer] = [HotWordScorer(hot_words)] if hot_words else []
         self.language_model = None
         if config.lm_path:
             favoured = " ".join(phrase for phrase, weight in hot_words.items() if weight > 0)
             self.language_model = LanguageModel(config.lm_path, tokenizer, favoured.split())
-        self._guide = self._new_guide()
+        self._scorer = self._new_scorer()
 
     def decode(self, log_probs: np.ndarray, n_best: int = 1) -> Transcript:
         """The transcript of `log_probs` [frames, classes], with word times from frame 0.
@@ -63,14 +61,14 @@ class Decoder:
         """A decoder that shares this one's language model, which is slow to load."""
         other = copy.copy(self)
         other._config = dataclasses.replace(self._config, lm_alpha=lm_alpha, lm_beta=lm_beta)
-        other._guide = other._new_guide()
+        other._scorer = other._new_scorer()
         return other
 
-    def _new_guide(self) -> Guide:
-        config, guides = self._config, self._hot_word_guides
+    def _new_scorer(self) -> Scorer:
+        config, scorers = self._config, self._hot_word_scorers
         if self.language_model:
-            guides = [self.language_model.guide(config.lm_alpha, config.lm_beta), *guides]
-        return guides[0] if len(guides) == 1 else AllGuides(guides)
+            scorers = [self.language_model.scorer(config.lm_alpha, config.lm_beta), *scorers]
+        return scorers[0] if len(scorers) == 1 else ScorerSum(scorers)
 
     def _search(self, log_probs: np.ndarray, count: int) -> list[Found]:
         # Twice the count, since a text may be in the beam both with and without a last space.
@@ -78,6 +76,6 @@ class Decoder:
         # The more the language model weighs, the more it can overturn.
         caution = max(self._config.lm_alpha, 1) if self.language_model else 1
         # Alternatives and hot words are there to bring out what the model barely hears.
-        if count > 1 or self._hot_word_guides:
+        if count > 1 or self._hot_word_scorers:
             caution = math.inf
-        return BeamSearch(self._tokenizer, width, self._guide, caution).best(log_probs, count)
+        return BeamSearch(self._tokenizer, width, self._scorer, caution).best(log_probs, count)

@@ -1,5 +1,7 @@
 """What a word is, and when a path through the frames says it."""
 
+import dataclasses
+import heapq
 import itertools
 import re
 import unicodedata
@@ -7,8 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from deepspeech_tf.decoding.greedy import label_runs
-from deepspeech_tf.decoding.transcript import Word
+from deepspeech_tf.decoding.transcript import Alternative, Transcript, Word
 from deepspeech_tf.text.error_rates import paired_tokens
 from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
@@ -21,6 +22,21 @@ UNSPACED_SCRIPT = re.compile(
     "]"
 )
 _BETWEEN_SPACES = re.compile("[^ ]+")
+
+
+def best_path(log_probs: np.ndarray, blank: int) -> list[int]:
+    """The labels that `log_probs` [frames, classes] spell once repeats and blanks are dropped."""
+    labels, _, _ = label_runs(np.argmax(log_probs, axis=-1), blank)
+    return labels.tolist()
+
+
+def label_runs(path: np.ndarray, blank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each label of `path` [frames], the frame where it starts, and the frame after its last."""
+    padded = np.concatenate([[-1], path, [-1]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
+    starts, ends = edges[:-1], edges[1:]
+    spoken = path[starts] != blank
+    return path[starts][spoken], starts[spoken], ends[spoken]
 
 
 def is_mostly_unspaced(texts: Iterable[str]) -> bool:
@@ -105,3 +121,44 @@ def labels_as_heard(text: str, heard: Sequence[int], tokenizer: Tokenizer) -> li
             found += tokenizer.encode(" ") if found else []
             found += spelling if word == heard_word else tokenizer.encode(word)
     return found
+
+
+def placed(words: Iterable[Word], start: float, end: float) -> tuple[Word, ...]:
+    """Words timed from `start`, in the recording's own time. A last frame may outlast `end`."""
+
+    def moved(seconds: float) -> float:
+        return round(min(start + seconds, end), 6)
+
+    return tuple(
+        dataclasses.replace(word, start=moved(word.start), end=moved(word.end)) for word in words
+    )
+
+
+def joined(parts: Sequence[Transcript], n_best: int = 1) -> Transcript:
+    return Transcript(
+        join_words(part.text for part in parts),
+        tuple(word for part in parts for word in part.words),
+        _best_combinations(parts, n_best) if n_best > 1 else (),
+    )
+
+
+def _best_combinations(parts: Sequence[Transcript], count: int) -> tuple[Alternative, ...]:
+    """The best ways to take one alternative from each part. Their scores add."""
+    # Each choice links to the one before it, as copying the text at every part is quadratic.
+    best: list[tuple[float, tuple]] = [(0.0, ())]
+    for part in parts:
+        options = [
+            (score + alternative.score, (before, alternative.text))
+            for score, before in best
+            for alternative in part.alternatives or [Alternative(part.text, 0.0)]
+        ]
+        best = heapq.nlargest(count, options, key=lambda option: option[0])
+    found: dict[str, Alternative] = {}
+    for score, choice in best:
+        texts = []
+        while choice:
+            choice, text = choice
+            texts.append(text)
+        text = join_words(reversed(texts))
+        found.setdefault(text, Alternative(text, score))
+    return tuple(found.values())

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from deepspeech_tf.files import atomic_file, explain_write_errors
+from deepspeech_tf.storage.atomic import atomic_file, explain_write_errors
 
 PARTS = ("train", "dev", "test")
 SAMPLE_RATE = 16000

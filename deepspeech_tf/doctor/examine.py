@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from deepspeech_tf.doctor import machine
-from deepspeech_tf.doctor.finding import Finding
+from deepspeech_tf.doctor.machine import Finding
 from deepspeech_tf.startup import import_tensorflow_quietly, native_stderr_held_back
 
 _CURES = {
@@ -21,9 +21,13 @@ def examine() -> Iterator[Finding]:
     import_tensorflow_quietly()
     import tensorflow as tf
 
-    from deepspeech_tf.cluster.devices import configure_devices, describe_gpu, missing_kernels
-    from deepspeech_tf.cluster.tf_errors import NO_KERNEL
-    from deepspeech_tf.config.training import DeviceConfig
+    from deepspeech_tf.cluster.devices import (
+        NO_KERNEL,
+        configure_devices,
+        describe_gpu,
+        missing_kernels,
+    )
+    from deepspeech_tf.cluster.settings import DeviceConfig
     from deepspeech_tf.doctor import kernels
 
     def attempt(check: Callable[..., Finding], *arguments: Any) -> Finding:

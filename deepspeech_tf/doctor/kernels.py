@@ -1,5 +1,7 @@
 """Running each kernel that training relies on, beside a reference."""
 
+import dataclasses
+import string
 import time
 from collections.abc import Sequence
 
@@ -7,16 +9,21 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cluster.devices import mirrored_strategy
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.recipe import LayerConfig
-from deepspeech_tf.config.training import TrainConfig
-from deepspeech_tf.doctor.finding import Finding
+from deepspeech_tf.doctor.machine import Finding
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
+from deepspeech_tf.loading.batches import Batch, Labels
 from deepspeech_tf.model.ctc import ctc_loss
 from deepspeech_tf.model.layers.rnn import Recurrent
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import Draws
-from deepspeech_tf.training.rehearsal import Rehearsal, random_batch
+from deepspeech_tf.model.mode import Draws, Mode
+from deepspeech_tf.model.settings import FeatureConfig, LayerConfig
+from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.settings import TextConfig
+from deepspeech_tf.training.resolver import choose_encoder
+from deepspeech_tf.training.settings import TrainConfig
+from deepspeech_tf.training.training_model import TrainingModel
+from deepspeech_tf.training.update.step import StepReport
 
 # Recent GPUs multiply float32 with 10 bits of mantissa (TF32).
 _TOLERANCE = 5e-3
@@ -24,6 +31,58 @@ _LENGTHS = (20, 13, 7, 1)
 # cuDNN's CTC takes up to 255 labels, and the CPU's takes over from there.
 _LABEL_WIDTHS = (6, 255, 256)
 WRONG_RESULT_CURE = "use the CUDA and cuDNN of the `gpu` extra or the image, and update the driver"
+ALPHABET = Alphabet(tuple(" " + string.ascii_lowercase))
+_LABELS_PER_SECOND = 7
+
+
+def random_batch(model: FeatureConfig, seconds: Sequence[float], seed: int = 0) -> Batch:
+    """Noise for features and random labels, in rows of the given lengths."""
+    random, rows = np.random.default_rng(seed), len(seconds)
+    windows = (np.array(seconds) * 1000 / model.feature_win_step).astype(np.int32)
+    features = random.standard_normal((rows, windows.max(), model.feature_size), np.float32)
+    features *= (np.arange(windows.max()) < windows[:, None])[:, :, None]
+    lengths = np.ceil(np.array(seconds) * _LABELS_PER_SECOND).astype(np.int32)
+    ids = random.integers(ALPHABET.blank, size=(rows, lengths.max()), dtype=np.int32)
+    ones, positions = np.ones(rows, np.float32), np.arange(rows, dtype=np.int32)
+    return Batch(features, windows, {"characters": Labels(ids, lengths)}, ones, positions, 0 * ones)
+
+
+def _open_shape(array: np.ndarray) -> list[int | None]:
+    """Past the rows, only the size of a feature vector is fixed."""
+    return (
+        [*[None] * (array.ndim - 2), array.shape[-1]]
+        if array.ndim > 2
+        else [None] * (array.ndim - 1)
+    )
+
+
+class SyntheticStep:
+    """Each of `devices` gets the whole of each batch, so the global batch grows with them."""
+
+    def __init__(
+        self, config: TrainConfig, devices: Sequence[str], batches: Sequence[Batch]
+    ) -> None:
+        rows = len(batches[0].weights)
+        self._config = config = dataclasses.replace(config, batch_size=rows * len(devices))
+        strategy = mirrored_strategy(*devices)
+        spec = ModelSpec(choose_encoder(config), TextConfig(), ALPHABET)
+        self.assembly = TrainingModel(strategy, spec, config, on_gpu="GPU" in devices[0])
+
+        # Time and label width are left open, as they are in a real run.
+        signature = tf.nest.map_structure(
+            lambda array: tf.TensorSpec([rows, *_open_shape(array)], array.dtype), batches[0]
+        )
+        copies = [batch for batch in batches for _ in devices]
+        dataset = strategy.distribute_datasets_from_function(
+            lambda _: tf.data.Dataset.from_generator(lambda: copies, output_signature=signature)
+        )
+        self._batches = list(dataset)
+        self._step = self.assembly.train_step(dataset.element_spec)
+        self._steps_done = 0
+
+    def step(self, batch: int = 0) -> StepReport:
+        self._steps_done += 1
+        return self._step([self._batches[batch]], self._steps_done, self._config.learning_rate)
 
 
 def recurrent_layer(device: str, rnn_type: str) -> Finding:
@@ -95,7 +154,7 @@ def all_reduce(devices: Sequence[str]) -> Finding:
 def training(devices: Sequence[str]) -> Finding:
     config = TrainConfig(train_files=("none",), checkpoint_dir="none", dropout_rate=0)
     seconds, steps = np.linspace(2.5, 3, 16).tolist(), 8
-    rehearsal = Rehearsal(config, devices, [random_batch(config, seconds)])
+    rehearsal = SyntheticStep(config, devices, [random_batch(config, seconds)])
     first, start = rehearsal.step().losses["loss"], time.perf_counter()
     last = [rehearsal.step() for _ in range(steps)][-1].losses["loss"]
     speed = steps * len(devices) * sum(seconds) / (time.perf_counter() - start)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import dataclasses
 import importlib.metadata
 import importlib.util
 import io
@@ -16,7 +17,6 @@ import numpy as np
 import soundfile
 
 from deepspeech_tf.data.audio import load_audio
-from deepspeech_tf.doctor.finding import Finding
 
 _PACKAGES = ("deepspeech-tf", "tensorflow", "keras", "tensorflow-io", "numpy", "soundfile", "av")
 # TensorFlow uses no GPU unless all of these load.
@@ -34,6 +34,19 @@ _NO_DRIVER = (
     "none, as there is no NVIDIA driver, so the checks run on the CPU. To use a GPU in Docker, "
     "install the NVIDIA Container Toolkit and add --gpus all"
 )
+
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    """It is a failure if it has a `cure`."""
+
+    subject: str
+    detail: str
+    cure: str = ""
+
+    def __str__(self) -> str:
+        line = f"{'FAIL' if self.cure else 'ok':<5}{self.subject}: {self.detail}"
+        return f"{line}\n     Likely cure: {self.cure}" if self.cure else line
 
 
 def versions() -> Finding:

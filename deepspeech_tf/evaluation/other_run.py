@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 
 from rapidfuzz.distance import Postfix
 
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.layouts.column_mapping import column_name
 from deepspeech_tf.data.layouts.delimited import SEPARATORS, split_quoted, split_rows
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import without_formula_guards
+from deepspeech_tf.storage.tables import without_formula_guards
 from deepspeech_tf.text.lines import read_lines
 from deepspeech_tf.text.normalizer import normalize
+from deepspeech_tf.text.settings import TextConfig
 
 log = logging.getLogger(__name__)
 

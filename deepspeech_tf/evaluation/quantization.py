@@ -5,13 +5,11 @@ import logging
 import tempfile
 from pathlib import Path
 
-from deepspeech_tf.config.corpus import TranscriptConfig
-from deepspeech_tf.config.evaluation import EvaluateConfig
-from deepspeech_tf.config.export import ExportConfig
-from deepspeech_tf.config.settings import part
-from deepspeech_tf.evaluation.evaluate import evaluate_set
-from deepspeech_tf.evaluation.scoring_set import read_scoring_set
-from deepspeech_tf.exporting.export import publish_version, read_source
+from deepspeech_tf.data.settings import TranscriptConfig
+from deepspeech_tf.evaluation.evaluate import evaluate_set, read_scoring_set
+from deepspeech_tf.evaluation.settings import EvaluateConfig
+from deepspeech_tf.exporting.export import ExportConfig, publish_version, read_source
+from deepspeech_tf.settings import part
 
 log = logging.getLogger(__name__)
 

@@ -5,16 +5,18 @@ import functools
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.evaluation.intervals import rate_interval
 from deepspeech_tf.text.error_rates import ErrorCounts, count_errors, paired_tokens
 
 _DURATION_EDGES = (1, 2, 4, 8, 16)
 _DURATION_NAMES = ("under 1 s", "1 to 2 s", "2 to 4 s", "4 to 8 s", "8 to 16 s", "16 s or more")
+_RESAMPLES = 2000
 
 
 class Leak(NamedTuple):
@@ -233,3 +235,14 @@ class Evaluation:
 def _count(answers: Sequence[bool | None]) -> int | None:
     """A model whose early training is unknown still counts the rows that it has a record of."""
     return answers.count(True) or (None if None in answers else 0)
+
+
+def rate_interval(utterances: Iterable[tuple[int, int]]) -> tuple[float, float]:
+    """The middle 95% of the rates of test sets drawn from these (errors, reference length)."""
+    # Drawing how often each kind of utterance comes up costs little for any corpus size.
+    kinds = Counter(utterances)
+    shares = np.array(list(kinds.values())) / kinds.total()
+    draws = np.random.default_rng(0).multinomial(kinds.total(), shares, _RESAMPLES)
+    errors, lengths = (draws @ np.array(list(kinds))).T
+    low, high = np.percentile(errors / np.maximum(lengths, 1), [2.5, 97.5])
+    return float(low), float(high)

@@ -3,8 +3,8 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from deepspeech_tf.errors import printable
 from deepspeech_tf.evaluation.results import Comparison, Evaluation, Group, UtteranceResult
-from deepspeech_tf.text.printable import printable
 
 _SPEAKERS_SHOWN = 20
 _LONGEST_NAME = 24  # Common Voice names a speaker with 128 digits.

@@ -4,42 +4,50 @@ import functools
 import logging
 import os
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from deepspeech_tf.config.decoding import DEFAULT_BEAM_WIDTH, DecoderConfig
-from deepspeech_tf.config.evaluation import TuneLmConfig
-from deepspeech_tf.config.settings import part
+import numpy as np
+
+from deepspeech_tf.acoustic import open_model
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.decoding.decoder import Decoder
-from deepspeech_tf.evaluation.acoustic_models import BestCheckpoint
+from deepspeech_tf.decoding.settings import DEFAULT_BEAM_WIDTH, DecoderConfig
+from deepspeech_tf.evaluation.evaluate import find_leaks, read_scoring_set
 from deepspeech_tf.evaluation.results import Group, Leak, UtteranceResult
-from deepspeech_tf.evaluation.scoring_set import find_leaks, listen, read_scoring_set
-from deepspeech_tf.evaluation.weight_search import search_weights
-from deepspeech_tf.files import write_text
+from deepspeech_tf.evaluation.settings import TuneLmConfig
+from deepspeech_tf.progress import Progress
+from deepspeech_tf.settings import part
+from deepspeech_tf.storage.atomic import write_text
 from deepspeech_tf.text.error_rates import ErrorCounts
 
 log = logging.getLogger(__name__)
 
+ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.3, 1.7, 2.2, 3.0)
+BETAS = (-3.0, -1.5, 0.0, 1.5, 3.0, 4.5, 6.0, 8.0, 11.0)
+_FIRST_CELLS = ((2, 2), (2, 5), (5, 3), (5, 6))
+# More alpha needs more beta, so a valley can run along that diagonal.
+_STEPS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1))
+
 
 def tune_lm(config: TuneLmConfig) -> str:
     """The text of a flagfile with the tuned decoder flags, written to `config.output_file` too."""
-    checkpoint = BestCheckpoint(config)
-    spec = checkpoint.spec
+    model = open_model(config.checkpoint_dir, config.export_dir)
+    spec = model.spec
     greedy, searching = (
         Decoder(spec.alphabet, spec.model.frame_seconds, settings, spec.text)
         for settings in (DecoderConfig(), part(DecoderConfig, config))
     )
     utterances = read_scoring_set(config.dev_files, config, spec.text, "dev").utterances
-    utterances, remarks = _held_out(utterances, find_leaks(checkpoint, config.lm_path, utterances))
+    utterances, remarks = _held_out(utterances, find_leaks(model, config.lm_path, utterances))
     utterances = _sample(utterances, 60 * config.max_dev_minutes)
-    scored = listen(checkpoint, utterances)
-    heard = [(utterances[index], log_probs) for index, log_probs, _ in scored]
+    emitted = model.over_rows(utterances, config.batch_size, config.encoder_cache_dir)
+    scored = [(utterances[index], log_probs) for index, log_probs in emitted]
     by_character = searching.language_model and searching.language_model.is_over_characters
     for_cer = by_character if config.tune_for == "auto" else config.tune_for == "cer"
     tuned, other = ("CER", "WER") if for_cer else ("WER", "CER")
 
     def errors_of(decoder: Decoder) -> dict[str, ErrorCounts]:
-        results = [UtteranceResult.compare(row, decoder.best_text(p), None) for row, p in heard]
+        results = [UtteranceResult.compare(row, decoder.best_text(p), None) for row, p in scored]
         total = Group.of("dev", results)
         return {"WER": total.word_errors, "CER": total.character_errors}
 
@@ -64,7 +72,7 @@ def tune_lm(config: TuneLmConfig) -> str:
         *(f"# {remark}" for remark in remarks),
         *(
             f"# Dev {name} {after[name].rate:.2%} with these flags, {before[name].rate:.2%} with "
-            f"greedy decoding, on {len(heard)} utterances."
+            f"greedy decoding, on {len(scored)} utterances."
             for name in (tuned, other)
         ),
         f"--lm_path={os.path.abspath(config.lm_path)}",
@@ -105,3 +113,53 @@ def _sample(utterances: Sequence[Utterance], seconds: float) -> list[Utterance]:
         chosen.append(utterance)
         seconds -= utterance.duration or 0
     return chosen
+
+
+def search_weights(count_errors: Callable[[float, float], int]) -> tuple[float, float]:
+    """The alpha and beta in the middle of the region where `count_errors` is lowest.
+
+    It walks downhill on the grid, and then tries only the cells in and around that valley.
+    """
+    errors = np.full((len(ALPHAS), len(BETAS)), np.inf)
+    with Progress("Tuning", None, "setting") as progress:
+        cells: Sequence[tuple[int, int]] = _FIRST_CELLS
+        while cells:
+            for row, column in cells:
+                errors[row, column] = count_errors(ALPHAS[row], BETAS[column])
+                progress.advance()
+            cells = _next_cells(errors)
+    row, column = middle_of_valley(errors)
+    return ALPHAS[row], BETAS[column]
+
+
+def _next_cells(errors: np.ndarray) -> list[tuple[int, int]]:
+    """The untried neighbours of the best cell in the valley that has any."""
+    untried = {(row, column) for row, column in np.argwhere(np.isinf(errors)).tolist()}
+    valley = np.argwhere(_excess(errors) <= 1).tolist()
+    for row, column in sorted(valley, key=lambda cell: errors[tuple(cell)]):
+        if near := untried & {(row + down, column + right) for down, right in _STEPS}:
+            return sorted(near)
+    return []
+
+
+def _excess(errors: np.ndarray) -> np.ndarray:
+    """How far each cell is above the best, in units of chance."""
+    # Two settings disagree on only some of the errors, so their difference varies less than a
+    # count of that size would.
+    noise = max(np.sqrt(errors.min()) / 2, 1.0)
+    excess: np.ndarray = (errors - errors.min()) / noise
+    return excess
+
+
+def middle_of_valley(errors: np.ndarray) -> tuple[int, int]:
+    """The cell to trust in a grid of error counts, which are infinite where untried.
+
+    A small dev set gives ties and lucky cells. So of the cells that chance alone could part from
+    the best, this takes the one that is most surrounded by others as good.
+    """
+    excess = _excess(errors)
+    rows, columns = (np.arange(size) for size in errors.shape)
+    near_rows, near_columns = (np.exp(-((i[:, None] - i) ** 2) / 4) for i in (rows, columns))
+    support = near_rows @ np.exp(-excess) @ near_columns
+    row, column = np.unravel_index(np.where(excess <= 1, support, -1).argmax(), errors.shape)
+    return int(row), int(column)

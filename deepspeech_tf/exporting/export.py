@@ -3,32 +3,70 @@
 import importlib.util
 import logging
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from deepspeech_tf.artifacts import checkpoints, export_folder
-from deepspeech_tf.artifacts.encoder_choice import is_same_source
 from deepspeech_tf.artifacts.export_folder import Description
 from deepspeech_tf.artifacts.frozen_weights import Weights
-from deepspeech_tf.artifacts.onnx_session import INSTALL_ONNX
+from deepspeech_tf.artifacts.onnx_files import INSTALL_ONNX
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.artifacts.training_record import TrainingRecord
-from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.export import ExportConfig
-from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
-from deepspeech_tf.config.settings import part
+from deepspeech_tf.data.settings import TranscriptConfig
 from deepspeech_tf.decoding.decoder import Decoder
+from deepspeech_tf.decoding.settings import DecoderConfig
+from deepspeech_tf.encoders import build_model
+from deepspeech_tf.encoders.pretrained.published import is_same_source
+from deepspeech_tf.encoders.pretrained.shape import PretrainedEncoderConfig, PretrainedSource
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.exporting.imported import import_model
-from deepspeech_tf.files import explain_write_errors, partial_folder, publish
+from deepspeech_tf.settings import Needs, part, setting
 from deepspeech_tf.startup import import_tensorflow_quietly
+from deepspeech_tf.storage.atomic import explain_write_errors, partial_path, publish
 
 log = logging.getLogger(__name__)
 
 _ONNX_MODULES = ("onnx", "onnxruntime", "tf2onnx")
 
 
-class Source(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class ExportConfig(PretrainedSource, DecoderConfig, TranscriptConfig):
+    """Export."""
+
+    checkpoint_dir: str = setting(
+        "",
+        "A training run's folder. Its best checkpoint is taken. Without it, --pretrained names "
+        "a finished CTC model to import.",
+        is_path=True,
+    )
+    export_dir: str = setting(
+        "", "Folder that gets a new numbered version of the model.", required=True, is_path=True
+    )
+    export_format: str = setting(
+        "saved_model",
+        "saved_model runs under TensorFlow, on a CPU or a GPU. onnx runs on a CPU without "
+        "TensorFlow, and in sherpa-onnx on phones.",
+        choices=("saved_model", "onnx"),
+    )
+    quantize: str | None = setting(
+        None, "Store the matrices of an ONNX export in a quarter of the space.", choices=("int8",)
+    )
+    dev_files: tuple[str, ...] = setting(
+        (),
+        "Corpora on which to measure what quantisation costs.",
+        is_path=True,
+        needs=Needs("--quantize", lambda c: c.quantize),
+    )
+
+    def _check(self) -> None:
+        if not self.checkpoint_dir and not self.pretrained:
+            raise UserError("--checkpoint_dir is required, or --pretrained to import a model.")
+        if self.quantize and self.export_format != "onnx":
+            raise UserError("--quantize needs --export_format=onnx: add that, or drop it.")
+
+
+class ModelToExport(NamedTuple):
     spec: ModelSpec
     weights: Weights
     step: int
@@ -63,7 +101,7 @@ def export(
     return publish_version(read_source(config), config)
 
 
-def read_source(config: ExportConfig) -> Source:
+def read_source(config: ExportConfig) -> ModelToExport:
     """The model to export. Whatever would stop the export or its later use is reported here."""
     if config.export_format == "onnx" and not all(map(importlib.util.find_spec, _ONNX_MODULES)):
         raise UserError(f"For --export_format=onnx, {INSTALL_ONNX}.")
@@ -75,14 +113,15 @@ def read_source(config: ExportConfig) -> Source:
     return source
 
 
-def publish_version(source: Source, config: ExportConfig) -> Path:
+def publish_version(source: ModelToExport, config: ExportConfig) -> Path:
     folder = Path(config.export_dir)
     with explain_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
     _warn_of_mixed_formats(folder, config.export_format)
     description = Description(source.spec, source.step, part(DecoderConfig, config))
     # TensorFlow Serving passes over a folder whose name is not a number.
-    with explain_write_errors(folder), partial_folder(folder / "version") as partial:
+    with explain_write_errors(folder), partial_path(folder) as partial:
+        partial.mkdir()
         _write_model(source, config, partial)
         export_folder.write_description(partial, description, source.trained_on)
         _flush(partial)
@@ -99,13 +138,12 @@ def _warn_of_mixed_formats(folder: Path, export_format: str) -> None:
         )
 
 
-def _write_model(source: Source, config: ExportConfig, version: Path) -> None:
+def _write_model(source: ModelToExport, config: ExportConfig, version: Path) -> None:
     import_tensorflow_quietly()
     from deepspeech_tf.exporting import saved_model
-    from deepspeech_tf.model.ctc_model import CtcModel
 
     spec = source.spec
-    model = CtcModel(spec.model, spec.classes).with_weights(source.weights)
+    model = build_model(spec.model, spec.classes).with_weights(source.weights)
     if config.export_format == "onnx":
         from deepspeech_tf.exporting.onnx.writing import write_verified
 
@@ -114,9 +152,9 @@ def _write_model(source: Source, config: ExportConfig, version: Path) -> None:
         saved_model.write_verified(model, spec, version)
 
 
-def _read_model(config: ExportConfig) -> Source:
+def _read_model(config: ExportConfig) -> ModelToExport:
     if config.pretrained and not config.checkpoint_dir:
-        return Source(*import_model(config.pretrained, config.pretrained_language), step=0)
+        return ModelToExport(*import_model(config.pretrained, config.pretrained_language), step=0)
     checkpoint = checkpoints.read_best(config.checkpoint_dir)
     # The flagfile of a run may name its encoder, and serves this command too.
     model = checkpoint.spec.model
@@ -125,7 +163,7 @@ def _read_model(config: ExportConfig) -> Source:
     ):
         log.warning("--pretrained has no effect with --checkpoint_dir, whose run is exported.")
     weights = checkpoint.inference_weights
-    return Source(checkpoint.spec, weights, checkpoint.step, checkpoint.trained_on)
+    return ModelToExport(checkpoint.spec, weights, checkpoint.step, checkpoint.trained_on)
 
 
 def _publish_as_next_version(partial: Path, folder: Path) -> Path:

@@ -5,16 +5,15 @@ import unicodedata
 
 import numpy as np
 
-from deepspeech_tf.artifacts.encoder_choice import announce, provenance
 from deepspeech_tf.artifacts.frozen_weights import Weights
-from deepspeech_tf.artifacts.pretrained import open_pretrained
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
+from deepspeech_tf.encoders.pretrained.published import announce, open_pretrained, provenance
+from deepspeech_tf.encoders.pretrained.shape import PretrainedEncoderConfig
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.startup import import_tensorflow_quietly
+from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.normalizer import is_tag
+from deepspeech_tf.text.settings import TextConfig
 
 
 def import_model(name: str, language: str | None) -> tuple[ModelSpec, Weights]:
@@ -39,21 +38,15 @@ def import_model(name: str, language: str | None) -> tuple[ModelSpec, Weights]:
         source, model.architecture, (depth,), None, is_tuned=True, standardizes=False
     )
     if len(bias) > len(symbols) + 1:
-        scores = _states_of_silence(encoder, model.weights(depth)).mean(axis=0) @ kernel + bias
+        # In silence, the real blank scores far above a row that was never a target.
+        silence = np.zeros(encoder.audio_sample_rate, np.float32)
+        [states] = FrozenEncoder(encoder, model.weights(depth), "float32")([silence])
+        scores = states.mean(axis=0) @ kernel + bias
         kept = [*range(len(symbols)), len(symbols) + scores[len(symbols) :].argmax()]
         kernel, bias = kernel.take(kept, axis=1), bias[kept]
     head = {"head_text/kernel": kernel, "head_text/bias": bias}
     weights = collections.ChainMap(head, model.weights(depth))  # type: ignore[arg-type]
     return ModelSpec(encoder, text, Alphabet(tuple(symbols))), weights
-
-
-def _states_of_silence(encoder: PretrainedEncoderConfig, weights: Weights) -> np.ndarray:
-    """On these a head's real blank scores far above a row that was never a target."""
-    import_tensorflow_quietly()
-    from deepspeech_tf.loading.frozen_pass import FrozenPass
-
-    silence = np.zeros(encoder.audio_sample_rate, np.float32)
-    return FrozenPass(encoder, weights, "float32")([silence])[0]
 
 
 def _require_letters(name: str, symbols: tuple[str, ...]) -> None:

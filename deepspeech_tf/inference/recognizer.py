@@ -7,17 +7,19 @@ from typing import IO, cast
 
 import numpy as np
 
-from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.inference import ExportedModelConfig
 from deepspeech_tf.data.audio import resample, stream_audio
-from deepspeech_tf.data.audio.opening import Source
+from deepspeech_tf.data.audio.opening import AudioOrFile
+from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.decoding.transcript import Transcript
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.live.stream import Stream
+from deepspeech_tf.inference.live.turns import PauseRule
 from deepspeech_tf.inference.samples import checked_rate, checked_samples
+from deepspeech_tf.inference.settings import ExportedModelConfig
 from deepspeech_tf.inference.transcriber import Transcriber
 
 Audio = str | Path | IO[bytes] | np.ndarray
+_PAUSE_SECONDS = 1.0
 
 
 class Recognizer:
@@ -61,12 +63,13 @@ class Recognizer:
             yield result
 
     def stream(self, *, sample_rate: int | None = None) -> Stream:
-        """Start a live transcript. It needs a one-way model with causal feature normalisation."""
-        return Stream(self._transcriber, checked_rate(sample_rate, self.sample_rate))
+        """Start a live transcript. Only a streaming model gives words before a pause."""
+        rule = None if self._transcriber.spec.model.can_stream else PauseRule(_PAUSE_SECONDS)
+        return Stream(self._transcriber, rule, checked_rate(sample_rate, self.sample_rate))
 
     def _blocks(self, audio: Audio, rate: int) -> Iterator[np.ndarray]:
         if _is_file(audio):
-            yield from stream_audio(cast(Source, audio), self.sample_rate)
+            yield from stream_audio(cast(AudioOrFile, audio), self.sample_rate)
         else:
             # A copy, as the caller may refill its array before the batch runs.
             yield resample(checked_samples(np.asarray(audio)).copy(), rate, self.sample_rate)

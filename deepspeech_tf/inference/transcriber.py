@@ -6,18 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from deepspeech_tf.artifacts.export_folder import find_version, read_description
-from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.inference import ExportedModelConfig
+from deepspeech_tf.acoustic import Export
+from deepspeech_tf.acoustic.batching import BATCH_SECONDS, Batcher
 from deepspeech_tf.decoding.decoder import Decoder
+from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.decoding.transcript import Transcript
+from deepspeech_tf.decoding.words import joined, placed
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.inference.batcher import BATCH_SECONDS, Batcher
-from deepspeech_tf.inference.long_audio.emissions import Emissions, Recording, emissions_of
+from deepspeech_tf.inference.long_audio.emissions import Emissions, SampleBlocks, emissions_of
 from deepspeech_tf.inference.long_audio.endpointing import Endpointer
-from deepspeech_tf.inference.long_audio.joining import joined, placed
 from deepspeech_tf.inference.long_audio.segmentation import VIEW_SECONDS
-from deepspeech_tf.inference.runtimes import load_runtime
+from deepspeech_tf.inference.settings import ExportedModelConfig
 
 # Beam search holds the GIL. More at once would be no faster, and would starve a server's replies.
 _DECODING_THREADS = 2
@@ -38,22 +37,20 @@ class Transcriber:
         owns_process: bool = True,
         on_batch: Callable[[int], None] = lambda clips: None,
     ) -> None:
-        version = find_version(config.export_dir)
-        description = read_description(version)
-        self.spec = spec = description.spec
+        export = Export(config.export_dir)
+        self.spec = spec = export.spec
         self.sample_rate = spec.model.audio_sample_rate
         # Before the model, so that a bad language model is reported without waiting for it.
-        decoder = (decoder or DecoderConfig()).over(description.decoder)
+        decoder = (decoder or DecoderConfig()).over(export.decoder)
         self._decoder = Decoder(spec.alphabet, spec.model.frame_seconds, decoder, spec.text)
-        model = load_runtime(version, spec.model, config.device, owns_process=owns_process)
-        self.model = model
+        self.model = export.load(config.device, owns_process=owns_process)
         self._decoding = ThreadPoolExecutor(_DECODING_THREADS, thread_name_prefix="decoder")
         self._cancelled = False
 
         def run_batch(clips: Sequence[np.ndarray]) -> list[np.ndarray]:
             self._stop_if_cancelled()
             on_batch(len(clips))
-            return model.log_probs(clips)
+            return self.model.log_probs(clips)
 
         self.batcher = Batcher(run_batch, config.batch_size, BATCH_SECONDS * self.sample_rate)
 
@@ -61,11 +58,11 @@ class Transcriber:
         """Make the work of every thread, now and later, raise `Cancelled` at its next step."""
         self._cancelled = True
 
-    def transcribe(self, recording: Recording, n_best: int = 1) -> Transcript:
+    def transcribe(self, recording: SampleBlocks, n_best: int = 1) -> Transcript:
         return self._read(next(self.emissions([recording])), n_best)
 
     def transcribe_each(
-        self, recordings: Iterable[Recording], n_best: int = 1
+        self, recordings: Iterable[SampleBlocks], n_best: int = 1
     ) -> Iterator[Transcript | UserError]:
         """In order, each recording's transcript or why it could not be read."""
         for emissions in self.emissions(recordings):
@@ -74,7 +71,7 @@ class Transcriber:
             except UserError as error:
                 yield error
 
-    def emissions(self, recordings: Iterable[Recording]) -> Iterator[Iterator[Emissions]]:
+    def emissions(self, recordings: Iterable[SampleBlocks]) -> Iterator[Iterator[Emissions]]:
         return emissions_of(map(self._cancellable, recordings), self.batcher, self.spec.model)
 
     def decode(self, part: Emissions, n_best: int = 1) -> Transcript:
@@ -83,7 +80,7 @@ class Transcriber:
         words = placed(transcript.words, part.start, part.end)
         return dataclasses.replace(transcript, words=words)
 
-    def _cancellable(self, recording: Recording) -> Iterator[np.ndarray]:
+    def _cancellable(self, recording: SampleBlocks) -> Iterator[np.ndarray]:
         size = VIEW_SECONDS * self.sample_rate
         for block in recording:
             for start in range(0, len(block), size):

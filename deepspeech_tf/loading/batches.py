@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,8 @@ import numpy as np
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.data.audio import AudioError
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.loading.augmentation import Augmenter, change_speed
-from deepspeech_tf.loading.clips import Clips
+from deepspeech_tf.loading.augmentation import Augmenter
+from deepspeech_tf.loading.encoder_inputs import EncoderInputs
 from deepspeech_tf.text.lexicon import Lexicon
 from deepspeech_tf.text.tokenizer import frames_needed
 
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
     """One replica's rows. Filler rows have weight 0, one frame of silence and no labels."""
 
     inputs: Any
-    """Audio [rows, samples] as loaded, and features [rows, time, size] after the front end."""
+    """`EncoderInputs` as loaded, and features [rows, time, size] after the front end."""
     lengths: Any
     labels: dict[str, Labels]
     weights: Any
@@ -54,7 +54,7 @@ class Batch(NamedTuple):
 class BatchLoader:
     utterances: Sequence[Utterance]
     spec: ModelSpec
-    clips: Clips
+    inputs: EncoderInputs
     lexicon: Lexicon | None = None
     augmenter: Augmenter | None = None
 
@@ -76,9 +76,9 @@ class BatchLoader:
 
     def load(self, step: int, batch: Rows, positions: np.ndarray) -> Batch:
         """Decode and augment the rows of `batch` at `positions`. Those past its end are filler."""
-        grid, unit, rows = self.spec.model.mask_grid, self.clips.samples_per_item, len(positions)
+        grid, rows = self.spec.model.mask_grid, len(positions)
         is_real = positions < len(batch.indices)
-        clips = [self.clips.empty] * rows
+        clips = [self.inputs.empty] * rows
         masks = [[np.ones(0, np.float32)] * 2 * self.views] * rows
         ids: dict[str, list[Any]] = {kind: [None] * rows for kind in self.label_kinds}
         weights, unreadable = np.zeros((2, rows), np.float32)
@@ -92,37 +92,38 @@ class BatchLoader:
             for kind in ids:
                 ids[kind][row] = self.label_ids(utterance.text, kind)
             if self.augmenter is not None:
-                if batch.speeds is not None:
+                if batch.speeds is not None and batch.speeds[position] != 1:
                     needed = max(frames_needed(labels[row] or []) for labels in ids.values())
-                    changed = change_speed(clip, batch.speeds[position])
+                    changed = self.inputs.at_speed(clip, batch.speeds[position])
                     if len(changed) >= len(clip) or self._frames(changed) >= needed:
                         clip = changed
-                clip, *masks[row] = self.augmenter(clip, step, position, unit)
+                clip, *masks[row] = self.inputs.augmented(clip, self.augmenter, step, position)
             else:
                 for labels in ids.values():
                     if len(labels[row] or []) * self._frames(clip) > _MAX_SCORED_PAIRS:
                         labels[row] = None
             clips[row], weights[row] = clip, 1
-        steps = rounded_up(-(-max(map(len, clips)) * unit // grid.samples))
+        steps = rounded_up(-(-self.inputs.samples(max(map(len, clips))) // grid.samples))
+        width = steps * grid.samples // self.inputs.samples(1)
         return Batch(
-            inputs=stack(clips, self.clips.empty.dtype, 0, steps * grid.samples // unit),
+            inputs=stack(clips, self.inputs.empty.dtype, 0, width),
             lengths=np.array([len(clip) for clip in clips], np.int32),
             labels={kind: _labels(sequences) for kind, sequences in ids.items()},
             weights=weights,
             positions=np.where(is_real, positions, 0).astype(np.int32),
             unreadable=unreadable,
             masks=tuple(
-                stack([row[index] for row in masks], np.float32, 1, width)
-                for index, width in enumerate((steps, grid.channels) * self.views)
+                stack([row[index] for row in masks], np.float32, 1, size)
+                for index, size in enumerate((steps, grid.channels) * self.views)
             ),
         )
 
     def _frames(self, clip: np.ndarray) -> int:
-        return self.spec.model.output_frames(len(clip) * self.clips.samples_per_item)
+        return self.spec.model.output_frames(self.inputs.samples(len(clip)))
 
     def _read(self, utterance: Utterance) -> np.ndarray | None:
         try:
-            return self.clips.read(utterance)
+            return self.inputs.read(utterance)
         except AudioError as error:
             log.warning("%s:%d is left out of its batch: %s", utterance.file, utterance.line, error)
             return None
@@ -145,3 +146,32 @@ def stack(rows: Sequence[Any], dtype: Any, fill: float = 0, width: int = 1) -> n
 def _labels(sequences: Sequence[list[int] | None]) -> Labels:
     lengths = np.array([-1 if ids is None else len(ids) for ids in sequences], np.int32)
     return Labels(stack([ids or [] for ids in sequences], np.int32), lengths)
+
+
+@dataclasses.dataclass(frozen=True)
+class BatchSampler:
+    """One worker's batches by their number: for each step, each part, and each of its replicas.
+
+    It keeps no state, so any thread or process can load any number.
+    """
+
+    loader: BatchLoader
+    rows_at: Callable[[int], Rows]
+    steps: range
+    trials: Sequence[Rows]
+    parts: int
+    replicas: int
+    own_replicas: range
+    fixed_rows: int | None
+
+    def __call__(self, number: int) -> Batch:
+        turn, own = divmod(int(number), len(self.own_replicas))
+        index, part = divmod(turn, self.parts)
+        step = self.steps.start + max(index - len(self.trials), 0)
+        if index < len(self.trials):
+            batch = self.trials[index]
+        else:
+            batch = self.rows_at(step) if step in self.steps else Rows(np.zeros(0, int))
+        rows = self.fixed_rows or max(-(-len(batch.indices) // (self.parts * self.replicas)), 1)
+        places = self.own_replicas[own] + self.replicas * np.arange(rows)
+        return self.loader.load(step, batch, part + self.parts * places)

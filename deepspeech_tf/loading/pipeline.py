@@ -9,8 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from deepspeech_tf.loading.batches import Batch, BatchLoader, Labels, Rows
-from deepspeech_tf.loading.dealing import Dealer
+from deepspeech_tf.loading.batches import Batch, BatchLoader, BatchSampler, Labels, Rows
 from deepspeech_tf.loading.processes import loaded_by_processes
 
 
@@ -51,12 +50,12 @@ def distributed_batches(
     def dataset_for(context: tf.distribute.InputContext) -> tf.data.Dataset:
         first = context.input_pipeline_id * local_replicas
         own = range(first, first + local_replicas)
-        dealer = Dealer(loader, rows_at, steps, trials, parts, replicas, own, fixed_rows)
+        sampler = BatchSampler(loader, rows_at, steps, trials, parts, replicas, own, fixed_rows)
         if processes:
-            dataset = _mapped(_from_processes(dealer, processes, dtypes), with_features)
+            dataset = _mapped(_from_processes(sampler, processes, dtypes), with_features)
         else:
             numbers = tf.data.Dataset.counter()
-            dataset = _mapped(numbers, lambda n: with_features(*_load(dealer, n, dtypes)))
+            dataset = _mapped(numbers, lambda n: with_features(*_load(sampler, n, dtypes)))
         return dataset.prefetch(2 * parts * local_replicas)
 
     return strategy.distribute_datasets_from_function(dataset_for)
@@ -69,20 +68,22 @@ def _signature(loader: BatchLoader, rows: int | None) -> Batch:
     labels = {kind: Labels(spec(tf.int32, None), spec(tf.int32)) for kind in loader.label_kinds}
     masks = (spec(tf.float32, None), spec(tf.float32, loader.spec.model.mask_grid.channels))
     ints, floats = spec(tf.int32), spec(tf.float32)
-    audio = spec(tf.as_dtype(loader.clips.empty.dtype), None, *loader.clips.empty.shape[1:])
-    return Batch(audio, ints, labels, floats, ints, floats, masks * loader.views)
+    inputs = spec(tf.as_dtype(loader.inputs.empty.dtype), None, *loader.inputs.empty.shape[1:])
+    return Batch(inputs, ints, labels, floats, ints, floats, masks * loader.views)
 
 
-def _load(dealer: Dealer, number: tf.Tensor, dtypes: Sequence[tf.DType]) -> Any:
+def _load(sampler: BatchSampler, number: tf.Tensor, dtypes: Sequence[tf.DType]) -> Any:
     # Under --deterministic, a stateful function would be run on one thread.
     return tf.numpy_function(
-        lambda number: tf.nest.flatten(dealer(number)), [number], dtypes, stateful=False
+        lambda number: tf.nest.flatten(sampler(number)), [number], dtypes, stateful=False
     )
 
 
-def _from_processes(dealer: Dealer, processes: int, dtypes: Sequence[tf.DType]) -> tf.data.Dataset:
+def _from_processes(
+    sampler: BatchSampler, processes: int, dtypes: Sequence[tf.DType]
+) -> tf.data.Dataset:
     def flat_batches() -> Iterator[tuple[Any, ...]]:
-        with contextlib.closing(loaded_by_processes(dealer, processes)) as batches:
+        with contextlib.closing(loaded_by_processes(sampler, processes)) as batches:
             yield from (tuple(tf.nest.flatten(batch)) for batch in batches)
 
     endless = tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)

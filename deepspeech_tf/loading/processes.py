@@ -17,8 +17,7 @@ from multiprocessing import resource_tracker
 import numpy as np
 
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.loading.batches import Batch
-from deepspeech_tf.loading.dealing import Dealer
+from deepspeech_tf.loading.batches import Batch, BatchSampler
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +31,13 @@ def require_grain() -> None:
         )
 
 
-def loaded_by_processes(dealer: Dealer, processes: int) -> Generator[Batch, None, None]:
-    """The dealer's batches, in order and for ever. The processes end when this is closed."""
+def loaded_by_processes(sampler: BatchSampler, processes: int) -> Generator[Batch, None, None]:
+    """The sampler's batches, in order and for ever. The processes end when this is closed."""
     import grain
 
     blocks = (
         grain.MapDataset.range(sys.maxsize)
-        .map(dealer)
+        .map(sampler)
         .map(_packed)
         .to_iter_dataset(grain.ReadOptions(num_threads=0, prefetch_buffer_size=0))
         .mp_prefetch(grain.MultiprocessingOptions(processes), worker_init_fn=_end_with_the_trainer)
@@ -58,7 +57,7 @@ def loaded_by_processes(dealer: Dealer, processes: int) -> Generator[Batch, None
             "memory and the size of /dev/shm, or lower --loader_processes. (%s)",
             error,
         )
-    yield from map(dealer, itertools.count(done))
+    yield from map(sampler, itertools.count(done))
 
 
 @contextlib.contextmanager

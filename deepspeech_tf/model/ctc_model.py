@@ -7,25 +7,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.conformer import ConformerConfig
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.encoder import EncoderConfig
-from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
-from deepspeech_tf.config.recipe import LayerConfig
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.model.encoders.base import Encoder, weights_of
-from deepspeech_tf.model.encoders.conformer import Conformer
-from deepspeech_tf.model.encoders.deep_speech_2 import DeepSpeech2
-from deepspeech_tf.model.encoders.pretrained import OverStates, PretrainedEncoder
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import seed_for
+from deepspeech_tf.model.encoder import Encoder, weights_of
+from deepspeech_tf.model.encoder_config import HeadShape
+from deepspeech_tf.model.mode import Mode, seed_for
 
 TEXT_HEAD = "text"
-_ENCODERS: dict[type, Any] = {
-    DeepSpeech2Config: DeepSpeech2,
-    ConformerConfig: Conformer,
-    PretrainedEncoderConfig: PretrainedEncoder,
-}
 
 
 class Projection(keras.layers.Layer):
@@ -48,26 +35,19 @@ class Projection(keras.layers.Layer):
 
 
 class CtcModel(keras.Model):
-    """`classes` gives the size of each kind of label: "characters" and maybe "phonemes".
-
-    A model `from_cache` lacks its frozen network, and takes that network's states for audio.
-    """
+    """`classes` gives the size of each kind of label: "characters" and maybe "phonemes"."""
 
     def __init__(
         self,
-        encoder: EncoderConfig,
+        encoder: Encoder,
+        extra_heads: tuple[HeadShape, ...],
         classes: dict[str, int],
-        layers: LayerConfig | None = None,
-        seed: int = 0,
-        precision: str = "float32",
-        *,
-        from_cache: bool = False,
+        seed: int,
+        precision: str,
     ) -> None:
         super().__init__(name="ctc_model", dtype=precision, autocast=False)
-        build: Any = OverStates if from_cache else _ENCODERS[type(encoder)]
-        self.encoder: Encoder = build(encoder, layers or LayerConfig(), seed, precision)
-        self._extra = encoder.heads
-        labels = {TEXT_HEAD: "characters", **{head.name: head.labels for head in encoder.heads}}
+        self.encoder, self._extra = encoder, extra_heads
+        labels = {TEXT_HEAD: "characters", **{head.name: head.labels for head in extra_heads}}
         self.heads = {
             name: Projection(self.encoder.width, classes[kind], seed, name=f"head_{name}")
             for name, kind in labels.items()

@@ -10,6 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -20,22 +29,50 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
 from deepspeech_tf.artifacts.export_folder import find_version
-from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.data.audio import AudioError, AudioTooLong, load_audio
-from deepspeech_tf.inference.live.emission_stream import EmissionStream
+from deepspeech_tf.inference.live.stream import EmissionStream
 from deepspeech_tf.inference.long_audio.emissions import Emissions
 from deepspeech_tf.inference.transcriber import Cancelled, Transcriber
-from deepspeech_tf.serving.access import require_known_origin, require_token
-from deepspeech_tf.serving.metrics import Metrics
-from deepspeech_tf.serving.page import page
 from deepspeech_tf.serving.realtime.session import Session
-from deepspeech_tf.serving.realtime.streams import Streams, speaks_beta
-from deepspeech_tf.serving.refusals import Refusal, error_response
-from deepspeech_tf.serving.replies import reply
+from deepspeech_tf.serving.realtime.streams import Streams
+from deepspeech_tf.serving.refusals import (
+    Refusal,
+    error_response,
+    require_known_origin,
+    require_token,
+)
+from deepspeech_tf.serving.replies import page, reply
+from deepspeech_tf.serving.settings import ServeConfig
 from deepspeech_tf.serving.uploads import Upload, read_upload
 
 _CLIENT_LEFT = 499  # As nginx counts it. No one is there to read the reply.
 _LEAST_WORKERS = 4
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        ours: dict[str, Any] = {"namespace": "deepspeech", "registry": self._registry}
+        self.requests = Counter("requests", "Transcription requests.", ["status"], **ours)
+        self.requests_held = Gauge("requests_held", "Requests waiting or in work.", **ours)
+        self.streams_open = Gauge("streams_open", "Live connections.", **ours)
+        self.request_seconds = Histogram(
+            "request_seconds",
+            "Time from a request's headers to its transcript.",
+            buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120),
+            **ours,
+        )
+        self.audio_seconds = Counter("audio_seconds", "Audio transcribed.", **ours)
+        self.batch_clips = Histogram(
+            "batch_clips",
+            "Clips in each call of the model.",
+            buckets=(1, 2, 4, 8, 16, 32, 64, 128, 256),
+            **ours,
+        )
+
+    async def page(self, _: Request) -> Response:
+        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
 
 
 class Service:
@@ -115,7 +152,6 @@ class Service:
             self._loaded(),
             self.config,
             self._model_card["id"],
-            speaks_beta=speaks_beta(websocket),
             on_audio=self._metrics.audio_seconds.inc,
         )
         await self.streams.serve(websocket, session)

@@ -1,6 +1,9 @@
-"""Errors in the form that OpenAI's clients read."""
+"""Who may use the server, and errors in the form that OpenAI's clients read."""
 
+import hmac
 import json
+from collections.abc import Collection
+from urllib.parse import unquote
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
@@ -13,6 +16,8 @@ _HEADERS = {
     429: {"Retry-After": "1"},
     503: {"Retry-After": "1"},
 }
+# A browser cannot set a WebSocket's headers, so OpenAI's clients offer the key as a subprotocol.
+_KEY_PROTOCOL = "openai-insecure-api-key."
 
 
 class Refusal(HTTPException):
@@ -31,3 +36,29 @@ async def error_response(_: HTTPConnection, error: Exception) -> Response:
     param, code = (error.param, error.code) if isinstance(error, Refusal) else (None, None)
     body = {"error": {"message": error.detail, "type": kind, "param": param, "code": code}}
     return Response(json.dumps(body), status, error.headers, "application/json")
+
+
+def require_token(connection: HTTPConnection, token: str) -> None:
+    if not token:
+        return
+    scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
+    offered = [bearer.strip()] if scheme.lower() == "bearer" else []
+    for protocol in connection.scope.get("subprotocols", ()):
+        if protocol.startswith(_KEY_PROTOCOL):
+            key = protocol.removeprefix(_KEY_PROTOCOL)
+            offered += [key, unquote(key)]  # A subprotocol cannot hold every character.
+    if not any(
+        hmac.compare_digest(key.encode(errors="replace"), token.encode()) for key in offered
+    ):
+        message = "Send the server's token in the header Authorization: Bearer TOKEN."
+        raise Refusal(401, "invalid_api_key", message)
+
+
+def require_known_origin(connection: HTTPConnection, allowed: Collection[str]) -> None:
+    """Browsers apply no CORS rule to a WebSocket, so the server must. Programs send no origin."""
+    origin = connection.headers.get("origin")
+    if origin is None or origin in allowed or "*" in allowed:
+        return
+    if origin.partition("://")[2].lower() != connection.headers.get("host", "?").lower():
+        message = "Pages of another site may not connect: add it to the server's --allowed_origins."
+        raise Refusal(403, "origin_not_allowed", message)

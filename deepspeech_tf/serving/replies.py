@@ -1,11 +1,16 @@
-"""A transcript in each of the reply formats of OpenAI's transcription endpoint."""
+"""What the server answers: its page, and a transcript in each of OpenAI's formats."""
 
+import base64
+import hashlib
 import math
+import re
 import statistics
 import zlib
+from importlib import resources
 from typing import Any
 
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 
 from deepspeech_tf.decoding.transcript import Transcript
 from deepspeech_tf.inference.output.formats import formatted, word_rows
@@ -13,6 +18,7 @@ from deepspeech_tf.inference.output.subtitles import Cue, cues
 from deepspeech_tf.serving.uploads import Upload
 
 LEAST_CONFIDENCE = 1e-9
+_HTML = resources.files(__package__).joinpath("page.html").read_text("utf-8")
 
 
 def reply(transcript: Transcript, duration: float, upload: Upload) -> Response:
@@ -50,3 +56,19 @@ def _segment(number: int, cue: Cue) -> dict[str, Any]:
         "temperature": 0.0,
         "no_speech_prob": 0.0,
     }
+
+
+def _hash_of(tag: str) -> str:
+    (content,) = re.findall(f"<{tag}[^>]*>(.*?)</{tag}>", _HTML, re.DOTALL)
+    return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
+
+
+# The browser then runs the page's own script alone, and lets it reach only this server.
+_POLICY = (
+    f"default-src 'none'; script-src {_hash_of('script')} blob:; style-src {_hash_of('style')}; "
+    "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+
+
+async def page(_: Request) -> Response:
+    return HTMLResponse(_HTML, headers={"Content-Security-Policy": _POLICY})

@@ -13,10 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 import uvicorn
 
 from deepspeech_tf.artifacts.export_folder import find_version
-from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.serving.app import Service
 from deepspeech_tf.serving.connections import BACKLOG, Connection, LiveConnection
+from deepspeech_tf.serving.settings import ServeConfig
 
 log = logging.getLogger(__name__)
 

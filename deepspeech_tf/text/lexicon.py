@@ -4,11 +4,11 @@ import dataclasses
 import re
 from pathlib import Path
 
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.lines import read_lines
 from deepspeech_tf.text.normalizer import normalize
+from deepspeech_tf.text.settings import TextConfig
 
 
 @dataclasses.dataclass(frozen=True)

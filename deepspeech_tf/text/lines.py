@@ -14,7 +14,7 @@ from typing import IO, Any
 import chardet
 
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.outputs import note_read
+from deepspeech_tf.storage.outputs import note_read
 
 MAX_LINE_LENGTH = 1_000_000
 

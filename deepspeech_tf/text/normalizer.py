@@ -9,8 +9,8 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.settings import TextConfig
 
 # Invisible, yet part of the spelling in Persian, the Indic scripts and Mongolian.
 _JOINERS = "\u200c\u200d\u180e"

@@ -12,27 +12,24 @@ from pathlib import Path
 from typing import Any
 
 from deepspeech_tf.artifacts import checkpoints
+from deepspeech_tf.artifacts.checkpoints import BackgroundSaver
 from deepspeech_tf.artifacts.frozen_weights import FrozenWeights
 from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.workers import Workers
-from deepspeech_tf.config.training import TrainConfig
 from deepspeech_tf.data.plan import SCORING_SECONDS_PER_ROW
 from deepspeech_tf.errors import TrainingStopped
 from deepspeech_tf.loading.pipeline import distributed_batches, reading
-from deepspeech_tf.loading.timeline import Timeline, total_steps
-from deepspeech_tf.training.assembly import Assembly
-from deepspeech_tf.training.inputs import Inputs
-from deepspeech_tf.training.reporting.plateau import PlateauWatch
-from deepspeech_tf.training.reporting.reporter import Reporter
-from deepspeech_tf.training.saving import BackgroundSaver
-from deepspeech_tf.training.scoring import Scorer
-from deepspeech_tf.training.selection import Selection, yardstick
-from deepspeech_tf.training.state import RunState
-from deepspeech_tf.training.update import schedule
+from deepspeech_tf.loading.schedule import BatchSchedule
+from deepspeech_tf.training.health import PlateauWatch, StepHealth
+from deepspeech_tf.training.reporter import Reporter
+from deepspeech_tf.training.run_data import RunData
+from deepspeech_tf.training.settings import TrainConfig
+from deepspeech_tf.training.state import RunState, total_steps
+from deepspeech_tf.training.training_model import TrainingModel
+from deepspeech_tf.training.update import optimizer
 from deepspeech_tf.training.update.step import TRIAL
-from deepspeech_tf.training.update.step_health import StepHealth
-from deepspeech_tf.training.validation import Validator
+from deepspeech_tf.training.validation import DevPass, Selection, Validator, criterion
 
 log = logging.getLogger(__name__)
 
@@ -43,54 +40,54 @@ class Loop:
     def __init__(
         self,
         config: TrainConfig,
-        inputs: Inputs,
+        data: RunData,
         workers: Workers,
-        assembly: Assembly,
+        model: TrainingModel,
         state: RunState,
         stops: StopRequests,
         frozen: FrozenWeights | None,
         trained_on: TrainingRecord,
     ) -> None:
         self._frozen, self._trained_on = frozen, trained_on
-        self._config, self._inputs, self._workers = config, inputs, workers
-        self._objective, self._variables = assembly.objective, assembly.variables
+        self._config, self._data, self._workers = config, data, workers
+        self._objective, self._variables = model.objective, model.variables
         self._state, self._stops, self._folder = state, stops, Path(config.checkpoint_dir)
-        self._timeline = Timeline(inputs.train.utterances, state.plan)
+        self._schedule = BatchSchedule(data.train.utterances, state.plan)
         self._total = state.total = total_steps(state.plan, config)
         self._steps = range(state.step + 1, self._total + 1)
         shares = config.accumulation_steps * workers.strategy.num_replicas_in_sync
-        self._trials, sizes = self._timeline.worst_batches(shares), self._timeline.sizes
+        self._trials, sizes = self._schedule.worst_batches(shares), self._schedule.sizes
         self._dataset = distributed_batches(
             workers.strategy,
-            inputs.train,
-            assembly.encoder.front_end,
-            self._timeline.rows_at,
+            data.train,
+            model.encoder.front_end,
+            self._schedule.rows_at,
             self._steps,
             sizes.fixed_rows,
             config.accumulation_steps,
             self._trials,
             config.loader_processes,
         )
-        self._step = assembly.train_step(self._dataset.element_spec, sizes.most_rows)
-        self._health = StepHealth(inputs.train.utterances, config.max_rejected_share)
+        self._step = model.train_step(self._dataset.element_spec, sizes.most_rows)
+        self._health = StepHealth(data.train.utterances, config.max_rejected_share)
         warmup = config.warmup_steps + config.head_only_steps
         is_pretrained = bool(config.pretrained)
-        self._plateau = PlateauWatch(inputs.train.utterances, self._total, warmup, is_pretrained)
+        self._plateau = PlateauWatch(data.train.utterances, self._total, warmup, is_pretrained)
         self._reporter: Reporter | None = None
         self._saver = BackgroundSaver(self._folder, config.max_to_keep)
         self._last_save = time.monotonic()
 
     @functools.cached_property
     def _validator(self) -> Validator:
-        config, inputs = self._config, self._inputs
+        config, data = self._config, self._data
         size = config.batch_size
         if config.batch_seconds:
             size = math.ceil(config.batch_seconds / SCORING_SECONDS_PER_ROW)
         part_size = -(-size // config.accumulation_steps)
         # Without a dev set, the sample transcripts come from the training set.
-        watched = inputs.dev or dataclasses.replace(inputs.train, augmenter=None)
+        watched = data.dev or dataclasses.replace(data.train, augmenter=None)
         rows = config.dev_batch_size or part_size
-        scorer = Scorer(self._workers.strategy, self._objective, watched, rows)
+        scorer = DevPass(self._workers.strategy, self._objective, watched, rows)
         return Validator(scorer, self._variables, self._workers)
 
     @functools.cached_property
@@ -130,10 +127,10 @@ class Loop:
 
     def _renew_stale_best(self) -> None:
         config, state = self._config, self._state
-        is_stale = state.yardstick != yardstick(config.best_metric, self._inputs.dev_utterances)
+        is_stale = state.criterion != criterion(config.best_metric, self._data.dev_utterances)
         if not is_stale or self._is_evaluation_due():  # One that is due renews it anyway.
             return
-        if self._inputs.dev is None:
+        if self._data.dev is None:
             state.restart_best("", config.best_metric, {})
         elif scores := self._selection.evaluate(state):
             state.consider(state.step, scores, config.best_metric)
@@ -143,7 +140,7 @@ class Loop:
     def _try_worst_batch(self, batches: Iterator[Any]) -> None:
         """Run out of memory now, if ever."""
         self._stops.expect_progress()
-        seconds = self._timeline.durations.max()
+        seconds = self._schedule.durations.max()
         log.info("Trying the largest batch first, with clips of up to %.1f s.", seconds)
         for _ in self._trials:
             self._step(itertools.islice(batches, self._config.accumulation_steps), TRIAL, 1.0)
@@ -154,17 +151,17 @@ class Loop:
             self._stops.expect_progress()
             if self._reporter:
                 self._reporter.before_step(step)
-            rate = schedule.learning_rate(config, step, self._total, state.plateaus)
+            rate = optimizer.learning_rate(config, step, self._total, state.plateaus)
             parts = itertools.islice(batches, config.accumulation_steps)
-            encoder_rate = rate * schedule.encoder_share(config, step)
+            encoder_rate = rate * optimizer.encoder_share(config, step)
             report = self._step(parts, step, rate, self._stops.flags, encoder_rate)
             state.step = step
-            batch = self._timeline.rows_at(step).indices
+            batch = self._schedule.rows_at(step).indices
             fault = self._health.inspect(report, batch, state)
             if self._reporter:
                 self._plateau.observe(step, float(report.losses["ctc_loss"]), batch)
                 self._reporter.after_step(
-                    report, rate, float(self._timeline.durations[batch].sum())
+                    report, rate, float(self._schedule.durations[batch].sum())
                 )
             if fault:
                 self._save()
@@ -188,12 +185,12 @@ class Loop:
             self._saver.raise_if_failed()
             return
         self._saver.wait()  # The evaluation may read the checkpoints, or be killed for memory.
-        best_before = (state.yardstick, state.best_step)
+        best_before = (state.criterion, state.best_step)
         if scores := self._selection.evaluate(state):
             state.record_evaluation(scores, config.best_metric, config)
             if self._reporter:
                 self._reporter.after_evaluation(scores, is_best=state.best_step == state.step)
-        has_news = best_before != (state.yardstick, state.best_step)
+        has_news = best_before != (state.criterion, state.best_step)
         is_ending = self._stops.agreed or state.is_out_of_patience(config)
         if has_news or is_ending or (scores and (must_save or is_saved)):
             self._save()
@@ -205,9 +202,9 @@ class Loop:
 
     def _is_evaluation_due(self) -> bool:
         step, interval = self._state.step, self._config.eval_steps
-        if self._inputs.dev is None or self._state.evaluated_step >= step:
+        if self._data.dev is None or self._state.evaluated_step >= step:
             return False
-        is_regular = step % interval == 0 if interval else self._timeline.ends_epoch(step)
+        is_regular = step % interval == 0 if interval else self._schedule.ends_epoch(step)
         return is_regular or step >= self._total
 
     def _save(self) -> None:
@@ -217,7 +214,7 @@ class Loop:
             checkpoint = checkpoints.Checkpoint(
                 state.step,
                 state.best_step,
-                self._inputs.spec,
+                self._data.spec,
                 state.to_json(),
                 self._variables.arrays(),
                 self._frozen,

@@ -1,8 +1,10 @@
 """What a run remembers beside its variables, and what may change when it resumes."""
 
 import dataclasses
+import hashlib
 import logging
 import math
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,15 +13,21 @@ import numpy as np
 from deepspeech_tf.artifacts.checkpoints import Checkpoint
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.artifacts.training_record import row_checksums
-from deepspeech_tf.config.encoder import changed_encoder_flags
-from deepspeech_tf.config.recipe import OptimizerConfig
-from deepspeech_tf.config.settings import changed_flags, known_fields
-from deepspeech_tf.config.training import RunConfig, TrainConfig, WatchingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.loading.timeline import PlanStart, first_plan, total_steps
+from deepspeech_tf.loading.schedule import PlanStart, _batch_sizes
+from deepspeech_tf.model.encoder_config import changed_encoder_flags
+from deepspeech_tf.settings import changed_flags, known_fields
 from deepspeech_tf.text.subwords import subwords_of
-from deepspeech_tf.training.update.schedule import learning_rate
+from deepspeech_tf.training.settings import (
+    DEFAULT_EPOCHS,
+    DEFAULT_MIN_STEPS,
+    OptimizerConfig,
+    RunConfig,
+    TrainConfig,
+    WatchingConfig,
+)
+from deepspeech_tf.training.update.optimizer import learning_rate
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +51,7 @@ def _rank(metric: str, score: float | None, cer: float | None) -> tuple[float, f
 @dataclasses.dataclass
 class RunState:
     plan: PlanStart
-    yardstick: str
+    criterion: str
     """The dev set and the metric that `best_score` was measured by."""
     step: int = 0
     total: int = 0
@@ -76,8 +84,8 @@ class RunState:
             self.best_step, self.best_score, self.best_cer = step, score, cer
         return ours < best
 
-    def restart_best(self, yardstick: str, metric: str, kept: dict[int, Scores]) -> None:
-        self.yardstick, self.best_step, self.best_score = yardstick, None, None
+    def restart_best(self, criterion: str, metric: str, kept: dict[int, Scores]) -> None:
+        self.criterion, self.best_step, self.best_score = criterion, None, None
         for step in sorted(kept):
             self.consider(step, kept[step], metric)
 
@@ -150,13 +158,13 @@ def resumed_state(
         state.plan = _taking_over(fresh.plan, state)
         if state.step < total_steps(state.plan, config):
             log.warning("%s, so a new epoch starts.", "; ".join(changes))
-    if state.yardstick != fresh.yardstick:
+    if state.criterion != fresh.criterion:
         if state.best_step is not None:
             log.warning("The dev set or --best_metric changed, so the best is chosen anew.")
     elif is_best_lost:
         log.warning("The best checkpoint, step %s, is lost, so it is chosen anew.", state.best_step)
-        state.yardstick = "a checkpoint that is lost"
-    if state.yardstick != fresh.yardstick:
+        state.criterion = "a checkpoint that is lost"
+    if state.criterion != fresh.criterion:
         state.evaluations_since_best = 0
     return state
 
@@ -180,3 +188,26 @@ def require_same_model(saved: ModelSpec, wanted: ModelSpec, folder: object) -> N
             f"{folder} holds a different model: {'; '.join(differences)}. To resume, give the same "
             f"flags as before. To build on it, use a new --checkpoint_dir and --init_from={folder}."
         )
+
+
+def fingerprint(utterances: Sequence[Utterance]) -> str:
+    """Names a corpus by its rows, and not by where it is mounted."""
+    digest = hashlib.sha256()
+    for row in utterances:
+        key = (os.path.basename(row.audio), row.offset, round(row.duration or 0, 2), row.text)
+        digest.update(ascii(key).encode())
+    return f"{len(utterances)} utterances, {digest.hexdigest()[:16]}"
+
+
+def first_plan(utterances: Sequence[Utterance], config: RunConfig, speed_reach: float) -> PlanStart:
+    size, seconds = config.batch_size, config.batch_seconds
+    steps = len(_batch_sizes(utterances, size, seconds, speed_reach).ordered)
+    corpus = fingerprint(utterances)
+    return PlanStart(corpus, size, config.random_seed, speed_reach, steps, batch_seconds=seconds)
+
+
+def total_steps(plan: PlanStart, config: RunConfig) -> int:
+    if config.max_steps:
+        return config.max_steps
+    steps = plan.step + ((config.epochs or DEFAULT_EPOCHS) - plan.epoch) * plan.steps_per_epoch
+    return steps if config.epochs else max(steps, DEFAULT_MIN_STEPS)

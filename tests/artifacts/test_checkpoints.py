@@ -8,9 +8,9 @@ import pytest
 from deepspeech_tf import UserError
 from deepspeech_tf.artifacts import checkpoints, run_folder
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.settings import TextConfig
 
 SPEC = ModelSpec(
     DeepSpeech2Config(rnn_type="gru"), TextConfig(text_casing="turkish"), Alphabet(tuple(" ı"))
@@ -79,8 +79,7 @@ def test_a_later_format_is_refused_and_not_taken_for_damage(tmp_path):
         checkpoints.read_latest(tmp_path)
 
 
-def test_the_lock_refuses_a_second_holder_and_clears_what_a_kill_left(tmp_path):
-    (tmp_path / ".step-00000009.npz.1a2b.partial").write_bytes(b"half")
+def test_the_lock_refuses_a_second_holder(tmp_path):
     for _ in range(2):
         with run_folder.locked(tmp_path):
             assert [path.name for path in tmp_path.iterdir()] == [".lock"]

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from deepspeech_tf.artifacts.pretrained import open_pretrained
-from deepspeech_tf.config.architectures import architecture_from_json
+from deepspeech_tf.encoders import FAMILIES
+from deepspeech_tf.encoders.pretrained.architecture import architecture_from_json
+from deepspeech_tf.encoders.pretrained.published import open_pretrained
 from deepspeech_tf.errors import UserError
 from tests.support.pretrained import TINY_MODELS, tiny_model
 
@@ -70,7 +71,7 @@ def hub(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", TINY_MODELS)
 def test_an_architecture_survives_json(name):
     architecture = open_pretrained(tiny_model(name)).architecture
-    assert {architecture_from_json(json.loads(json.dumps(architecture.to_json())))} == {
+    assert {architecture_from_json(json.loads(json.dumps(architecture.to_json())), FAMILIES)} == {
         architecture
     }
     assert (architecture.sample_rate, architecture.frame_samples) == (16000, 320)
@@ -84,7 +85,7 @@ def test_an_architecture_survives_json(name):
 def test_a_stored_architecture_that_is_not_understood_is_refused(change, message):
     saved = open_pretrained(tiny_model("whisper")).architecture.to_json()
     with pytest.raises(UserError, match=message):
-        architecture_from_json(saved | change)
+        architecture_from_json(saved | change, FAMILIES)
 
 
 @pytest.mark.parametrize(
@@ -294,7 +295,7 @@ def test_a_failed_download_is_explained(hub, error, message):
 def test_reading_weights_needs_no_tensorflow():
     program = f"""
 import sys
-from deepspeech_tf.artifacts.pretrained import open_pretrained
+from deepspeech_tf.encoders.pretrained.published import open_pretrained
 dict(open_pretrained({str(tiny_model("xls_r"))!r}).weights(1))
 sys.exit("tensorflow" in sys.modules)
 """

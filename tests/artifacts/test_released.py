@@ -12,15 +12,15 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf import DecoderConfig, Recognizer, TrainConfig, export, train
+from deepspeech_tf.acoustic import Export
 from deepspeech_tf.artifacts.checkpoints import read_best
-from deepspeech_tf.artifacts.export_folder import find_version, read_description
-from deepspeech_tf.artifacts.run_config import read_config, run_config
-from deepspeech_tf.exporting.onnx.graphs import all_graphs
-from deepspeech_tf.inference.runtimes import load_runtime
-from deepspeech_tf.loading import frozen_pass
-from deepspeech_tf.loading.timeline import PlanStart
-from deepspeech_tf.model.ctc_model import CtcModel
-from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.artifacts.export_folder import find_version
+from deepspeech_tf.artifacts.onnx_files import all_graphs
+from deepspeech_tf.encoders import build_model
+from deepspeech_tf.loading import frozen_encoder
+from deepspeech_tf.loading.schedule import PlanStart
+from deepspeech_tf.training.resolver import Origins, read_config, run_config
+from deepspeech_tf.training.run_data import read_run_data
 from deepspeech_tf.training.state import RunState
 from tests.support import runs, tones
 
@@ -50,7 +50,7 @@ def variant(request, tmp_path, monkeypatch):
     zipfile.ZipFile(RELEASED / archive).extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(frozen_pass, "fastest_precision", lambda: "float32")
+    monkeypatch.setattr(frozen_encoder, "fastest_precision", lambda: "float32")
     return tmp_path / name
 
 
@@ -93,8 +93,8 @@ def test_its_run_keeps_its_text_rules_whatever_the_alphabet_file_now_implies(rel
     alphabet.write_text("\n".join(" -abcde"))
     places = {"train_files": corpus, "dev_files": corpus, "alphabet_config_path": alphabet}
     saved = read_best(release / "run").spec
-    inputs = read_inputs(
-        run_config(checkpoint_dir=release / "run", **places), saved, is_chief=False
+    inputs = read_run_data(
+        Origins(run_config(checkpoint_dir=release / "run", **places), saved), is_chief=False
     )
     assert inputs.spec.text == saved.text
     assert [inputs.train.utterances[0].text, inputs.dev_utterances[0].text] == ["ab e"] * 2
@@ -103,7 +103,7 @@ def test_its_run_keeps_its_text_rules_whatever_the_alphabet_file_now_implies(rel
 def test_each_kind_of_checkpoint_and_export_gives_its_pinned_output(variant):
     expected, checkpoint = np.load(variant / "expected.npz"), read_best(variant / "run")
     audio, spec = expected["audio"], checkpoint.spec
-    model = CtcModel(spec.model, spec.classes).with_weights(checkpoint.inference_weights)
+    model = build_model(spec.model, spec.classes).with_weights(checkpoint.inference_weights)
     found, _ = model.log_probabilities(tf.constant(audio[None]), tf.constant([len(audio)]))
     np.testing.assert_allclose(found[0], expected["log_probs"], atol=1e-4)
 
@@ -159,12 +159,13 @@ def test_its_onnx_export_gives_its_pinned_words_with_its_own_decoder(archive, na
 def test_its_int8_and_imported_exports_give_their_pinned_output(archive, name, tmp_path):
     zipfile.ZipFile(RELEASED / archive).extractall(tmp_path)
     expected, version = np.load(tmp_path / f"{name}.npz"), find_version(tmp_path / name)
-    description = read_description(version)
-    runtime = load_runtime(version, description.spec.model, "cpu", owns_process=False)
+    runtime = Export(version).load("cpu")
     [found] = runtime.log_probs([expected["audio"]])
     # Another processor may round an activation to the next integer.
     np.testing.assert_allclose(found, expected["log_probs"], atol=0.03 if "int8" in name else 1e-4)
-    assert description.decoder.hot_words == (("bad:5",) if name == "imported_saved_model" else ())
+    assert Export(version).decoder.hot_words == (
+        ("bad:5",) if name == "imported_saved_model" else ()
+    )
 
 
 @pytest.mark.parametrize(("archive", "name"), [each for each in EXPORTS if "int8" in each[1]])

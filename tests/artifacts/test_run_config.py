@@ -6,15 +6,15 @@ import pytest
 
 from deepspeech_tf import TrainConfig, UserError
 from deepspeech_tf.artifacts import checkpoints, export_folder
-from deepspeech_tf.artifacts.run_config import run_config, write_config
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cli.train import COMMAND
-from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.config.settings import given_settings, part, warn_of_idle_settings
+from deepspeech_tf.data.spelling import choose_spelling
+from deepspeech_tf.decoding.settings import DecoderConfig
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
+from deepspeech_tf.settings import given_settings, part, warn_of_idle_settings
 from deepspeech_tf.text.alphabet import Alphabet
-from deepspeech_tf.text.spelling import choose_spelling
+from deepspeech_tf.text.settings import TextConfig
+from deepspeech_tf.training.resolver import run_config, write_config
 
 STORED = {
     "train_files": "corpus/train.csv",
@@ -143,7 +143,7 @@ def test_a_setting_without_effect_is_pointed_out_however_it_came(tmp_path, caplo
     ]
     caplog.clear()
     plain = TrainConfig(train_files="a", checkpoint_dir="b")
-    warn_of_idle_settings(dataclasses.replace(plain, momentum=0.5))
+    warn_of_idle_settings(dataclasses.replace(plain, momentum=0.5), at_defaults_too=False)
     assert caplog.messages == ["--momentum has no effect without --optimizer=sgd."]
 
 
@@ -179,5 +179,5 @@ def test_an_export_keeps_its_spelling(tmp_path, text, symbols):
 def test_a_source_with_plain_casing_leaves_the_new_text_to_say_that_it_is_turkish(tone_checkpoint):
     config = run_config(train_files="a", checkpoint_dir="new", init_from=tone_checkpoint)
     source = checkpoints.read_spec(tone_checkpoint).text
-    spelling = choose_spelling(config, ["Işık ılık, İzmir sıcak"], source=source)
+    spelling = choose_spelling(config, ["Işık ılık, İzmir sıcak"], source)
     assert (source.text_casing, spelling.text.text_casing) == ("lower", "turkish")

@@ -8,7 +8,7 @@ import soundfile
 
 from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.files import write_text
+from deepspeech_tf.storage.atomic import write_text
 from tests.support.screening import screen_for_scoring
 
 RATE = 16000

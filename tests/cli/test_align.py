@@ -5,8 +5,8 @@ import pytest
 import soundfile
 
 from deepspeech_tf.cli.align import COMMAND
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.settings import ReadingConfig
 from tests.support.tones import RATE, sentences, synthesize
 
 

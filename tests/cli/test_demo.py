@@ -9,8 +9,7 @@ import pytest
 
 from deepspeech_tf.cli import demo
 from deepspeech_tf.cli.main import load_command
-from deepspeech_tf.demo.report import DemoResult, Example, report
-from deepspeech_tf.demo.workspace import Workspace
+from deepspeech_tf.demo.run import DemoResult, Example, Workspace, report
 
 
 def printed_commands(output):

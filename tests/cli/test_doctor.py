@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from deepspeech_tf.cli.doctor import COMMAND
 from deepspeech_tf.doctor import kernels, machine
-from deepspeech_tf.doctor.finding import Finding
+from deepspeech_tf.doctor.machine import Finding
 from deepspeech_tf.model.layers.rnn_cells import GruCell
 from tests.support.cards import pretend_cards
 

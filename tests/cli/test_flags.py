@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from deepspeech_tf import TrainConfig, UserError
-from deepspeech_tf.cli.flagfiles import bundled_flagfiles
 from deepspeech_tf.cli.main import COMMAND_NAMES, load_command
-from deepspeech_tf.config.spectral_encoder import ConvShape
+from deepspeech_tf.cli.parsing import bundled_flagfiles
+from deepspeech_tf.model.settings import ConvShape
 
 TRAIN = load_command("train")
 REQUIRED = ["--train_files=a.csv", "--checkpoint_dir=run"]

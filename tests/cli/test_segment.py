@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 import soundfile
 
+from deepspeech_tf.acoustic import Export
 from deepspeech_tf.cli import check
 from deepspeech_tf.cli.segment import COMMAND
-from deepspeech_tf.config.inference.alignment import SegmentConfig
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.inference import transcriber
-from deepspeech_tf.inference.segmenting.journal import Journal
-from deepspeech_tf.inference.segmenting.recordings import Segmented
-from deepspeech_tf.inference.segmenting.results import write_results
-from deepspeech_tf.inference.segmenting.spans import TextSpan
+from deepspeech_tf.segmenting import journal
+from deepspeech_tf.segmenting.reading import TextSpan
+from deepspeech_tf.segmenting.recordings import Segmented
+from deepspeech_tf.segmenting.results import write_results
+from deepspeech_tf.segmenting.settings import SegmentConfig
 from tests.decoding.cases import arpa_from
 from tests.support import non_speech
 from tests.support.tones import RATE, WORDS, synthesize
@@ -46,15 +46,15 @@ def write_manifest(path, *rows):
 @pytest.fixture
 def segment(tone_export, tmp_path, capsys, monkeypatch):
     """Runs the command, with the model loaded once for all tests and its clips counted."""
-    load, clips = transcriber.load_runtime, []
+    load, clips = Export.load, []
 
-    def shared_model(version, *args, **options):
-        model = _loaded.get("tones") or _loaded.setdefault("tones", load(version, *args, **options))
+    def shared_model(export, *args, **options):
+        model = _loaded.get("tones") or _loaded.setdefault("tones", load(export, *args, **options))
         return SimpleNamespace(
             log_probs=lambda batch: clips.extend(batch) or model.log_probs(batch)
         )
 
-    monkeypatch.setattr(transcriber, "load_runtime", shared_model)
+    monkeypatch.setattr(Export, "load", shared_model)
 
     def run(files, *flags):
         clips.clear()
@@ -190,15 +190,15 @@ def test_a_stopped_job_goes_on_inside_its_recording(segment, tmp_path, monkeypat
     files = f"{tmp_path}/a.wav,{tmp_path}/b.wav"
     whole = segment(files)
     shutil.rmtree(tmp_path / "out")
-    put, allowed = Journal.put_clip, iter(range(whole.clips - 4))
+    put, allowed = journal.thinned, iter(range(whole.clips - 4))
 
     def put_until_stopped(*arguments):
         if next(allowed, None) is None:
             raise KeyboardInterrupt
-        put(*arguments)
+        return put(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Journal, "put_clip", put_until_stopped)
+        patch.setattr(journal, "thinned", put_until_stopped)
         assert segment(files).status == 130 and not (tmp_path / "out/rows.jsonl").exists()
     resumed = segment(files)
     assert resumed.clips == 4 and "1 of 2 recordings were done" in resumed.err

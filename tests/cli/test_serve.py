@@ -72,7 +72,7 @@ def test_a_real_server_loads_behind_healthz_and_drains_on_sigterm(tone_export):
 STUCK_SERVER = """
 import sys, threading
 from deepspeech_tf.cli.serve import COMMAND
-from deepspeech_tf.inference import transcriber
+from deepspeech_tf.acoustic import Export
 from deepspeech_tf.serving import server
 import numpy as np
 
@@ -87,7 +87,7 @@ class StuckModel:
             threading.Event().wait()
         return [np.zeros((1, int(sys.argv[3])), np.float32)]
 
-transcriber.load_runtime = StuckModel
+Export.load = StuckModel
 server._DRAIN_SECONDS = float(sys.argv[2])
 COMMAND.main(sys.argv[4:])
 """

@@ -8,9 +8,8 @@ import tensorflow as tf
 from packaging.requirements import Requirement
 
 from deepspeech_tf import TrainConfig, train
-from deepspeech_tf.cluster.devices import configure_devices, visible_devices
-from deepspeech_tf.cluster.tf_errors import explained_failures
-from deepspeech_tf.config.training import DeviceConfig
+from deepspeech_tf.cluster.devices import configure_devices, explained_failures, visible_devices
+from deepspeech_tf.cluster.settings import DeviceConfig
 from deepspeech_tf.errors import UserError
 from tests.support.cards import pretend_cards
 

@@ -10,8 +10,8 @@ import numpy as np
 import pympi
 import soundfile
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 
 RATE = 16000

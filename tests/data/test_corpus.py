@@ -7,9 +7,10 @@ import random
 import numpy as np
 import pytest
 
-from deepspeech_tf.config.corpus import CheckConfig, ReadingConfig
+from deepspeech_tf.checking.check import CheckConfig
 from deepspeech_tf.data.audio import load_audio
 from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
 from tests.data.corpora import LAYOUTS, RATE, noise, read, write
@@ -96,7 +97,7 @@ def test_damaged_corpora_end_in_rows_or_in_our_own_errors(tmp_path, layout, roun
         with contextlib.suppress(UserError):
             rows = read(path)
             kinds.update(map(type, rows))
-            assert screen_for_training([path], config, config).rows_read == len(rows)
+            assert screen_for_training([path], config).rows_read == len(rows)
         file.write_bytes(original)
     assert Utterance in kinds <= {Utterance, Rejection}
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from deepspeech_tf.data import plan
-from deepspeech_tf.data.batch_sizes import ByRows
-from deepspeech_tf.data.plan import plan_speeds, sizes_by_seconds
+from deepspeech_tf.data.plan import ByRows, plan_speeds, sizes_by_seconds
 
 
 def plan_epoch(durations, seed, epoch, size, reach=0):

@@ -5,16 +5,17 @@ import random
 
 import pytest
 
-from deepspeech_tf.config.corpus import CheckConfig
-from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.checking.check import CheckConfig
 from deepspeech_tf.data import measuring
 from deepspeech_tf.data.audio import load_audio
 from deepspeech_tf.data.rejections import (
     report_skipped_rows,
 )
+from deepspeech_tf.data.spelling import Spelling
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.alphabet import Alphabet
-from deepspeech_tf.text.spelling import Spelling
+from deepspeech_tf.text.settings import TextConfig
+from deepspeech_tf.training.resolver import choose_encoder
 from tests.data.corpora import HEADER, RATE, mozilla, noise, write, write_clip, write_lines
 from tests.support.screening import screen_for_scoring, screen_for_training
 
@@ -23,7 +24,7 @@ CONFIG = CheckConfig(files="unused")
 
 def screen(path, cache_dir=None, **settings):
     config = CheckConfig(files=path, **settings)
-    return screen_for_training([path], config, config, cache_dir)
+    return screen_for_training([path], config, cache_dir)
 
 
 def faults(corpus):
@@ -69,7 +70,7 @@ def test_scoring_keeps_every_row_with_readable_audio(troubled):
 
 def test_one_frame_too_few_is_named(tmp_path):
     text = "ab" * 37 + "cc"  # 76 labels, and a blank between the repeats.
-    clips = [noise((76 * CONFIG.frame_samples + extra) / RATE) for extra in (0, 1)]
+    clips = [noise((76 * choose_encoder(CONFIG).frame_samples + extra) / RATE) for extra in (0, 1)]
     corpus = screen(mozilla(tmp_path, [(clip, text) for clip in clips]))
     assert [row.line for row in corpus.utterances] == [3]
     assert corpus.rejected[0].reason.startswith("the transcript needs 77 frames")
@@ -83,16 +84,20 @@ def test_unknown_symbols_reject_their_row_and_a_given_alphabet_wins(tmp_path):
     assert faults(corpus) == [(2, "unknown_symbols"), (3, "unknown_symbols")]
     assert "--text_casing" in corpus.rejected[0].cure
     config = CheckConfig(files=path, alphabet_config_path=capitals)
-    corpus = screen_for_training([path], config, config)
+    corpus = screen_for_training([path], config)
     assert corpus.alphabet.symbols == ("B", "A")
     assert [row.reason for row in corpus.rejected] == ["the alphabet lacks 'C'"]
     given = Spelling(TextConfig(), Alphabet(tuple("abc")))
-    assert not screen_for_training([path], config, config, None, given).rejected
+    assert not screen_for_training([path], config, None, given).rejected
 
 
 def test_frames_are_counted_for_labels_and_not_for_characters(tmp_path):
     path = mozilla(
-        tmp_path, [(noise(4 * CONFIG.frame_samples / RATE), t) for t in ("nga" * 2, "ng" * 3, "ga")]
+        tmp_path,
+        [
+            (noise(4 * choose_encoder(CONFIG).frame_samples / RATE), t)
+            for t in ("nga" * 2, "ng" * 3, "ga")
+        ],
     )
     corpus = screen(path, alphabet_config_path=write(tmp_path / "alphabet.txt", "a\nng\n"))
     assert faults(corpus) == [(3, "unalignable"), (4, "unknown_symbols")]
@@ -163,7 +168,7 @@ def test_an_interrupted_check_keeps_what_it_measured(tmp_path, decoded):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        screen_for_training([path], CONFIG, CONFIG, tmp_path / "cache", observe=interrupt)
+        screen_for_training([path], CONFIG, tmp_path / "cache", observe=interrupt)
     decoded.clear()
     screen(path, tmp_path / "cache")
     assert decoded == ["u002.wav"]
@@ -171,13 +176,11 @@ def test_an_interrupted_check_keeps_what_it_measured(tmp_path, decoded):
 
 def test_a_cache_that_fails_changes_nothing_and_the_corpus_is_never_written(troubled, tmp_path):
     files = sorted(tmp_path.rglob("*"))
-    expected = screen_for_training(
-        [troubled], CONFIG, CONFIG, tmp_path / "cache", write_cache=False
-    )
+    expected = screen_for_training([troubled], CONFIG, tmp_path / "cache", writes=False)
     assert screen(troubled, troubled / "not a folder") == expected
     assert sorted(tmp_path.rglob("*")) == files
     screen(troubled, tmp_path / "cache")
-    [stored] = (tmp_path / "cache").iterdir()
+    [stored] = (tmp_path / "cache").glob("*/*")
     content = stored.read_bytes()
     altered = content.replace(b"\xe0\x3f", b"\xf0\x3f")  # Half a second becomes one.
     assert altered != content

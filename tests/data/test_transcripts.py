@@ -1,10 +1,10 @@
 import pytest
 
-from deepspeech_tf.config.corpus import TranscriptConfig
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.data.transcripts import read_rows, transcripts, unless_placeholder
+from deepspeech_tf.data.corpus import read_rows, transcripts, unless_placeholder
+from deepspeech_tf.data.settings import TranscriptConfig
 from deepspeech_tf.data.utterance import LeftOut, Utterance
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.text.settings import TextConfig
 from tests.data import corpora
 from tests.data.corpora import noise, write_lines
 from tests.support.screening import screen_for_scoring

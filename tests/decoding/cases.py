@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from deepspeech_tf.config.decoding import BuildLmConfig, DecoderConfig
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.decoding.decoder import Decoder
-from deepspeech_tf.decoding.lm.build_lm import build_lm
+from deepspeech_tf.decoding.lm.build_lm import BuildLmConfig, build_lm
+from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.settings import TextConfig
 
 ENGLISH = Alphabet(tuple(" abcdefghijklmnopqrstuvwxyz"))
 FRAME_SECONDS = 0.02

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from deepspeech_tf.decoding.likelihood import ctc_loss
+from deepspeech_tf.evaluation.evaluate import ctc_loss
 
 BLANK = 2
 

@@ -1,8 +1,8 @@
 import pytest
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.corpus import read_corpus
-from deepspeech_tf.demo.workspace import prepare_workspace
+from deepspeech_tf.data.settings import ReadingConfig
+from deepspeech_tf.demo.run import prepare_workspace
 from deepspeech_tf.errors import UserError
 
 

@@ -19,14 +19,15 @@ from deepspeech_tf import (
     train,
 )
 from deepspeech_tf.artifacts.checkpoints import Checkpoint, checkpoint_paths, read_latest
-from deepspeech_tf.artifacts.encoder_choice import choose_encoder, reopen
-from deepspeech_tf.artifacts.frozen_weights import digests_of, frozen_file, store_once
+from deepspeech_tf.artifacts.frozen_weights import store_frozen
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cli import check
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.loading.frozen_pass import FrozenPass
+from deepspeech_tf.encoders.pretrained.published import reopen
+from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.training.first_weights import pretrained_weights
+from deepspeech_tf.training.resolver import choose_encoder
 from deepspeech_tf.training.state import require_same_model
 from tests.support import runs, tones
 from tests.support.pretrained import reference_clips, reference_outputs, tiny_model
@@ -51,7 +52,7 @@ def frozen_run(tone_corpus, tmp_path_factory):
 def test_a_frozen_run_learns_and_its_export_agrees_with_its_cache(
     frozen_run, tone_corpus, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(FrozenPass, "__init__", None)  # The run's own cache has every clip.
+    monkeypatch.setattr(FrozenEncoder, "__call__", None)  # The run's own cache has every clip.
     scores = evaluate(EvaluateConfig(checkpoint_dir=frozen_run, test_files=tone_corpus))
     assert scores.cer < 0.1
     version = export(frozen_run, tmp_path)
@@ -71,7 +72,7 @@ def test_frozen_weights_are_stored_once_and_a_resume_needs_no_source(
     (stored,) = run.glob("frozen-*.npz")
     assert not any("layer_1" in name for name in np.load(checkpoint_paths(run)[150]))
     checkpoint_paths(run)[150].unlink()
-    monkeypatch.setattr(FrozenPass, "__init__", None)  # All is cached.
+    monkeypatch.setattr(FrozenEncoder, "__call__", None)  # All is cached.
     train(TrainConfig(checkpoint_dir=run))
     runs.assert_same_arrays(run, frozen_run)
 
@@ -105,8 +106,7 @@ def tuned(tmp_path):
     model = dataclasses.replace(choose_encoder(config), layers=(1,))
     weights = dict(reopen(model.source).weights(1))
     weights[KERNEL] = np.ones_like(weights[KERNEL])
-    frozen = frozen_file(tmp_path, digests_of(weights, [*weights]))
-    store_once(frozen, weights)
+    frozen = store_frozen(tmp_path, weights.items())
     spec = ModelSpec(model, TextConfig(), Alphabet(("a",)))
     return Checkpoint(1, None, spec, {}, {"model": {}}, frozen)
 
@@ -114,8 +114,8 @@ def tuned(tmp_path):
 def test_a_tuned_encoder_is_kept_under_another_name_and_below_more_layers(tuned, tmp_path):
     copy = shutil.copytree(tiny_model("whisper"), tmp_path / "copy")
     deeper = choose_encoder(TrainConfig(train_files="a", checkpoint_dir="b", pretrained=copy))
-    weights, names = pretrained_weights(deeper, tuned)
-    assert (weights[KERNEL] == 1).all() and KERNEL.replace("1", "3") in names
+    weights = pretrained_weights(deeper, tuned)
+    assert (weights[KERNEL] == 1).all() and KERNEL.replace("1", "3") in weights
     moved = dataclasses.replace(tuned.spec, model=dataclasses.replace(deeper, layers=(1,)))
     require_same_model(tuned.spec, moved, tmp_path)
 
@@ -126,9 +126,9 @@ def test_lost_frozen_weights_are_replaced_only_by_the_very_same(tuned, tmp_path)
         pretrained_weights(tuned.spec.model, tuned)
     published = reopen(tuned.spec.model.source).weights(1)
     plain = dataclasses.replace(
-        tuned, frozen=frozen_file(tmp_path, digests_of(published, [*published]))
+        tuned, frozen=store_frozen(tmp_path, published.items(), writes=False)
     )
-    weights, _ = pretrained_weights(tuned.spec.model, plain)
+    weights = pretrained_weights(tuned.spec.model, plain)
     np.testing.assert_array_equal(weights[KERNEL], published[KERNEL])
 
 

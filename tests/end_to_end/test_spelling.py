@@ -6,8 +6,7 @@ import pytest
 
 from deepspeech_tf import DecoderConfig, Recognizer, TrainConfig, UserError, export, train
 from deepspeech_tf.artifacts.checkpoints import read_best
-from deepspeech_tf.config.decoding import BuildLmConfig
-from deepspeech_tf.decoding.lm.build_lm import build_lm
+from deepspeech_tf.decoding.lm.build_lm import BuildLmConfig, build_lm
 from tests.support import runs, tones
 
 LETTERS = {"a": "a", "b": "ng", "c": "n", "d": "gb", "e": "ẹ\u0301", " ": " "}

@@ -6,9 +6,9 @@ import jiwer
 import pytest
 
 import deepspeech_tf
+from deepspeech_tf.acoustic import AcousticModel
 from deepspeech_tf.cli import build_lm, evaluate, tune_lm
 from deepspeech_tf.decoding.decoder import Decoder
-from deepspeech_tf.training.scoring import Scorer
 from tests.support import tones
 
 SPOKEN = ["bad cab", "ace", "dec bed e", "cab", "ab", "bed", "dab"]
@@ -65,8 +65,8 @@ def test_a_tuned_language_model_mends_what_greedy_decoding_gets_wrong(
     model = f"--checkpoint_dir={tone_checkpoint}"
     assert build_lm.COMMAND.run([model, f"--files={tone_corpus}", "--lm_path=lm.arpa"]) == 0
 
-    runs, score = [], Scorer.__iter__
-    monkeypatch.setattr(Scorer, "__iter__", lambda *a: runs.append(1) or score(*a))
+    runs, score = [], AcousticModel.over_rows
+    monkeypatch.setattr(AcousticModel, "over_rows", lambda *a: runs.append(1) or score(*a))
     flags = ["--dev_files=dev.csv", "--lm_path=lm.arpa", "--output_file=lm.flags"]
     assert tune_lm.COMMAND.run([model, *flags, "--hot_words=abba:1"]) == 0
     assert len(runs) == 1

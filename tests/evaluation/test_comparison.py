@@ -5,15 +5,14 @@ import jiwer
 import numpy as np
 import pytest
 
-from deepspeech_tf.config.evaluation import EvaluateConfig
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.evaluation.html_page import html_page
 from deepspeech_tf.evaluation.other_run import read_other_run
-from deepspeech_tf.evaluation.reports import write_utterance_csv
+from deepspeech_tf.evaluation.reports import html_page, write_utterance_csv
 from deepspeech_tf.evaluation.results import Comparison, Confusion, Evaluation, UtteranceResult
+from deepspeech_tf.evaluation.settings import EvaluateConfig
 from deepspeech_tf.evaluation.summary import summary_text
+from deepspeech_tf.text.settings import TextConfig
 
 
 def result(reference, hypothesis, audio="/a/clip.wav", offset=None):

@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 import soundfile
 
-from deepspeech_tf.config.evaluation import EvaluateConfig
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.evaluation.html_page import html_page
-from deepspeech_tf.evaluation.reports import json_report, write_utterance_csv
+from deepspeech_tf.evaluation.reports import html_page, json_report, write_utterance_csv
 from deepspeech_tf.evaluation.results import Confusion, Evaluation, UtteranceResult
+from deepspeech_tf.evaluation.settings import EvaluateConfig
 from deepspeech_tf.evaluation.summary import summary_text
 
 CONFIG = EvaluateConfig(checkpoint_dir="model", test_files="test.csv")

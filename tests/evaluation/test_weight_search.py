@@ -1,6 +1,6 @@
 import numpy as np
 
-from deepspeech_tf.evaluation.weight_search import ALPHAS, BETAS, middle_of_valley, search_weights
+from deepspeech_tf.evaluation.tune_lm import ALPHAS, BETAS, middle_of_valley, search_weights
 
 
 def test_of_many_ties_the_middle_is_taken():

@@ -88,11 +88,11 @@ def test_versions_count_up_and_a_wrong_export_is_not_published(
 def test_an_export_clears_a_killed_one_and_spares_one_under_way(
     tone_checkpoint, tmp_path, monkeypatch
 ):
-    (tmp_path / ".version.0123abcd.partial/variables").mkdir(parents=True)
+    (tmp_path / ".0123abcd.partial/content/variables").mkdir(parents=True)
     names = ["outer", "inner"]
 
     def write(model, spec, version):
-        version.mkdir()
+        version.mkdir(exist_ok=True)
         (version / names.pop(0)).touch()
         if names:
             export(tone_checkpoint, tmp_path)

@@ -9,17 +9,15 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf import TrainConfig, UserError, export
-from deepspeech_tf.artifacts.encoder_choice import choose_encoder
-from deepspeech_tf.artifacts.onnx_session import open_session
+from deepspeech_tf.acoustic import Export
+from deepspeech_tf.artifacts.onnx_files import all_graphs, open_session
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.export import ExportConfig
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.exporting.export import Source, publish_version
+from deepspeech_tf.encoders import build_model
+from deepspeech_tf.exporting.export import ExportConfig, ModelToExport, publish_version
 from deepspeech_tf.exporting.onnx import conversion, weights, writing
-from deepspeech_tf.exporting.onnx.graphs import all_graphs
-from deepspeech_tf.inference.runtimes import load_runtime
-from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.settings import TextConfig
+from deepspeech_tf.training.resolver import choose_encoder
 from tests.support.models import CHUNKED, CONFORMER, SMALL, TWO_D, randomize
 from tests.support.pretrained import tiny_model
 from tests.support.tones import STREAMING
@@ -52,9 +50,9 @@ CASES = [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)]
 
 def random_source(encoder):
     spec = ModelSpec(encoder, TextConfig(), Alphabet(tuple(" abcd")))
-    variables = CtcModel(spec.model, spec.classes).named_weights()
+    variables = build_model(spec.model, spec.classes).named_weights()
     randomize(variables)
-    return Source(spec, {name: each.numpy() for name, each in variables.items()}, 0)
+    return ModelToExport(spec, {name: each.numpy() for name, each in variables.items()}, 0)
 
 
 def encoder_of(name):
@@ -64,7 +62,7 @@ def encoder_of(name):
 def exported(source, folder, **settings):
     config = ExportConfig(checkpoint_dir="-", export_dir=folder, **settings)
     version = publish_version(source, config)
-    return load_runtime(version, source.spec.model, "cpu", owns_process=False)
+    return Export(version).load("cpu")
 
 
 def clips(*lengths):
@@ -103,7 +101,7 @@ def test_both_runtimes_agree(name, tmp_path):
 def test_int8_stays_near_and_padding_changes_nothing(name, tmp_path):
     source = random_source(encoder_of(name))
     rounded = exported(source, tmp_path, export_format="onnx", quantize="int8")
-    model = CtcModel(source.spec.model, source.spec.classes).with_weights(source.weights)
+    model = build_model(source.spec.model, source.spec.classes).with_weights(source.weights)
     short, long = clips(4001, 9000)
     expected = model.log_probabilities(short[None], [len(short)])[0][0].numpy()
     (alone,), (beside, _) = rounded.log_probs([short]), rounded.log_probs([short, 9 * long])
@@ -169,9 +167,9 @@ def test_a_model_of_over_two_gigabytes(tmp_path):
     random = np.random.default_rng(0)
     values = {
         name: (random.random(each.shape, np.float32) - 0.5 * name.endswith("kernel")) * 0.05
-        for name, each in CtcModel(spec.model, spec.classes).named_weights().items()
+        for name, each in build_model(spec.model, spec.classes).named_weights().items()
     }
-    runtime = exported(Source(spec, values, 0), tmp_path, export_format="onnx")
+    runtime = exported(ModelToExport(spec, values, 0), tmp_path, export_format="onnx")
     model, beside = (tmp_path / "1" / name for name in ("model.onnx", "model.weights"))
     assert beside.stat().st_size > 2**31 and beside.stat().st_mode == model.stat().st_mode
     (log_probs,) = runtime.log_probs(clips(5000))

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf import TrainConfig
-from deepspeech_tf.training import rehearsal
+from deepspeech_tf.doctor import kernels as rehearsal
 from tests.support import tones
 
 

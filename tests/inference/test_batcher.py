@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from deepspeech_tf.inference.batcher import Batcher
+from deepspeech_tf.acoustic.batching import Batcher
 
 
 def test_every_clip_gets_its_own_result_within_the_limits():

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 import soundfile
 
-from deepspeech_tf.config.decoding import DecoderConfig
-from deepspeech_tf.config.inference import ExportedModelConfig
+from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.recognizer import Recognizer
+from deepspeech_tf.inference.settings import ExportedModelConfig
 from deepspeech_tf.inference.transcriber import Cancelled, Transcriber
 from deepspeech_tf.text.error_rates import count_errors
+from tests.support.live import talk
 from tests.support.tones import RATE, sentences, synthesize
 
 
@@ -140,9 +141,15 @@ def test_bad_input_is_explained(recognizer, audio, options, message):
         recognizer.transcribe(audio, **options)
 
 
-def test_a_two_way_model_says_why_it_cannot_stream(recognizer):
-    with pytest.raises(UserError, match="--nobidirectional"):
-        recognizer.stream()
+def test_a_two_way_model_streams_by_giving_its_words_at_each_pause(recognizer):
+    audio, stream = talk(0.5, "bad cab", 1.5, "ace", 0.3), recognizer.stream()
+    updates = [stream.feed(chunk) for chunk in np.array_split(audio, 40)]
+    assert [update.final.text for update in updates if update.final.text] == ["bad cab"]
+    assert not any(update.partial for update in updates)
+    live, whole = stream.finish(), recognizer.transcribe(audio)
+    assert live.text == whole.text == "bad cab ace"
+    starts = [[word.start for word in each.words] for each in (live, whole)]
+    np.testing.assert_allclose(*starts, atol=0.1)
 
 
 @pytest.mark.parametrize("name", ["saved_model.pb", "variables/variables.data-00000-of-00001"])

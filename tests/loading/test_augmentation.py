@@ -1,16 +1,18 @@
+import os
+
 import numpy as np
 import pytest
 import soundfile
 
 from deepspeech_tf import TrainConfig, UserError
-from deepspeech_tf.data.duration_cache import DurationCache
+from deepspeech_tf.data import measuring
 from deepspeech_tf.data.plan import plan_speeds
-from deepspeech_tf.loading import noise as noise_module
-from deepspeech_tf.loading.augmentation import Augmenter, change_speed
+from deepspeech_tf.loading.augmentation import Augmenter, NoiseFolder
 from deepspeech_tf.loading.batches import Rows
-from deepspeech_tf.loading.noise import NoiseFolder
+from deepspeech_tf.loading.encoder_inputs import AudioInputs
 from deepspeech_tf.text.tokenizer import frames_needed
-from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.training.resolver import Origins, choose_encoder
+from deepspeech_tf.training.run_data import read_run_data
 from tests.support import runs, tones
 
 TONE = (0.1 * np.sin(2 * np.pi * 1000 * np.arange(16000) / 16000)).astype(np.float32)
@@ -20,8 +22,8 @@ def draws(count=40, **settings):
     settings = tones.NO_AUGMENTATION | settings
     config, noise = TrainConfig(train_files="x", checkpoint_dir="x", **settings), None
     if config.noise_dir:
-        noise = NoiseFolder(config.noise_dir, 16000, DurationCache("x", "x", writes=False))
-    augmenter = Augmenter(config, config, 1, noise)
+        noise = NoiseFolder(config.noise_dir, 16000)
+    augmenter = Augmenter(config, choose_encoder(config), 1, noise)
     return [augmenter(TONE, step, 0) for step in range(count)]
 
 
@@ -37,17 +39,11 @@ def test_switched_off_it_changes_nothing():
 def test_speed_moves_length_and_pitch_together_within_its_range():
     speeds = plan_speeds(40, 1, 0, 0.2)
     for speed in speeds:
-        clip = change_speed(TONE, speed)
+        clip = AudioInputs(None).at_speed(TONE, speed)
         assert len(clip) == pytest.approx(len(TONE) / speed, abs=1)
         pitch = np.argmax(np.abs(np.fft.rfft(clip))) * 16000 / len(clip)
         assert pitch == pytest.approx(1000 * speed, abs=2)
     assert 0.799 < min(speeds) < 0.85 and 1.15 < max(speeds) < 1.201
-
-
-def test_cached_states_change_speed_by_dropping_or_doubling_frames():
-    states = np.arange(8)[:, None]
-    assert change_speed(states, 1.25)[:, 0].tolist() == [0, 1, 2, 3, 5, 6, 7]
-    assert change_speed(states, 0.8)[:, 0].tolist() == [0, 0, 1, 2, 3, 4, 4, 5, 6, 7]
 
 
 def test_gain_spans_its_range():
@@ -80,15 +76,15 @@ def test_a_restart_decodes_only_the_noise_that_changed(tmp_path, monkeypatch):
     )
 
     def noisy_clips():
-        augmenter = read_inputs(config, None, is_chief=True).train.augmenter
+        augmenter = read_run_data(Origins(config), is_chief=True).train.augmenter
         return [augmenter(TONE[:4000], step, 0)[0] for step in range(6)]
 
-    first, decoded, real = noisy_clips(), [], noise_module.stream_audio
-    monkeypatch.setattr(noise_module, "stream_audio", lambda *a: decoded.append(a[0]) or real(*a))
+    first, decoded, real = noisy_clips(), [], measuring.measure
+    monkeypatch.setattr(measuring, "measure", lambda row: decoded.append(row.audio) or real(row))
     np.testing.assert_array_equal(noisy_clips(), first)
     tones.write_corpus(tmp_path / "noise", ["dab e"])
     noisy_clips()
-    assert [path.name for path in decoded] == ["train-000.wav", "train.csv"]
+    assert sorted(map(os.path.basename, decoded)) == ["train-000.wav", "train.csv"]
 
 
 def test_masks_keep_to_their_widths():
@@ -104,10 +100,10 @@ def test_a_row_with_no_frame_to_spare_stays_alignable_and_follows_its_position(t
     text = "ab" * 9
     corpus.write_text(corpus.read_text().replace(",ab", f",{text}"))
     config = runs.config(corpus, tmp_path / "run", speed_perturbation=0.3)
-    loader = read_inputs(config, None, is_chief=False).train
+    loader = read_run_data(Origins(config), is_chief=False).train
     batch = Rows(np.zeros(40, int), plan_speeds(40, 1, 0, 0.3))
     rows = loader.load(1, batch, np.arange(40))
-    assert min(map(config.output_frames, rows.lengths)) == frames_needed(text)
+    assert min(map(loader.spec.model.output_frames, rows.lengths)) == frames_needed(text)
     assert len(set(rows.lengths)) > 5
     alone = loader.load(1, batch, np.array([7]))
     np.testing.assert_array_equal(

@@ -8,17 +8,18 @@ from deepspeech_tf.cluster.devices import mirrored_strategy
 from deepspeech_tf.data.plan import scoring_plan
 from deepspeech_tf.loading import batches
 from deepspeech_tf.loading.pipeline import distributed_batches, reading
-from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.training.resolver import Origins
+from deepspeech_tf.training.run_data import read_run_data
 from tests.support import runs, tones
 
 SLOW_DISK = """
 import os, signal, sys, threading, time
 from deepspeech_tf import TrainConfig, train
-from deepspeech_tf.loading import clips
+from deepspeech_tf.loading import encoder_inputs
 from deepspeech_tf.training.update import step
 from tests.support import runs
 
-real_load, real_step, threads = clips.load_row, step.TrainStep.__call__, set()
+real_load, real_step, threads = encoder_inputs.load_row, step.TrainStep.__call__, set()
 def load_row(*arguments):
     threads.add(threading.get_ident())
     time.sleep(0.08)
@@ -29,7 +30,7 @@ def take_step(self, parts, number, *rest):
     if number == 3:
         {ending}
     return real_step(self, parts, number, *rest)
-clips.load_row, step.TrainStep.__call__ = load_row, take_step
+encoder_inputs.load_row, step.TrainStep.__call__ = load_row, take_step
 train(runs.config(*sys.argv[1:], deterministic=True))
 """
 
@@ -60,7 +61,9 @@ def test_a_long_row_is_scored_alone_and_without_a_huge_ctc_table(tmp_path, monke
     short = tones.write_corpus(tmp_path, ["ab", "e", "dec"])
     long = tones.write_corpus(tmp_path, ["abc" * 20], "long", seconds=70)
     monkeypatch.setattr(batches, "_MAX_SCORED_PAIRS", 100_000)
-    loader = read_inputs(runs.config(short, tmp_path, dev_files=(long, short)), None, False).dev
+    loader = read_run_data(
+        Origins(runs.config(short, tmp_path, dev_files=(long, short))), is_chief=False
+    ).dev
     plan = scoring_plan(np.array([row.duration for row in loader.utterances]), 8)
     dataset = distributed_batches(
         mirrored_strategy("/CPU:0"),

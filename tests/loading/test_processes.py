@@ -14,11 +14,12 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf import UserError, train
-from deepspeech_tf.loading.batches import Batch
-from deepspeech_tf.loading.dealing import Dealer
+from deepspeech_tf.loading.batches import Batch, BatchSampler
 from deepspeech_tf.loading.processes import loaded_by_processes
-from deepspeech_tf.loading.timeline import Timeline, first_plan
-from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.loading.schedule import BatchSchedule
+from deepspeech_tf.training.resolver import Origins
+from deepspeech_tf.training.run_data import read_run_data
+from deepspeech_tf.training.state import first_plan
 from tests.support import runs
 
 CHANGES = {"speed_perturbation": 0.1, "time_masks_per_second": 3, "gain_db": 3}
@@ -27,11 +28,11 @@ CHANGES = {"speed_perturbation": 0.1, "time_masks_per_second": 3, "gain_db": 3}
 def test_processes_give_the_same_batches_even_when_one_dies(tone_corpus, tmp_path, caplog):
     settings = CHANGES | {"batch_size": 16, "batch_seconds": 8, "subwords": 12}
     config = runs.config(tone_corpus, tmp_path, loader_processes=2, **settings)
-    loader = read_inputs(config, None, False).train
-    timeline = Timeline(loader.utterances, first_plan(loader.utterances, config, 0.1))
+    loader = read_run_data(Origins(config), is_chief=False).train
+    timeline = BatchSchedule(loader.utterances, first_plan(loader.utterances, config, 0.1))
     trials = timeline.worst_batches(4)
-    dealer = Dealer(loader, timeline.rows_at, range(3, 12), trials, 2, 2, range(1, 2), None)
-    with contextlib.closing(loaded_by_processes(dealer, 2)) as coming:
+    sampler = BatchSampler(loader, timeline.rows_at, range(3, 12), trials, 2, 2, range(1, 2), None)
+    with contextlib.closing(loaded_by_processes(sampler, 2)) as coming:
         batches = list(itertools.islice(coming, 9))
         first, _ = multiprocessing.active_children()
         assert not caplog.text
@@ -39,11 +40,11 @@ def test_processes_give_the_same_batches_even_when_one_dies(tone_corpus, tmp_pat
         batches += itertools.islice(coming, 15)
     assert "A loader process failed" in caplog.text and not multiprocessing.active_children()
     for number, batch in enumerate(batches):
-        tf.nest.map_structure(np.testing.assert_array_equal, batch, dealer(number))
+        tf.nest.map_structure(np.testing.assert_array_equal, batch, sampler(number))
 
 
 def many_small_arrays():
-    """A dealer whose masks together overfill a pipe. Being local, it is pickled by value."""
+    """A sampler whose masks together overfill a pipe. Being local, it is pickled by value."""
 
     def deal(number):
         rows, masks = np.zeros(1), tuple(np.ones((4, 9000), np.float32))
@@ -87,7 +88,7 @@ def test_processes_outlive_a_signal_that_comes_while_they_start(caplog):
 
 
 def test_what_a_process_unpickles_needs_no_tensorflow():
-    modules = "augmentation", "dealing", "encoder_cache", "noise", "processes", "timeline"
+    modules = "batches", "frozen_encoder", "processes", "schedule"
     script = "".join(f"import deepspeech_tf.loading.{name}\n" for name in modules)
     script += "import sys; sys.exit('tensorflow' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

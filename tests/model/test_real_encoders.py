@@ -8,7 +8,7 @@ import pytest
 import soundfile
 import tensorflow as tf
 
-from deepspeech_tf.artifacts.pretrained import open_pretrained
+from deepspeech_tf.encoders.pretrained.published import open_pretrained
 from deepspeech_tf.model.mode import Mode
 from tests.support.pretrained import load_encoder, padded
 

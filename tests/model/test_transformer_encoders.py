@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from deepspeech_tf.artifacts.pretrained import open_pretrained
 from deepspeech_tf.cluster.devices import mirrored_strategy
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.encoders.pretrained.published import open_pretrained
+from deepspeech_tf.model.mode import Draws, Mode
 from tests.support.pretrained import (
     TINY_MODELS,
     load_encoder,

@@ -19,11 +19,11 @@ import soundfile
 from openai.types.audio import TranscriptionVerbose
 from prometheus_client.parser import text_string_to_metric_families
 
+from deepspeech_tf.acoustic.saved_model import SavedModelRuntime
 from deepspeech_tf.cli import transcribe
-from deepspeech_tf.config.inference import ServeConfig
-from deepspeech_tf.inference.runtimes.saved_model import SavedModelRuntime
 from deepspeech_tf.serving import connections, uploads
 from deepspeech_tf.serving.app import Service
+from deepspeech_tf.serving.settings import ServeConfig
 from tests.support.live import listening
 from tests.support.tones import RATE, sentences, synthesize
 

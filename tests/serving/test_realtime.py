@@ -11,12 +11,12 @@ import openai
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.serving import connections
 from deepspeech_tf.serving.app import Service
-from deepspeech_tf.serving.realtime import backlog
+from deepspeech_tf.serving.realtime import streams as backlog
 from deepspeech_tf.serving.realtime.session import Session
+from deepspeech_tf.serving.settings import ServeConfig
 from tests.support import live
 from tests.support.live import CLEAR, append, events_until, fields, pcm, send, talk, update
 from tests.support.tones import sentences
@@ -136,10 +136,10 @@ def test_the_token_comes_in_a_header_or_as_browsers_send_it(address):
     assert refusal(address) == (401, "invalid_api_key")
     assert refusal(address, subprotocols=["realtime", "openai-insecure-api-key.%ff"])[0] == 401
     assert http("GET", address, "/v1/models").status_code == 401
-    offered = ["realtime", "openai-insecure-api-key.se%2Fcret%3D", "openai-beta.realtime-v1"]
+    offered = ["realtime", "openai-insecure-api-key.se%2Fcret%3D"]
     with live.open_socket(address, subprotocols=offered) as websocket:
         assert websocket.subprotocol == "realtime"
-        assert json.loads(websocket.recv(60))["type"] == "transcription_session.created"
+        assert json.loads(websocket.recv(60))["type"] == "session.created"
 
 
 def test_only_its_own_page_and_allowed_origins_connect(address):

@@ -7,10 +7,10 @@ import pytest
 from openai.types.realtime import RealtimeServerEvent
 from pydantic import TypeAdapter
 
-from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.inference.transcriber import Transcriber
-from deepspeech_tf.serving.realtime.audio_input import AudioFormat, AudioInput
 from deepspeech_tf.serving.realtime.session import Session
+from deepspeech_tf.serving.realtime.settings import AudioFormat, AudioInput
+from deepspeech_tf.serving.settings import ServeConfig
 from tests.support.live import CLEAR, COMMIT, append, fields, pcm, talk, update
 from tests.support.tones import sentences
 
@@ -150,15 +150,13 @@ def test_telephone_audio(offline, kind, expand):
     assert fields(events, "audio_start_ms") == [pytest.approx(800, abs=60)]
 
 
-def test_the_beta_form_and_other_rates(offline):
+def test_other_rates_are_taken_and_a_misplaced_format_is_refused(offline):
     session = Session(offline, ServeConfig(export_dir="unused"), "tones")
-    beta = {"input_audio_format": "g711_ulaw", "turn_detection": None}
-    requests = [{"type": "transcription_session.update", "session": beta}]
+    requests = [{"type": "session.update", "session": {"input_audio_format": "g711_ulaw"}}, MANUAL]
     requests += [update(format={"type": "audio/pcm", "rate": 44100})]
     requests += [append(pcm(talk("abba"), 44100)), COMMIT]
     events = list(session.answer(map(json.dumps, requests)))
-    assert events[0]["type"] == "transcription_session.updated"
-    assert events[0]["session"].items() >= beta.items()
+    assert events[0]["error"]["param"] == "session.input_audio_format"
     assert fields(events, "transcript") == ["abba"]
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import soxr
 from websockets.sync.client import connect
 
-from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.serving.app import Service
 from deepspeech_tf.serving.server import http_server
+from deepspeech_tf.serving.settings import ServeConfig
 from tests.support.tones import RATE, synthesize
 
 COMMIT, CLEAR = {"type": "input_audio_buffer.commit"}, {"type": "input_audio_buffer.clear"}

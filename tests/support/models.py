@@ -3,10 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.model.ctc_model import CtcModel
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.encoders import build_model
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
+from deepspeech_tf.model.mode import Draws, Mode
 
 CLASSES = {"characters": 6, "phonemes": 4}
 SMALL = {"conv_channels": 6, "n_hidden": 5, "mel_bins": 12}
@@ -25,7 +24,7 @@ def randomize(weights, seed=0):
 
 
 def random_network(layers=None, **settings):
-    network = CtcModel(DeepSpeech2Config(**SMALL | settings), CLASSES, layers)
+    network = build_model(DeepSpeech2Config(**SMALL | settings), CLASSES, layers)
     randomize(network.named_weights())
     return network
 

@@ -47,8 +47,8 @@ def padded(clips, extra=0):
 
 
 def load_encoder(name, depth=None, language=None, **options):
-    from deepspeech_tf.artifacts.pretrained import open_pretrained
-    from deepspeech_tf.model.encoders.families import build_transformer
+    from deepspeech_tf.encoders.pretrained.network import build_transformer
+    from deepspeech_tf.encoders.pretrained.published import open_pretrained
 
     model = open_pretrained(name, language)
     depth = depth or model.architecture.layers

@@ -12,7 +12,7 @@ import numpy as np
 
 from deepspeech_tf import TrainConfig
 from deepspeech_tf.artifacts.checkpoints import read_latest
-from deepspeech_tf.config.settings import shown
+from deepspeech_tf.settings import shown
 from tests.support import tones
 
 BASE = tones.TINY_MODEL | tones.QUICK_RECIPE | {"log_steps": 1}

@@ -1,7 +1,7 @@
 import pytest
 
+from deepspeech_tf.data.spelling import read_alphabet
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.alphabet_file import read_alphabet
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

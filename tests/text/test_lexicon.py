@@ -1,8 +1,8 @@
 import pytest
 
 from deepspeech_tf import UserError
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.text.lexicon import read_lexicon
+from deepspeech_tf.text.settings import TextConfig
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

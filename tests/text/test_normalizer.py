@@ -4,9 +4,9 @@ import unicodedata
 
 import pytest
 
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.normalizer import normalize, removed_from
+from deepspeech_tf.text.settings import TextConfig
 
 CONFIGS = [
     TextConfig(text_casing=casing, kept_punctuation=kept)

@@ -3,11 +3,11 @@ import unicodedata
 
 import pytest
 
-from deepspeech_tf.config.corpus import CorpusConfig
-from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.data.settings import CorpusConfig
+from deepspeech_tf.data.spelling import choose_spelling, restated_spelling
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.normalizer import normalize
-from deepspeech_tf.text.spelling import choose_spelling
+from deepspeech_tf.text.settings import TextConfig
 
 LATIN, TURKISH = " " + string.ascii_lowercase, " abcçdefgğhıijklmnoöprsştuüvyz"
 
@@ -21,7 +21,10 @@ def choose(tmp_path):
         if replacements is not None:
             flags["replacements_path"] = tmp_path / "variants.txt"
             flags["replacements_path"].write_text(replacements, "utf-8")
-        return choose_spelling(CorpusConfig(**flags), texts, saved, source).text
+        config = CorpusConfig(**flags)
+        return (
+            restated_spelling(config, saved) if saved else choose_spelling(config, texts, source)
+        ).text
 
     return run
 

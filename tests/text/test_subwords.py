@@ -6,8 +6,8 @@ import sentencepiece
 
 from deepspeech_tf import UserError
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.model import TextConfig
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
+from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.text.subwords import Subwords
 
 SCRIPTS = ["abcde' ", "ሰላምውቅ ", "ẹ\u0301o\u0323n\u200c2 ", "日本語のテ", "ﬁＡ²①a ", "a▁⁇<unk> "]

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from deepspeech_tf import TrainConfig
-from deepspeech_tf.config.recipe import OptimizerConfig
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.training.inputs import read_inputs
-from deepspeech_tf.training.reporting.plateau import PlateauWatch
+from deepspeech_tf.training.health import PlateauWatch
+from deepspeech_tf.training.resolver import Origins
+from deepspeech_tf.training.run_data import read_run_data
+from deepspeech_tf.training.settings import OptimizerConfig
 from deepspeech_tf.training.state import RunState
-from deepspeech_tf.training.update.schedule import encoder_share
+from deepspeech_tf.training.update.optimizer import encoder_share
 from tests.support import tones
 
 
@@ -28,13 +29,15 @@ from tests.support import tones
 def test_the_frame_rate_halves_only_where_the_labels_leave_room(tmp_path, texts, settings, strides):
     corpus = tones.write_corpus(tmp_path, texts, seconds=1)
     config = TrainConfig(train_files=corpus, checkpoint_dir=tmp_path, **settings)
-    inputs = read_inputs(config, None, is_chief=False)
+    inputs = read_run_data(Origins(config), is_chief=False)
     assert inputs.spec.model.conv_strides == strides and len(inputs.train.utterances) == len(texts)
 
 
 def test_a_small_corpus_is_pointed_to_a_pretrained_encoder(tone_corpus, tmp_path, caplog):
     caplog.set_level(logging.INFO)
-    read_inputs(TrainConfig(train_files=tone_corpus, checkpoint_dir=tmp_path), None, False)
+    read_run_data(
+        Origins(TrainConfig(train_files=tone_corpus, checkpoint_dir=tmp_path)), is_chief=False
+    )
     assert "--flagfile=pretrained_cpu" in caplog.text
 
 

@@ -15,11 +15,11 @@ from tensorboard.backend.event_processing.event_file_loader import EventFileLoad
 
 from deepspeech_tf import TrainConfig, UserError, train
 from deepspeech_tf.artifacts.checkpoints import checkpoint_paths, read_latest
-from deepspeech_tf.artifacts.pretrained import open_pretrained
 from deepspeech_tf.cluster.discovery import Cluster
-from deepspeech_tf.config.settings import settings_of
+from deepspeech_tf.encoders.pretrained import transformer
+from deepspeech_tf.encoders.pretrained.published import open_pretrained
 from deepspeech_tf.model import ctc
-from deepspeech_tf.model.encoders import transformer
+from deepspeech_tf.settings import settings_of
 from deepspeech_tf.training import train as train_module
 from tests.support import runs, tones
 from tests.support.pretrained import tiny_model

@@ -4,11 +4,11 @@ import tensorflow as tf
 
 from deepspeech_tf import UserError, train
 from deepspeech_tf.artifacts.checkpoints import read_latest
-from deepspeech_tf.cluster.tf_errors import explained_failures
+from deepspeech_tf.cluster.devices import explained_failures
 from deepspeech_tf.loading.batches import BatchLoader
+from deepspeech_tf.training.health import MAX_SKIPPED_IN_A_ROW
 from deepspeech_tf.training.loop import Loop
 from deepspeech_tf.training.update.step import TrainStep
-from deepspeech_tf.training.update.step_health import MAX_SKIPPED_IN_A_ROW
 from tests.support import runs, tones
 
 

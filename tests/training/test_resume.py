@@ -10,8 +10,7 @@ from deepspeech_tf import TrainConfig, UserError, train
 from deepspeech_tf.artifacts.checkpoints import Checkpoint, checkpoint_paths, read_best, read_latest
 from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.loading.timeline import first_plan
-from deepspeech_tf.training.state import RunState, require_room_to_learn
+from deepspeech_tf.training.state import RunState, first_plan, require_room_to_learn
 from tests.support import runs, tones
 
 SETTINGS = {"checkpoint_steps": 5, "max_to_keep": 9, "ema_decay": 0.9, "dropout_rate": 0.1}

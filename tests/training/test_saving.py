@@ -8,7 +8,7 @@ import pytest
 
 from deepspeech_tf import UserError, train
 from deepspeech_tf.artifacts import checkpoints
-from deepspeech_tf.training.saving import BackgroundSaver
+from deepspeech_tf.artifacts.checkpoints import BackgroundSaver
 from deepspeech_tf.training.update.step import TrainStep
 from tests.support import runs
 

@@ -6,9 +6,10 @@ import pytest
 from deepspeech_tf import TrainConfig, UserError, train
 from deepspeech_tf.artifacts.checkpoints import read_best, read_latest
 from deepspeech_tf.cluster.devices import mirrored_strategy
-from deepspeech_tf.training.assembly import Assembly
-from deepspeech_tf.training.inputs import read_inputs
-from deepspeech_tf.training.transfer import transferred_weights
+from deepspeech_tf.training.first_weights import transferred_weights
+from deepspeech_tf.training.resolver import Origins
+from deepspeech_tf.training.run_data import read_run_data
+from deepspeech_tf.training.training_model import TrainingModel
 from tests.support import runs, tones
 
 
@@ -89,6 +90,6 @@ def test_a_layer_with_new_kernels_is_not_called_loaded(tone_checkpoint, caplog):
 
 def test_nothing_is_frozen_without_a_source(tone_corpus, tmp_path):
     config = runs.config(tone_corpus, tmp_path, frozen_layers=2)
-    spec = read_inputs(config, None, is_chief=False).spec
-    assembly = Assembly(mirrored_strategy("/CPU:0"), spec, config, on_gpu=False)
+    spec = read_run_data(Origins(config), is_chief=False).spec
+    assembly = TrainingModel(mirrored_strategy("/CPU:0"), spec, config, on_gpu=False)
     assert "conv_1/kernel" in assembly.variables.trainable

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import soxr
 
-from deepspeech_tf.config.corpus import MAX_CLIP_SECONDS
-from deepspeech_tf.data.audio.opening import Source, open_audio
+from deepspeech_tf.data.audio.opening import AudioOrFile, open_audio
+from deepspeech_tf.data.settings import MAX_CLIP_SECONDS
 from deepspeech_tf.data.utterance import Utterance
 
 
 def load_audio(
-    source: Source,
+    source: AudioOrFile,
     sample_rate: int,
     offset: float | None = None,
     duration: float | None = None,
@@ -28,7 +28,7 @@ def load_audio(
         return concatenated(resampled(blocks, recording.rate, sample_rate))
 
 
-def stream_audio(source: Source, sample_rate: int) -> Iterator[np.ndarray]:
+def stream_audio(source: AudioOrFile, sample_rate: int) -> Iterator[np.ndarray]:
     """The samples of `load_audio` in blocks of uneven size, in bounded memory at any length."""
     with open_audio(source) as recording:
         yield from resampled(recording.blocks(), recording.rate, sample_rate)

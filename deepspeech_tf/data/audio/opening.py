@@ -13,25 +13,24 @@ from typing import IO, Any, cast
 import numpy as np
 import soundfile
 
-from deepspeech_tf.data.audio.cache import Stamp, cached_file, remembered
 from deepspeech_tf.data.audio.joined import JoinedRecording, part_finder
 from deepspeech_tf.data.audio.recording import FAR_SECONDS, AudioError, Recording
-from deepspeech_tf.data.audio.sndfile import open_sndfile
+from deepspeech_tf.data.audio.sndfile import index_of, open_sndfile
 from deepspeech_tf.data.audio.sources import source_of
 from deepspeech_tf.data.audio.views import FileView
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import cache_folder
+from deepspeech_tf.storage.cache import Stamp, audio_cache
 
 log = logging.getLogger(__name__)
 
-Source = str | Path | bytes | IO[bytes]
+AudioOrFile = str | Path | bytes | IO[bytes]
 
 _LARGE_BYTES = 1 << 22
 _IN_MEMORY_BYTES = 1 << 24
 
 
 @contextlib.contextmanager
-def open_audio(source: Source, offset: float | None = None) -> Iterator[Recording]:
+def open_audio(source: AudioOrFile, offset: float | None = None) -> Iterator[Recording]:
     """Open audio by its content. No other file or URL is opened, whatever the content names.
 
     With the `offset` that will be read from, a long recording is prepared for seeking, once.
@@ -85,7 +84,7 @@ def _seekable_rest(file: IO[bytes], name: str) -> Iterator[Any]:
             file.seek(start)
 
 
-def _name(source: Source) -> str:
+def _name(source: AudioOrFile) -> str:
     if isinstance(source, bytes) or hasattr(source, "read"):
         name = getattr(source, "name", None)
         return name if isinstance(name, str) else "The audio"
@@ -99,7 +98,7 @@ def _open_whole(
     if not size:
         raise AudioError(name, "is an empty file", "copy or record it again", "empty_audio")
     if find_parts := part_finder(file):
-        starts = remembered(stamp if size > _LARGE_BYTES else None, "parts", find_parts)
+        starts = index_of(stamp if size > _LARGE_BYTES else None, "parts", find_parts)
         if len(starts) > 1:
             open_part = functools.partial(_open_part, name, None)
             return JoinedRecording(name, file, [*starts.tolist(), size], open_part)
@@ -125,7 +124,7 @@ def _open_copy(
     """The recording as FLAC, from the cache. None if it is damaged or there is no room."""
 
     def write(file: IO[bytes]) -> None:
-        log.info("Copying %s to %s, to seek in it.", recording.name, cache_folder("audio"))
+        log.info("Copying %s to %s, to seek in it.", recording.name, audio_cache().folder)
         form = recording.rate, recording.channels, "PCM_16"
         try:
             with soundfile.SoundFile(file.fileno(), "w", *form, format="FLAC", closefd=False) as to:
@@ -135,7 +134,7 @@ def _open_copy(
             raise UserError(str(error)) from None
 
     try:
-        copy = cleanup.enter_context(io.FileIO(cached_file(stamp, "flac", write)))
+        copy = cleanup.enter_context(io.FileIO(audio_cache().copy_of(stamp, "flac", write)))
     except UserError as error:
         _warn_once(f"Late segments of {recording.name} are slow to read. {error}")
         return None

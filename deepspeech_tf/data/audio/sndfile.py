@@ -5,16 +5,16 @@ import io
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import numpy as np
 import soundfile
 
 from deepspeech_tf.data.audio import mp3
-from deepspeech_tf.data.audio.cache import Stamp, remembered
 from deepspeech_tf.data.audio.recording import FAR_SECONDS, LEAD_IN_SECONDS, AudioError, Recording
 from deepspeech_tf.data.audio.views import FileView
+from deepspeech_tf.storage.cache import Stamp, audio_cache
 
 _BLOCK_SAMPLES = 1 << 19
 _UNKNOWN_LENGTH = 1 << 62
@@ -93,7 +93,7 @@ class _Mp3Recording(SndfileRecording):
         if start < FAR_SECONDS * self.rate:
             index = mp3.seek_index(file, layout, entry + 1)
         else:
-            index = remembered(self._stamp, "mp3 frames", lambda: mp3.seek_index(file, layout))
+            index = index_of(self._stamp, "mp3 frames", lambda: mp3.seek_index(file, layout))
         entry = min(entry, len(index) - 1)
         muted = mp3.muted_frames(file, int(index[entry]))
         # With the same header, the decoder drops the same delay from the start.
@@ -103,6 +103,11 @@ class _Mp3Recording(SndfileRecording):
         skipped = entry * stride
         is_past_the_index = start - skipped > FAR_SECONDS * self.rate
         return skipped + (super()._seek(start - skipped) if is_past_the_index else 0)
+
+
+def index_of(stamp: Stamp | None, kind: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """Byte offsets in a file, from the cache unless the file has no `stamp`."""
+    return audio_cache().array((stamp, kind), compute) if stamp else compute()
 
 
 def open_sndfile(

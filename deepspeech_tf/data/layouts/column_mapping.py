@@ -8,14 +8,17 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 
-from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.channels import parse_channel
-from deepspeech_tf.data.layouts.nemo_shards import in_nemo_shard
-from deepspeech_tf.data.layouts.paths import FileFinder, folders_around, names_a_split
-from deepspeech_tf.data.layouts.probing import rate_and_channels
+from deepspeech_tf.data.layouts.paths import (
+    FileFinder,
+    folders_around,
+    in_nemo_shard,
+    names_a_split,
+)
+from deepspeech_tf.data.layouts.probing import parse_channel, rate_and_channels
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio
-from deepspeech_tf.data.layouts.time_columns import TimeColumns
+from deepspeech_tf.data.layouts.times import TimeColumns
 from deepspeech_tf.data.layouts.transcript_files import read_transcript, text_or_its_file
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 

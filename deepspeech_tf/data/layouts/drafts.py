@@ -19,7 +19,7 @@ from deepspeech_tf.data.layouts.annotations.document import BadSegment, Document
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.utterance import LeftOut, Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import FileKept, atomic_file, explain_write_errors, write_text
+from deepspeech_tf.storage.atomic import FileKept, atomic_file, explain_write_errors, write_text
 
 AUTHOR = "deepspeech-tf"
 ELAN_PROPERTY = "deepspeech-tf.draft"

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePath
 from typing import NoReturn
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import kaldi, sidecars
 from deepspeech_tf.data.layouts.manifests import is_manifest, may_be_manifest, read_manifest
 from deepspeech_tf.data.layouts.paths import names_a_split, walk_folders
 from deepspeech_tf.data.layouts.row_parsing import Row
 from deepspeech_tf.data.layouts.shards import shard_sets
 from deepspeech_tf.data.layouts.trees import Folder, asked_suffixes, read_tree
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.delimited import SEPARATORS, filled_cells, split_quoted, split_rows
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, COMMON_SUFFIXES, FileFinder
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio, is_remark
 from deepspeech_tf.data.layouts.transcript_files import text_or_its_file
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import read_lines

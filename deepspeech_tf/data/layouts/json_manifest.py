@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.column_mapping import (
     RowBuilder,
     audio_columns,
@@ -15,7 +14,8 @@ from deepspeech_tf.data.layouts.column_mapping import (
 from deepspeech_tf.data.layouts.json_values import Entry, read_entries
 from deepspeech_tf.data.layouts.lhotse import is_lhotse, read_lhotse
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
-from deepspeech_tf.data.layouts.time_columns import names_a_time
+from deepspeech_tf.data.layouts.times import names_a_time
+from deepspeech_tf.data.settings import ReadingConfig
 
 _ENTRIES_THAT_NAME_COLUMNS = 100
 # An object or a list at the start, or a line with an object below a title.

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.column_mapping import audio_columns, column_name, text_columns
 from deepspeech_tf.data.layouts.row_parsing import RowFault, is_remark
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_lines, read_pieces
 

@@ -5,9 +5,8 @@ import re
 import sys
 from collections.abc import Iterator
 
-from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.data.layouts.channels import nist_channel, parse_channel
 from deepspeech_tf.data.layouts.paths import FileFinder, folders_around
+from deepspeech_tf.data.layouts.probing import nist_channel, parse_channel
 from deepspeech_tf.data.layouts.row_parsing import (
     Row,
     RowFault,
@@ -17,6 +16,7 @@ from deepspeech_tf.data.layouts.row_parsing import (
     parse_seconds,
     read_id_lines,
 )
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.json_values import Entry, read_entries
 from deepspeech_tf.data.layouts.paths import FileFinder, folders_around
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio, parse_seconds
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 

@@ -4,9 +4,9 @@ import os
 import sys
 from collections.abc import Iterator
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, FileFinder
 from deepspeech_tf.data.layouts.row_parsing import Row, read_id_lines
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 
 SUFFIX = ".trans.txt"

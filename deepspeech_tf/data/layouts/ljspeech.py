@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 
 from rapidfuzz import fuzz
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.delimited import (
     AUDIO_NAME,
     SEPARATORS,
@@ -22,6 +21,7 @@ from deepspeech_tf.data.layouts.headerless import NUMBER, numbered_text_column
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, FileFinder
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, find_audio
 from deepspeech_tf.data.layouts.transcript_files import text_or_its_file
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.lines import read_lines
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import (
     drafts,
     headerless,
@@ -23,6 +22,7 @@ from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import Row
 from deepspeech_tf.data.layouts.transcript_files import untimed_text
 from deepspeech_tf.data.layouts.trees import read_recording
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import read_pieces
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 
 from deepspeech_tf.data.audio.sources import split_reference
-from deepspeech_tf.text.printable import printable
+from deepspeech_tf.errors import printable
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,8 @@ _SYSTEM_FOLDERS = (".", "__MACOSX", "lost+found")
 _SPLIT_NAME = re.compile(
     r"(?<![a-z])(train(?:ing)?|dev|val(?:id|idation)?|test(?:ing)?|eval(?:uation)?)(?:set)?(?![a-z])"
 )
+# Rows that share a recording name it a.wav, a-sub1.wav and so on, but only a.wav is stored.
+_REPEAT = re.compile(r"-sub\d+(?=\.\w+$)")
 
 
 def names_a_split(folder_name: str) -> bool:
@@ -173,3 +175,18 @@ def _joined(folder: str, name: str) -> str:
         before, _, after = path.rpartition("/../")
         path = os.path.join(os.path.realpath(f"{before}/.."), after)
     return os.path.normpath(path)
+
+
+def in_nemo_shard(manifest: str, shard_id: str, name: str) -> str:
+    """The reference to a row's audio, or `name` itself if there is no such shard."""
+    shard = _find_shard(os.path.dirname(os.path.abspath(manifest)), shard_id)
+    return f"{shard}#{_REPEAT.sub('', name)}" if shard and name else name
+
+
+def _find_shard(folder: str, shard_id: str) -> str | None:
+    # The manifests of single shards lie in a subfolder.
+    for place in (folder, os.path.dirname(folder)):
+        shard = os.path.join(place, f"audio_{shard_id}.tar")
+        if shard_id.isdecimal() and os.path.isfile(shard):
+            return shard
+    return None

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.data.layouts.annotations.reading import SUFFIXES, label_rows
 from deepspeech_tf.data.layouts.annotations.recordings import is_recording, name_key
 from deepspeech_tf.data.layouts.paths import COMMON_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.layouts.transcript_files import is_draft, transcript_lines, untimed_text
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 
 # In order of preference. LibriTTS has each text as spoken and as printed.

@@ -6,9 +6,9 @@ import re
 import sys
 from collections.abc import Iterator
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, FileFinder
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, cited_line, find_audio
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.lines import read_lines
 

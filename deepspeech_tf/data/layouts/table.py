@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.column_mapping import (
     RowBuilder,
     audio_columns,
@@ -13,6 +12,7 @@ from deepspeech_tf.data.layouts.column_mapping import (
 )
 from deepspeech_tf.data.layouts.delimited import AUDIO_NAME, SEPARATORS, split_quoted, split_rows
 from deepspeech_tf.data.layouts.row_parsing import Row
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.text.lines import read_lines
 
 

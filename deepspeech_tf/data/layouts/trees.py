@@ -8,7 +8,6 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import librispeech, sidecars
 from deepspeech_tf.data.layouts.annotations.reading import (
     SUFFIXES,
@@ -22,6 +21,7 @@ from deepspeech_tf.data.layouts.annotations.recordings import (
 )
 from deepspeech_tf.data.layouts.paths import COMMON_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import Row
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.errors import UserError
 

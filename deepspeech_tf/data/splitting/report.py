@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.config.split import REPORT_FILE
 from deepspeech_tf.data.rejections import row_counts, skipped_rows_by_kind, skipped_rows_json
 from deepspeech_tf.data.screening import Corpus
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.normalizer import normalize
+from deepspeech_tf.text.settings import TextConfig
+
+REPORT_FILE = "split_report.json"
 
 FORMAT_VERSION = 1
 

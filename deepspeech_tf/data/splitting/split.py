@@ -2,18 +2,114 @@
 
 import dataclasses
 import itertools
+import os
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from deepspeech_tf.config.split import REPORT_FILE, SETS, SplitConfig
-from deepspeech_tf.data.screening import Corpus, screen_for_scoring
-from deepspeech_tf.data.splitting.grouping import Grouping, groupings, kept_apart
-from deepspeech_tf.data.splitting.report import SplitReport
-from deepspeech_tf.data.transcripts import read_rows, sets_of
+from deepspeech_tf.data.corpus import read_rows, sets_of
+from deepspeech_tf.data.screening import Corpus, screen
+from deepspeech_tf.data.settings import TranscriptConfig
+from deepspeech_tf.data.splitting.report import REPORT_FILE, SplitReport
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import write_json, write_json_lines
+from deepspeech_tf.settings import setting
+from deepspeech_tf.storage.outputs import Output
+from deepspeech_tf.storage.tables import write_json, write_json_lines
+
+SETS = ("train", "dev", "test", "unused")
+# Neighbouring segments' times are rounded, and so may seem to overlap.
+_SECONDS_OF_SLACK = 0.05
+
+
+class Grouping(NamedTuple):
+    """Lists of row indices, and which of "speaker" and "recording" no two of them share."""
+
+    groups: list[list[int]]
+    apart: tuple[str, ...]
+
+
+def groupings(rows: Sequence[Utterance]) -> Iterator[Grouping]:
+    """From the strictest down. Each joins copies of a clip, and segments that overlap."""
+    links: dict[str, Sequence[Hashable]] = {
+        "speaker": [row.speaker for row in rows],
+        "recording": [row.audio for row in rows],
+    }
+    always: list[Sequence[Hashable]] = [[row.audio_hashes[:8] for row in rows], _stretches(rows)]
+    for names in (("speaker", "recording"), ("recording",), ("speaker",), ()):
+        if all(any(links[name]) for name in names):
+            yield Grouping(_connected(always + [links[name] for name in names]), names)
+
+
+def kept_apart(sets: Sequence[Sequence[Utterance]]) -> tuple[str, ...]:
+    """Which of "speaker" and "recording" every row names, and no two of `sets` share."""
+    apart = []
+    for name, field in {"speaker": "speaker", "recording": "audio"}.items():
+        values = [value for rows in sets for value in {getattr(row, field) for row in rows}]
+        apart += [name] if all(values) and len(values) == len({*values}) else []
+    return tuple(apart)
+
+
+def _stretches(rows: Sequence[Utterance]) -> list[int]:
+    """A number from 1 for each row, which it shares with the rows whose audio overlaps its own."""
+    numbers, number, audio, end = [0] * len(rows), 0, None, 0.0
+    for index in sorted(range(len(rows)), key=lambda i: (rows[i].audio, rows[i].offset or 0)):
+        row = rows[index]
+        start = row.offset or 0.0
+        if row.audio != audio or start >= end - _SECONDS_OF_SLACK:
+            number, audio, end = number + 1, row.audio, 0.0
+        numbers[index], end = number, max(end, start + (row.duration or 0))
+    return numbers
+
+
+def _connected(columns: Sequence[Sequence[Hashable]]) -> list[list[int]]:
+    """The connected groups, where rows are linked by an equal value, not empty, in any column."""
+    parents = list(range(len(columns[0])))
+
+    def root(index: int) -> int:
+        while parents[index] != index:
+            parents[index] = parents[parents[index]]
+            index = parents[index]
+        return index
+
+    for column in columns:
+        first_with: dict[Hashable, int] = {}
+        for index, value in enumerate(column):
+            if value:
+                parents[root(index)] = root(first_with.setdefault(value, index))
+    groups: dict[int, list[int]] = {}
+    for index in range(len(parents)):
+        groups.setdefault(root(index), []).append(index)
+    return list(groups.values())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitConfig(TranscriptConfig):
+    """Splitting."""
+
+    files: tuple[str, ...] = setting(
+        (), "Corpora to divide, taken together: manifests or folders.", required=True, is_path=True
+    )
+    output_dir: str = setting(
+        "", "Folder for train.jsonl, dev.jsonl and test.jsonl.", required=True, is_path=True
+    )
+    dev_share: float = setting(0.1, "Fraction of the audio for the dev set.", at_least=0, below=1)
+    test_share: float = setting(0.1, "Fraction of the audio for the test set.", at_least=0, below=1)
+    train_hours: float | None = setting(
+        None, "Keep a random subset of the training set, of at most so many hours.", above=0
+    )
+    random_seed: int = setting(1, "Seed of the division.", at_least=0, below=2**31)
+
+    @property
+    def outputs(self) -> list[Output]:
+        names = [*(f"{name}.jsonl" for name in SETS), REPORT_FILE]
+        return [Output("output_dir", os.path.join(self.output_dir, name)) for name in names]
+
+    def _check(self) -> None:
+        if self.dev_share + self.test_share >= 1:
+            raise UserError("--dev_share and --test_share leave nothing to train on: lower them.")
 
 
 def split(config: SplitConfig) -> SplitReport:
@@ -26,7 +122,7 @@ def split(config: SplitConfig) -> SplitReport:
             f"{existing[0]} was not written by split, as no {REPORT_FILE} lies beside it: choose "
             "another --output_dir."
         )
-    corpus = screen_for_scoring(read_rows(config.files, config), config, None)
+    corpus = screen(read_rows(config.files, config), config, None)
     report = _divide(corpus, config)
     write_json(folder / REPORT_FILE, report.to_json())  # First, so that a killed split can rerun.
     for name, path in paths.items():

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepspeech_tf.decoding.alignment.frames import Frames, along, greedy_path
-from deepspeech_tf.decoding.alignment.viterbi import forced_path
-from deepspeech_tf.decoding.greedy import label_runs
+from deepspeech_tf.decoding.alignment.viterbi import Frames, along, forced_path, greedy_path
 from deepspeech_tf.decoding.transcript import Word
-from deepspeech_tf.decoding.words import labels_as_heard, read_path
+from deepspeech_tf.decoding.words import label_runs, labels_as_heard, read_path
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 

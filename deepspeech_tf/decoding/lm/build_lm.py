@@ -5,30 +5,90 @@ import itertools
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from deepspeech_tf.config.corpus import CorpusConfig
-from deepspeech_tf.config.decoding import BuildLmConfig
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.data.transcripts import read_rows, unless_placeholder
+from deepspeech_tf.data.corpus import read_rows, unless_placeholder
+from deepspeech_tf.data.settings import CorpusConfig, TranscriptConfig
+from deepspeech_tf.data.spelling import choose_spelling
 from deepspeech_tf.data.utterance import Rejection, Utterance
-from deepspeech_tf.decoding.lm.arpa import write_arpa
-from deepspeech_tf.decoding.lm.kneser_ney import END_ID, START_ID, UNKNOWN_ID, estimate
+from deepspeech_tf.decoding.lm.kneser_ney import END_ID, START_ID, UNKNOWN_ID, Ngrams, estimate
 from deepspeech_tf.decoding.lm.lm_file import END, MARKERS, SPACE, START, UNKNOWN
 from deepspeech_tf.decoding.lm.sentences import comment_lines, sentence_hash
 from deepspeech_tf.decoding.words import is_mostly_unspaced, spelling_test
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.progress import Progress
+from deepspeech_tf.settings import setting
+from deepspeech_tf.storage.atomic import atomic_file
 from deepspeech_tf.text.lines import read_lines
 from deepspeech_tf.text.normalizer import normalize
-from deepspeech_tf.text.spelling import choose_spelling
+from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
 MAX_TOKENS = 500_000_000
 _SENTENCES_TO_TELL_THE_SCRIPT = 10_000
+MAX_ARPA_ORDER = 6  # The KenLM inside flashlight-text is compiled for no more.
+_LINES_PER_BLOCK = 50_000
+_NEVER = -99.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildLmConfig(TranscriptConfig):
+    """Building a language model."""
+
+    files: tuple[str, ...] = setting(
+        (),
+        "Corpora, or plain text with a sentence a line, named *.txt.",
+        required=True,
+        is_path=True,
+    )
+    lm_path: str = setting("", "The ARPA file to write.", required=True, is_output=True)
+    checkpoint_dir: str | None = setting(
+        None,
+        "The acoustic model whose normaliser the text goes through. Without it, the default one.",
+        is_path=True,
+        replaces="export_dir",
+    )
+    export_dir: str | None = setting(
+        None, "Use this export in place of a checkpoint.", is_path=True, replaces="checkpoint_dir"
+    )
+    lm_units: str = setting(
+        "auto",
+        "What the model predicts. auto takes characters for scripts written without spaces.",
+        choices=("auto", "words", "characters"),
+    )
+    arpa_order: int | None = setting(
+        None,
+        "Longest n-gram: unless given, 3 for words and 5 for characters.",
+        at_least=2,
+        at_most=MAX_ARPA_ORDER,
+    )
+    arpa_prune: tuple[int, ...] = setting(
+        (),
+        "For each order from 1, drop the n-grams seen this often or less; the last number serves "
+        "the higher orders too. 0,0,1 drops what was seen once, from trigrams up.",
+        at_least=0,
+    )
+    top_k: int = setting(
+        500_000, "Keep this many of the commonest words; the rest count as unknown.", at_least=1
+    )
+
+    def _check(self) -> None:
+        if self.arpa_prune and (
+            self.arpa_prune[0] or [*self.arpa_prune] != sorted(self.arpa_prune)
+        ):
+            raise UserError(
+                "--arpa_prune must start with 0 and never fall, as in 0,0,1. Use --top_k to drop "
+                "rare words."
+            )
+        if self.checkpoint_dir and self.export_dir:
+            raise UserError("--checkpoint_dir and --export_dir each name a model: give only one.")
+        if self.lm_path.endswith(".gz"):
+            raise UserError("--lm_path is written, and read, uncompressed: name it *.arpa.")
 
 
 def build_lm(
@@ -130,3 +190,41 @@ def _choose_vocabulary(
     renumbered = np.full(len(tokens), UNKNOWN_ID, np.int32)
     renumbered[chosen] = np.arange(len(chosen))
     return renumbered[ids], [tokens[index] for index in chosen]
+
+
+def write_arpa(
+    path: str, model: Sequence[Ngrams], vocabulary: Sequence[str], comments: Iterable[str] = ()
+) -> list[int]:
+    """Write the kept n-grams, and return how many each order has."""
+    sizes = [int(np.count_nonzero(ngrams.kept)) for ngrams in model]
+    while len(sizes) > 2 and not sizes[-1]:  # KenLM needs a bigram section, even an empty one.
+        sizes.pop()
+    model, words = model[: len(sizes)], np.array(vocabulary, object)
+    with atomic_file(path) as file, Progress("Writing", sum(sizes), "n-gram") as progress:
+        file.writelines(comments)
+        file.write("\\data\\\n")
+        file.writelines(f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))
+        for order, ngrams in enumerate(model, 1):
+            file.write(f"\n\\{order}-grams:\n")
+            for first in range(0, len(ngrams.kept), _LINES_PER_BLOCK):
+                rows = first + np.flatnonzero(ngrams.kept[first : first + _LINES_PER_BLOCK])
+                file.write("".join(_lines(model, order, rows, words)))
+                progress.advance(len(rows))
+        file.write("\n\\end\\\n")
+    return sizes
+
+
+def _lines(
+    model: Sequence[Ngrams], order: int, rows: np.ndarray, words: np.ndarray
+) -> Iterator[str]:
+    log_probs = np.minimum(np.log10(model[order - 1].probabilities[rows], dtype=np.float64), 0)
+    if order == 1:
+        log_probs[rows == START_ID] = _NEVER
+    columns, template = [], "%.7f\t" + " ".join(["%s"] * order)
+    if order < len(model):
+        columns.append(np.log10(model[order].context_backoffs[rows], dtype=np.float64).tolist())
+        template += "\t%.7f"
+    for ngrams in reversed(model[:order]):
+        columns.insert(0, words[ngrams.tokens[rows]].tolist())
+        rows = ngrams.contexts[rows]
+    return map(f"{template}\n".__mod__, zip(log_probs.tolist(), *columns, strict=True))

@@ -1,4 +1,4 @@
-"""An n-gram model as a guide for beam search, over words or over characters."""
+"""An n-gram model as a scorer for beam search, over words or over characters."""
 
 import bisect
 import functools
@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from deepspeech_tf.decoding.guides import MAX_LOG_GAIN, Ceilings, Guide
 from deepspeech_tf.decoding.lm.lm_file import SPACE, open_kenlm
+from deepspeech_tf.decoding.scorers import MAX_LOG_GAIN, Ceilings, Scorer
 from deepspeech_tf.decoding.words import is_mostly_unspaced, spelling_test
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.tokenizer import Tokenizer
@@ -48,9 +48,9 @@ class LanguageModel:
         self._letter_log_prob = -math.log(tokenizer.num_classes)
         self.outlook = functools.lru_cache(_REMEMBERED_STARTS)(self._outlook)
 
-    def guide(self, alpha: float, beta: float) -> Guide:
+    def scorer(self, alpha: float, beta: float) -> Scorer:
         """Gives a text `alpha` times its log-probability, and `beta` for each token."""
-        return (_CharacterGuide if self.is_over_characters else _WordGuide)(self, alpha, beta)
+        return (_CharacterScorer if self.is_over_characters else _WordScorer)(self, alpha, beta)
 
     def __contains__(self, token: str) -> bool:
         return token in self._ids
@@ -94,7 +94,7 @@ _Start = tuple[str, float, Ceilings]
 """An unfinished word, the estimate given for it, and the estimates after one more character."""
 
 
-class _WordGuide(Guide):
+class _WordScorer(Scorer):
     """A state is the history and the word being spelt, which is given an estimate of its score.
 
     Without that estimate, a hypothesis could dodge the model by never ending its word.
@@ -144,7 +144,7 @@ class _WordGuide(Guide):
         return text, estimate, (gains, astray)
 
 
-class _CharacterGuide(Guide):
+class _CharacterScorer(Scorer):
     """A state is the history, and what ending there would score if the text ends in a space."""
 
     headroom = 0.0

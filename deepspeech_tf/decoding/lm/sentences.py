@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.normalizer import normalize
+from deepspeech_tf.text.settings import TextConfig
 
 _PREFIX = "# sentence hashes: "
 _HASHES_PER_LINE = 1500

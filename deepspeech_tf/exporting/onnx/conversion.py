@@ -9,7 +9,7 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 
-from deepspeech_tf.exporting.onnx.graphs import all_graphs, hoist_loop_constants
+from deepspeech_tf.artifacts.onnx_files import all_graphs
 from deepspeech_tf.exporting.signatures import Inputs, Outputs
 from deepspeech_tf.startup import native_stderr_held_back
 
@@ -53,3 +53,34 @@ def _floor_division(graph: Any, node: Any, name: str, arguments: Any) -> None:
     multiple = graph.make_node("Sub", [dividend, remainder.output[0]])
     graph.replace_inputs(node, [multiple.output[0], divisor])
     node.type = "Div"
+
+
+def hoist_loop_constants(model_graph: onnx.GraphProto) -> None:
+    """Have each loop read what it never changes from outside.
+
+    TensorFlow passes every such tensor round the loop. A weight would then be copied at each turn,
+    and the runtime could not pack it for its products.
+    """
+    for graph in all_graphs(model_graph):
+        for loop in graph.node:
+            if loop.op_type == "Loop":
+                _hoist(loop, graph)
+
+
+def _hoist(loop: onnx.NodeProto, outer: onnx.GraphProto) -> None:
+    # The loop and its body take a count and a condition first. The body gives a condition first.
+    body = onnx.helper.get_node_attr_value(loop, "body")
+    for index in reversed(range(len(loop.input) - 2)):
+        inside, outside = body.input[index + 2].name, loop.input[index + 2]
+        if body.output[index + 1].name == inside:
+            _replace(body, inside, outside)
+            _replace(outer, loop.output[index], outside)
+            del body.input[index + 2], body.output[index + 1]
+            del loop.input[index + 2], loop.output[index]
+
+
+def _replace(graph: onnx.GraphProto, old: str, new: str) -> None:
+    for each in all_graphs(graph):
+        for node in each.node:
+            if old in node.input:
+                node.input[:] = [new if name == old else name for name in node.input]

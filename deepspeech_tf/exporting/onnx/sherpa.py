@@ -5,7 +5,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.encoder import EncoderConfig
+from deepspeech_tf.model.encoder_config import EncoderConfig
 from deepspeech_tf.text.tokenizer import Tokenizer
 
 SAMPLE_RATE = 16000

@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, numpy_helper
 from onnx.helper import make_node
 
-from deepspeech_tf.exporting.onnx.graphs import all_graphs
+from deepspeech_tf.artifacts.onnx_files import all_graphs
 
 _LARGEST = 127
 # Without VNNI, an x86 processor adds two products of a uint8 and an int8 in 16 bits: 2 * 255 * 64

@@ -9,11 +9,11 @@ from typing import Protocol
 
 import numpy as np
 
-from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.long_audio.segmentation import SpeechSegment, cut
+from deepspeech_tf.model.encoder_config import EncoderConfig
 
-Recording = Iterable[np.ndarray]
+SampleBlocks = Iterable[np.ndarray]
 """Blocks of mono samples at the model's rate. Reading them may raise a UserError."""
 
 # Enough audio to sort into batches with little padding. Two such pools are in memory at a time.
@@ -58,7 +58,7 @@ _Entry = tuple[SpeechSegment, Pending] | _End
 
 
 def emissions_of(
-    recordings: Iterable[Recording], runner: ClipRunner, model: EncoderConfig
+    recordings: Iterable[SampleBlocks], runner: ClipRunner, model: EncoderConfig
 ) -> Iterator[Iterator[Emissions]]:
     """For each recording, the emissions of its speech segments, valid until the next is taken.
 
@@ -72,7 +72,7 @@ def emissions_of(
             collections.deque(emissions, maxlen=0)
 
 
-def _pools(recordings: Iterable[Recording], model: EncoderConfig) -> Iterator[_Pool]:
+def _pools(recordings: Iterable[SampleBlocks], model: EncoderConfig) -> Iterator[_Pool]:
     pool: _Pool = []
     samples = 0
     for recording in recordings:
@@ -86,7 +86,7 @@ def _pools(recordings: Iterable[Recording], model: EncoderConfig) -> Iterator[_P
 
 
 def _segments_then_end(
-    recording: Recording, model: EncoderConfig
+    recording: SampleBlocks, model: EncoderConfig
 ) -> Iterator[SpeechSegment | _End]:
     try:
         yield from cut(recording, model)

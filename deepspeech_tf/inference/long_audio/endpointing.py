@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.decoding.greedy import label_runs
+from deepspeech_tf.decoding.words import label_runs
 from deepspeech_tf.inference.long_audio.voice_activity import runs
 from deepspeech_tf.text.tokenizer import Tokenizer
 

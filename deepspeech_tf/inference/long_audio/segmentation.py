@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepspeech_tf.config.encoder import EncoderConfig
 from deepspeech_tf.data.audio.loading import concatenated
 from deepspeech_tf.inference.long_audio.voice_activity import (
     STEPS_PER_SECOND,
@@ -14,6 +13,7 @@ from deepspeech_tf.inference.long_audio.voice_activity import (
     is_silent,
     step_samples,
 )
+from deepspeech_tf.model.encoder_config import EncoderConfig
 
 # A short recording stays whole, as in `evaluate`. So does one that fits in a single view,
 # unless a break shows it to be several utterances.

@@ -9,9 +9,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from deepspeech_tf.config.inference import DEFAULT_LINE_WIDTH
 from deepspeech_tf.decoding.transcript import Transcript, Word
 from deepspeech_tf.inference.output import subtitles, tiers
+from deepspeech_tf.inference.settings import DEFAULT_LINE_WIDTH
 
 SUFFIXES = {"text": ".txt", "jsonl": ".jsonl", "srt": ".srt", "vtt": ".vtt"}
 SUFFIXES |= {"eaf": ".eaf", "textgrid": ".TextGrid"}
@@ -26,7 +26,7 @@ def formatted(
     output_format: str,
     audio: str,
     line_width: int = DEFAULT_LINE_WIDTH,
-    source: tiers.Source | None = None,
+    source: tiers.LinkedAudio | None = None,
 ) -> str:
     """Tiers link to no recording, and end with the last word, unless `source` is given."""
     if output_format in SUBTITLE_WRITERS:

@@ -3,13 +3,12 @@
 import html
 import itertools
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from deepspeech_tf.config.inference import DEFAULT_LINE_WIDTH
 from deepspeech_tf.decoding.transcript import Word
 from deepspeech_tf.decoding.words import join_words
-from deepspeech_tf.inference.output.phrases import phrases
+from deepspeech_tf.inference.settings import DEFAULT_LINE_WIDTH
 
 LONGEST_SECONDS = 7.0
 _BREAKING_PAUSE_SECONDS = 0.8
@@ -98,3 +97,22 @@ def _times(cue: Cue, decimal_mark: str) -> str:
         return f"{hours:02}:{minutes:02}:{whole % 60:02}{decimal_mark}{milliseconds:03}"
 
     return f"{clock(cue.start)} --> {clock(cue.end)}"
+
+
+def phrases(
+    words: Sequence[Word], breaking_pause: float, fits: Callable[[Sequence[Word]], bool]
+) -> list[list[Word]]:
+    """Runs of words that end at a pause of so many seconds, or sooner if they would not fit."""
+    groups: list[list[Word]] = []
+    for word in words:
+        if not groups or word.start - groups[-1][-1].end >= breaking_pause:
+            groups.append([])
+        groups[-1].append(word)
+        while len(group := groups[-1]) > 1 and not fits(group):
+            # The widest gap in the second half is the likeliest end of a phrase.
+            at = max(
+                range(len(group) // 2, len(group)),
+                key=lambda i: (round(group[i].start - group[i - 1].end, 3), i),
+            )
+            groups[-1:] = [group[:at], group[at:]]
+    return groups

@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element, SubElement
 from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.decoding.transcript import Word
 from deepspeech_tf.decoding.words import join_words
-from deepspeech_tf.inference.output.phrases import phrases
+from deepspeech_tf.inference.output.subtitles import phrases
 
 # With its margins, an utterance stays well within what `train` takes by default.
 LONGEST_SECONDS = 15.0
@@ -22,7 +22,7 @@ _BREAKING_PAUSE_SECONDS = 0.6
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-class Source(NamedTuple):
+class LinkedAudio(NamedTuple):
     """The recording, its length, and where the result is written if that is known."""
 
     audio: str
@@ -38,7 +38,7 @@ class _Interval(NamedTuple):
     text: str
 
 
-def eaf(words: Sequence[Word], source: Source | None = None) -> str:
+def eaf(words: Sequence[Word], source: LinkedAudio | None = None) -> str:
     tiers, _ = _tiers(words, source)
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     schema = {
@@ -73,7 +73,7 @@ def eaf(words: Sequence[Word], source: Source | None = None) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
 
-def textgrid(words: Sequence[Word], source: Source | None = None) -> str:
+def textgrid(words: Sequence[Word], source: LinkedAudio | None = None) -> str:
     """Praat's long format. It has no link: a TextGrid goes with the sound of the same name."""
     tiers, length = _tiers(words, source)
 
@@ -97,7 +97,9 @@ def textgrid(words: Sequence[Word], source: Source | None = None) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _tiers(words: Sequence[Word], source: Source | None) -> tuple[dict[str, list[_Interval]], int]:
+def _tiers(
+    words: Sequence[Word], source: LinkedAudio | None
+) -> tuple[dict[str, list[_Interval]], int]:
     """Both programs need intervals that have a length and do not overlap. Also the whole length."""
     timed: list[_Interval] = []
     for word in words:
@@ -137,7 +139,7 @@ def _with_gaps(intervals: Sequence[_Interval], length: int) -> Iterator[_Interva
         yield _Interval(now, length, "")
 
 
-def _link(source: Source) -> dict[str, str]:
+def _link(source: LinkedAudio) -> dict[str, str]:
     """As ELAN writes it, with no quoting. Only its own type for WAV gets a waveform."""
     path = os.path.abspath(source.audio)
     is_wav = path.lower().endswith(".wav")

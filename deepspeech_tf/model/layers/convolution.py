@@ -5,11 +5,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from deepspeech_tf.config.spectral_encoder import ConvolutionConfig, ConvShape
 from deepspeech_tf.model.layers.normalization import NORMALIZATIONS
 from deepspeech_tf.model.layers.rnn_cells import clipped_relu
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import seed_for
+from deepspeech_tf.model.mode import Mode, seed_for
+from deepspeech_tf.model.settings import ConvolutionConfig, ConvShape
 
 
 class ConvBlock(keras.layers.Layer):

@@ -6,12 +6,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.deep_speech_2 import ConvRnnConfig
-from deepspeech_tf.config.recipe import LayerConfig
 from deepspeech_tf.model.layers import rnn_kernel
 from deepspeech_tf.model.layers.rnn_cells import Cell, GruCell, LstmCell, PlainCell, Tensors
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import seed_for
+from deepspeech_tf.model.mode import Mode, seed_for
+from deepspeech_tf.model.settings import ConvRnnConfig, LayerConfig
 
 CUDNN_TYPES = ("lstm", "gru")
 

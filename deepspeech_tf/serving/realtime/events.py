@@ -1,10 +1,19 @@
-"""Reading the client's events, and the form of the server's."""
+"""Reading the client's events, and making the server's."""
 
 import json
+import math
 import secrets
+from collections.abc import Iterator
 from typing import Any
 
+from deepspeech_tf.decoding.transcript import Transcript
+from deepspeech_tf.inference.live.stream import Caption, Delta
+from deepspeech_tf.inference.live.turns import TurnEnd, TurnStart
+from deepspeech_tf.serving.replies import LEAST_CONFIDENCE
+
 Event = dict[str, Any]
+_BUFFER = "input_audio_buffer"
+_TRANSCRIPTION = "conversation.item.input_audio_transcription"
 
 
 class BadEvent(Exception):
@@ -46,3 +55,65 @@ def error_event(
     cause = cause if isinstance(cause, str) else None
     error = {"type": kind, "code": code, "message": message, "param": param, "event_id": cause}
     return event("error", error=error)
+
+
+class Items:
+    def __init__(self) -> None:
+        self._id = ""
+        self._previous_id: str | None = None
+        self._start = self._end = 0.0
+
+    def events(self, caption: Caption, *, logprobs: bool) -> Iterator[Event]:
+        match caption:
+            case TurnStart(seconds, is_detected):
+                self._id, self._start = new_id("item"), seconds
+                if is_detected:
+                    yield self._event(f"{_BUFFER}.speech_started", audio_start_ms=_ms(seconds))
+            case Delta(text):
+                yield self._event(f"{_TRANSCRIPTION}.delta", content_index=0, delta=text)
+            case TurnEnd(seconds, is_detected):
+                self._end = seconds
+                if is_detected:
+                    yield self._event(f"{_BUFFER}.speech_stopped", audio_end_ms=_ms(seconds))
+                yield from self._committed()
+            case Transcript():
+                yield self._completed(caption, logprobs)
+
+    def _committed(self) -> Iterator[Event]:
+        previous, self._previous_id = self._previous_id, self._id
+        yield self._event(f"{_BUFFER}.committed", previous_item_id=previous)
+        item = {
+            "id": self._id,
+            "object": "realtime.item",
+            "type": "message",
+            "role": "user",
+            "status": "completed",
+            "content": [{"type": "input_audio", "transcript": None}],
+        }
+        for stage in ("added", "done"):
+            yield event(f"conversation.item.{stage}", previous_item_id=previous, item=item)
+
+    def _completed(self, transcript: Transcript, logprobs: bool) -> Event:
+        completed = self._event(
+            f"{_TRANSCRIPTION}.completed",
+            content_index=0,
+            transcript=transcript.text,
+            usage={"type": "duration", "seconds": round(self._end - self._start, 3)},
+        )
+        if logprobs:
+            completed["logprobs"] = [
+                {
+                    "token": word.word,
+                    "bytes": list(word.word.encode()),
+                    "logprob": round(math.log(max(word.confidence, LEAST_CONFIDENCE)), 4),
+                }
+                for word in transcript.words
+            ]
+        return completed
+
+    def _event(self, kind: str, **fields: object) -> Event:
+        return event(kind, item_id=self._id, **fields)
+
+
+def _ms(seconds: float) -> int:
+    return round(1000 * seconds)

@@ -5,21 +5,20 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from deepspeech_tf.config.inference import ServeConfig
-from deepspeech_tf.inference.live.captions import Captioner
-from deepspeech_tf.inference.live.turns import PauseRule, TurnFinder, TurnPart
+from deepspeech_tf.inference.live.stream import Caption, Stream
+from deepspeech_tf.inference.live.turns import PauseRule
 from deepspeech_tf.inference.transcriber import Transcriber
-from deepspeech_tf.serving.realtime.audio_input import AudioInput
 from deepspeech_tf.serving.realtime.events import (
     BadEvent,
     Event,
+    Items,
     error_event,
     event,
     new_id,
     parsed,
 )
-from deepspeech_tf.serving.realtime.items import Items
-from deepspeech_tf.serving.realtime.settings import SessionSettings
+from deepspeech_tf.serving.realtime.settings import AudioInput, SessionSettings
+from deepspeech_tf.serving.settings import ServeConfig
 
 _SECONDS_AT_A_TIME = 5  # Of a long append, so that its first words do not wait for its last.
 
@@ -33,24 +32,23 @@ class Session:
         config: ServeConfig,
         model_name: str,
         *,
-        speaks_beta: bool = False,
         on_audio: Callable[[float], None] = lambda seconds: None,
     ) -> None:
         self._rate, self._max_seconds = transcriber.sample_rate, config.max_audio_seconds
-        self._speaks_beta, self._on_audio = speaks_beta, on_audio
+        self._on_audio = on_audio
         self._id = new_id("sess")
         self._settings = SessionSettings(model_name, PauseRule(config.pause_seconds))
-        self._unheard = bytearray()
+        self._queued = bytearray()
         self._input = AudioInput(self._settings.audio_format, self._rate)
-        self._turns = TurnFinder(self._rate, self._settings.pause_rule)
-        self._captioner = Captioner(transcriber)
+        self._stream = Stream(transcriber, self._settings.pause_rule)
+        self._turns = self._stream.turns
         self._items = Items()
 
     def greeting(self) -> Event:
         return self._description("created")
 
     def answer(self, messages: Iterable[str | bytes]) -> Iterator[Event]:
-        """Appends that have queued up are heard together, which lets a busy server catch up."""
+        """Appends that have queued up are taken together, which lets a busy server catch up."""
         for message in messages:
             request: Event = {}
             try:
@@ -58,37 +56,35 @@ class Session:
                 if request.get("type") == "input_audio_buffer.append":
                     self._append(request.get("audio"))
                 else:
-                    yield from self._hear()
+                    yield from self._take_queued()
                     yield from self._obey(request)
             except BadEvent as error:
-                yield from self._hear()
+                yield from self._take_queued()
                 yield error_event(
                     error.code, str(error), error.param, cause=request.get("event_id")
                 )
-        yield from self._hear()
+        yield from self._take_queued()
 
     def finish(self) -> Iterator[Event]:
         """Transcribe the turn that is still open."""
         yield from self._flush_input()
         if self._turns.is_in_turn:
-            yield from self._caption(self._turns.commit())
+            yield from self._events(self._stream.commit())
 
     def _obey(self, request: Event) -> Iterator[Event]:
-        match kind := request.get("type"):
+        match request.get("type"):
             case "input_audio_buffer.commit":
                 yield from self._flush_input()
                 if not self._turns.uncommitted_samples:
                     message = "There is no audio to commit: append some first."
                     raise BadEvent("input_audio_buffer_commit_empty", message)
-                yield from self._caption(self._turns.commit())
+                yield from self._events(self._stream.commit())
             case "input_audio_buffer.clear":
                 yield from self._flush_input()
-                self._turns.commit()
-                self._captioner.drop_turn()
+                self._stream.drop_turn()
                 yield event("input_audio_buffer.cleared")
-            case "session.update" | "transcription_session.update":
+            case "session.update":
                 yield from self._adopt(self._settings.updated(request.get("session")))
-                self._speaks_beta = kind != "session.update"
                 yield self._description("updated")
             case _:
                 message = (
@@ -103,7 +99,7 @@ class Session:
         except (TypeError, ValueError):
             message = "audio must be a string of raw samples in Base64."
             raise BadEvent("invalid_value", message, "audio") from None
-        seconds = (len(self._unheard) + len(data)) / self._settings.audio_format.bytes_per_second
+        seconds = (len(self._queued) + len(data)) / self._settings.audio_format.bytes_per_second
         seconds += self._turns.uncommitted_samples / self._rate
         if seconds > self._max_seconds and not self._settings.finds_pauses:
             message = (
@@ -111,7 +107,7 @@ class Session:
                 "commit sooner, or raise the server's --max_audio_seconds."
             )
             raise BadEvent("audio_too_long", message, "audio")
-        self._unheard += data
+        self._queued += data
 
     def _adopt(self, settings: SessionSettings) -> Iterator[Event]:
         old, self._settings = self._settings, settings
@@ -119,10 +115,10 @@ class Session:
             yield from self._flush_input()
         self._turns.rule = settings.pause_rule if settings.finds_pauses else None
 
-    def _hear(self) -> Iterator[Event]:
+    def _take_queued(self) -> Iterator[Event]:
         size = _SECONDS_AT_A_TIME * self._settings.audio_format.bytes_per_second
-        while piece := bytes(self._unheard[:size]):
-            del self._unheard[:size]
+        while piece := bytes(self._queued[:size]):
+            del self._queued[:size]
             yield from self._take(self._input.feed(piece))
 
     def _flush_input(self) -> Iterator[Event]:
@@ -133,15 +129,11 @@ class Session:
 
     def _take(self, samples: np.ndarray) -> Iterator[Event]:
         self._on_audio(len(samples) / self._rate)
-        return self._caption(self._turns.feed(samples))
+        return self._events(self._stream.follow(samples))
 
-    def _caption(self, parts: list[TurnPart]) -> Iterator[Event]:
-        for caption in self._captioner.follow(parts):
-            yield from self._items.events(
-                caption, logprobs=self._settings.gives_logprobs, as_beta=self._speaks_beta
-            )
+    def _events(self, captions: Iterable[Caption]) -> Iterator[Event]:
+        for caption in captions:
+            yield from self._items.events(caption, logprobs=self._settings.gives_logprobs)
 
     def _description(self, happening: str) -> Event:
-        name = "transcription_session" if self._speaks_beta else "session"
-        session = self._settings.described(self._id, as_beta=self._speaks_beta)
-        return event(f"{name}.{happening}", session=session)
+        return event(f"session.{happening}", session=self._settings.described(self._id))

@@ -1,23 +1,65 @@
-"""What a client can set for its session, in the API's current form and in its beta one."""
+"""What a client can set for its session, and the audio formats that it can send."""
 
 import dataclasses
+import functools
+import io
 from dataclasses import dataclass
 from typing import Any
 
-from deepspeech_tf.config.inference import MAX_PAUSE_SECONDS
+import numpy as np
+import soundfile
+
+from deepspeech_tf.data.audio import Resampler
 from deepspeech_tf.inference.live.turns import PauseRule
-from deepspeech_tf.serving.realtime.audio_input import PCM, USUAL_RATES, AudioFormat
+from deepspeech_tf.inference.samples import checked_samples
+from deepspeech_tf.inference.settings import MAX_PAUSE_SECONDS
 from deepspeech_tf.serving.realtime.events import BadEvent
 
+PCM = "audio/pcm"
+
+
 _LOGPROBS = "item.input_audio_transcription.logprobs"
-_BETA_FORMATS = {"pcm16": PCM, "g711_ulaw": "audio/pcmu", "g711_alaw": "audio/pcma"}
-_BETA_NAMES = {
-    "input_audio_format": "format",
-    "input_audio_transcription": "transcription",
-    "turn_detection": "turn_detection",
-}
 _PCM_RATES = 8000, 192000
 _MAX_LEAD_MS = 5000
+USUAL_RATES = {PCM: 24000, "audio/pcmu": 8000, "audio/pcma": 8000}
+_G711_SUBTYPES = {"audio/pcmu": "ULAW", "audio/pcma": "ALAW"}
+
+
+@dataclass(frozen=True)
+class AudioFormat:
+    type: str = PCM
+    rate: int = USUAL_RATES[PCM]
+
+    @property
+    def bytes_per_second(self) -> int:
+        return self.rate * (2 if self.type == PCM else 1)
+
+
+class AudioInput:
+    """The bytes may be cut anywhere, even inside a sample."""
+
+    def __init__(self, audio_format: AudioFormat, model_rate: int) -> None:
+        self._type = audio_format.type
+        self._resampler = Resampler(audio_format.rate, model_rate)
+        self._odd_byte = b""
+
+    def feed(self, data: bytes) -> np.ndarray:
+        if self._type != PCM:
+            return self._resampler.feed(_g711_table(self._type)[np.frombuffer(data, np.uint8)])
+        data = self._odd_byte + data
+        whole = len(data) // 2
+        self._odd_byte = data[2 * whole :]
+        return self._resampler.feed(checked_samples(np.frombuffer(data, "<i2", whole)))
+
+    def finish(self) -> np.ndarray:
+        return self._resampler.finish()
+
+
+@functools.cache
+def _g711_table(format_type: str) -> np.ndarray:
+    """The sample that each byte stands for."""
+    raw = {"format": "RAW", "subtype": _G711_SUBTYPES[format_type], "channels": 1}
+    return soundfile.read(io.BytesIO(bytes(range(256))), dtype="float32", samplerate=8000, **raw)[0]
 
 
 @dataclass(frozen=True)
@@ -36,8 +78,10 @@ class SessionSettings:
             message = "This server only transcribes: set session.type to transcription."
             raise BadEvent("invalid_value", message, "session.type")
         audio = _object(session.get("audio") or {}, "session.audio")
-        given = {name: session[old] for old, name in _BETA_NAMES.items() if old in session}
-        given |= _object(audio.get("input") or {}, "session.audio.input")
+        if misplaced := session.keys() & {"input_audio_format", "turn_detection"}:
+            message = "Give the audio's format and turn_detection in session.audio.input."
+            raise BadEvent("unknown_parameter", message, f"session.{min(misplaced)}")
+        given = _object(audio.get("input") or {}, "session.audio.input")
         changes: dict[str, Any] = {}
         if given.get("format") is not None:
             changes["audio_format"] = _audio_format(given["format"])
@@ -55,7 +99,7 @@ class SessionSettings:
             changes["gives_logprobs"] = bool(session["include"])
         return dataclasses.replace(self, **changes)
 
-    def described(self, session_id: str, *, as_beta: bool) -> dict[str, Any]:
+    def described(self, session_id: str) -> dict[str, Any]:
         rule, kind = self.pause_rule, self.audio_format.type
         detection = {
             "type": "server_vad",
@@ -69,21 +113,17 @@ class SessionSettings:
             "turn_detection": detection if self.finds_pauses else None,
             "noise_reduction": None,
         }
-        session = {
+        return {
             "id": session_id,
             "object": "realtime.transcription_session",
             "include": [_LOGPROBS] if self.gives_logprobs else None,
+            "type": "transcription",
+            "audio": {"input": audio},
         }
-        if not as_beta:
-            return session | {"type": "transcription", "audio": {"input": audio}}
-        audio["format"] = next(old for old, new in _BETA_FORMATS.items() if new == kind)
-        return session | {old: audio[name] for old, name in _BETA_NAMES.items()}
 
 
 def _audio_format(given: Any) -> AudioFormat:
     param = "session.audio.input.format"
-    if isinstance(given, str):
-        given = {"type": _BETA_FORMATS.get(given, given)}
     kind = _object(given, param).get("type") or PCM
     if not isinstance(kind, str) or kind not in USUAL_RATES:
         message = f"The audio format must be one of {', '.join(USUAL_RATES)}."

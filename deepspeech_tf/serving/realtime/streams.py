@@ -10,22 +10,61 @@ from concurrent.futures import ThreadPoolExecutor
 from starlette.status import WS_1000_NORMAL_CLOSURE, WS_1001_GOING_AWAY, WS_1011_INTERNAL_ERROR
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from deepspeech_tf.config.inference import ServeConfig
 from deepspeech_tf.inference.transcriber import Cancelled
-from deepspeech_tf.serving.realtime.backlog import Backlog
 from deepspeech_tf.serving.realtime.events import Event, error_event
 from deepspeech_tf.serving.realtime.session import Session
 from deepspeech_tf.serving.refusals import Refusal
+from deepspeech_tf.serving.settings import ServeConfig
 
 log = logging.getLogger(__name__)
 
 _PROTOCOL = "realtime"
 _STOPPING = "The server is stopping: connect again shortly."
+MAX_BYTES = 1 << 20
+_BYTES_OF_OVERHEAD = 64  # So that empty messages count too.
 
 
-def speaks_beta(websocket: WebSocket) -> bool:
-    in_header = "realtime=v1" in websocket.headers.get("openai-beta", "")
-    return in_header or "openai-beta.realtime-v1" in websocket.scope["subprotocols"]
+class Backlog:
+    """When it is full it reads no more, and TCP makes the client wait. Nothing is dropped."""
+
+    def __init__(self) -> None:
+        self._messages: list[str | bytes] = []
+        self._size = 0
+        self._has_news, self._has_room = asyncio.Event(), asyncio.Event()
+        self._has_room.set()
+        self.is_closed = False
+
+    async def fill(self, websocket: WebSocket) -> None:
+        """Read until the client leaves, which raises, or until `close`."""
+        while await self._has_room.wait():
+            received = await websocket.receive()
+            if received["type"] == "websocket.disconnect":
+                raise WebSocketDisconnect(received["code"])
+            if self.is_closed:
+                return
+            message = received.get("text") or received.get("bytes") or ""
+            self._messages.append(message)
+            self._size += len(message) + _BYTES_OF_OVERHEAD
+            self._has_news.set()
+            if self._size >= MAX_BYTES:
+                self._has_room.clear()
+
+    def close(self) -> None:
+        self.is_closed = True
+        self._has_news.set()
+
+    async def take(self, patience_seconds: float) -> list[str | bytes]:
+        """All that waits. It is nothing only after `close`, or if nothing came in time."""
+        if not self.is_closed:
+            try:
+                async with asyncio.timeout(patience_seconds):
+                    await self._has_news.wait()
+            except TimeoutError:
+                pass
+        messages, self._messages, self._size = self._messages, [], 0
+        self._has_news.clear()
+        self._has_room.set()
+        return messages
 
 
 class Streams:

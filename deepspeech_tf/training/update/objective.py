@@ -12,7 +12,6 @@ from deepspeech_tf.loading.batches import Batch
 from deepspeech_tf.model.ctc import CtcResult, ctc_loss
 from deepspeech_tf.model.ctc_model import TEXT_HEAD, CtcModel
 from deepspeech_tf.text.tokenizer import Tokenizer
-from deepspeech_tf.training.update.consistency import both_views, consistency_loss
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,3 +79,26 @@ class Objective:
             h.name: ctc(logits[h.name], frames, *batch.labels[h.labels], blank=h.alphabet.blank)
             for h in self.heads
         }
+
+
+def both_views(batch: Batch, global_batch_size: int) -> Batch:
+    """Every row, and then every row again under its second masks and with dropout of its own."""
+    times, bins, other_times, other_bins = batch.masks
+    first = batch._replace(masks=(times, bins))
+    second = batch._replace(
+        masks=(other_times, other_bins), positions=batch.positions + global_batch_size
+    )
+    both: Batch = tf.nest.map_structure(lambda *views: tf.concat(views, 0), first, second)
+    return both
+
+
+def consistency_loss(logits: tf.Tensor, frames: tf.Tensor, is_scored: tf.Tensor) -> CtcResult:
+    """For logits [time, rows, classes] of `both_views`: the KL divergence of each row from its
+    other view, summed over its frames. The other view is a fixed target, and gets no gradient.
+    """
+    own = tf.nn.log_softmax(logits)
+    other = tf.concat(tf.split(own, 2, axis=1)[::-1], axis=1)
+    counts = ((tf.range(tf.shape(logits)[0])[:, None] < frames) & is_scored)[:, :, None]
+    divergence = tf.where(counts, tf.exp(other) * (other - own), 0.0)
+    gradient = tf.where(counts, tf.exp(own) - tf.exp(other), 0.0)
+    return CtcResult(tf.reduce_sum(divergence, [0, 2]), is_scored, gradient)

@@ -4,14 +4,18 @@ Every replica holds the same summed gradient and applies the same update to its 
 optimizers would reduce and clip again on each replica, and cannot be skipped inside a step.
 """
 
+import math
 from collections.abc import Container, Mapping, Sequence
 
 import tensorflow as tf
 
-from deepspeech_tf.config.recipe import OptimizerConfig
+from deepspeech_tf.training.settings import OptimizerConfig
 
 _LARC_EPSILON = 1e-7
 Variables = Mapping[str, tf.Variable]
+_FIRST_SCALE = 2.0**12
+_MAX_SCALE = 2.0**24
+_STEPS_BEFORE_GROWTH = 1000
 
 
 class Optimizer:
@@ -124,3 +128,42 @@ class WeightAverage:
             current, averaged = tf.identity(variable), tf.identity(average)
             variable.assign(averaged)
             average.assign(current)
+
+
+class LossScale:
+    """Replicas agree on it because each updates its copy from the same summed gradient."""
+
+    def __init__(self) -> None:
+        self.scale = tf.Variable(_FIRST_SCALE, trainable=False)
+        self._finite_steps = tf.Variable(0, dtype=tf.int64, trainable=False)
+        self.slots = {"loss_scale/scale": self.scale, "loss_scale/finite_steps": self._finite_steps}
+
+    def update(self, is_finite: tf.Tensor) -> None:
+        run = tf.where(is_finite, self._finite_steps + 1, tf.zeros([], tf.int64))
+        factor = tf.where(is_finite, tf.where(run >= _STEPS_BEFORE_GROWTH, 2.0, 1.0), 0.5)
+        self.scale.assign(tf.clip_by_value(self.scale * factor, 1.0, _MAX_SCALE))
+        self._finite_steps.assign(run % _STEPS_BEFORE_GROWTH)
+
+
+def learning_rate(config: OptimizerConfig, step: int, total_steps: int, plateaus: int = 0) -> float:
+    """The rate of update `step`, counted from 1, after `plateaus` reductions."""
+    if step <= config.warmup_steps:
+        return config.learning_rate * step / config.warmup_steps
+    span = max((config.decay_steps or total_steps) - config.warmup_steps, 1)
+    done, floor = min((step - config.warmup_steps) / span, 1.0), config.final_lr_ratio
+    share = {
+        "constant": 1.0,
+        "cosine": floor + (1 - floor) * (1 + math.cos(math.pi * done)) / 2,
+        "polynomial": floor + (1 - floor) * (1 - done) ** config.decay_power,
+        "exponential": floor**done,
+        "plateau": max(config.plateau_reduction**plateaus, floor),
+    }[config.lr_schedule]
+    return float(config.learning_rate * share)
+
+
+def encoder_share(config: OptimizerConfig, step: int) -> float:
+    """A pretrained encoder's share of the rate: none while it waits, then a warm-up of its own."""
+    if not config.head_only_steps:
+        return config.encoder_lr_ratio
+    warmed = (step - config.head_only_steps) / max(config.warmup_steps, 1)
+    return config.encoder_lr_ratio * min(max(warmed, 0.0), 1.0)

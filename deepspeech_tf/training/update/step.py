@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from deepspeech_tf.config.recipe import OptimizerConfig
 from deepspeech_tf.loading.batches import Batch
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.model.mode import Draws, Mode
 from deepspeech_tf.model.replicas import on_replicas, sum_over_replicas
+from deepspeech_tf.training.settings import OptimizerConfig
 from deepspeech_tf.training.update.objective import Objective
 from deepspeech_tf.training.update.optimizer import larc_factor
 from deepspeech_tf.training.update.variables import RunVariables

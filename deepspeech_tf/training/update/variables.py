@@ -7,11 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.artifacts.checkpoints import Arrays
-from deepspeech_tf.config.recipe import OptimizerConfig
 from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.model.replicas import on_replicas
-from deepspeech_tf.training.update.loss_scale import LossScale
-from deepspeech_tf.training.update.optimizer import Optimizer, WeightAverage
+from deepspeech_tf.training.settings import OptimizerConfig
+from deepspeech_tf.training.update.optimizer import LossScale, Optimizer, WeightAverage
 
 
 class RunVariables:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from deepspeech_tf.data.audio import AudioError, load_audio, load_row
-from deepspeech_tf.data.duration_cache import DurationCache
+from deepspeech_tf.data.measuring import row_key
 from deepspeech_tf.data.utterance import Utterance
 from tests.data.audio.encoding import SAMPLES, encoded, encoded_by_ffmpeg, sweep
 from tests.data.corpora import RATE, noise, write
@@ -19,7 +19,7 @@ def test_a_named_channel_is_read_alone(tmp_path):
     np.testing.assert_array_equal(
         np.c_[load_row(left, RATE), load_row(right, RATE)], both[4000:12000]
     )
-    assert DurationCache.key(left) != DurationCache.key(third)
+    assert row_key(left) != row_key(third)
     with pytest.raises(AudioError, match="no channel 2, for its last is 1: count channels from 0"):
         load_row(third, RATE)
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from deepspeech_tf.data.audio import cache, load_audio
-from deepspeech_tf.data.audio.sources.file import AudioFile
+from deepspeech_tf.data.audio import load_audio
+from deepspeech_tf.data.audio.sources import AudioFile
 from tests.data.audio.encoding import VARIABLE_BIT_RATE, encoded, encoded_by_ffmpeg
 from tests.data.corpora import write
 
@@ -92,7 +92,6 @@ def test_late_spans_are_parts_of_the_whole(tmp_path, kind, capfd):
 def test_a_later_process_reads_little_of_the_file(tmp_path, kind, bytes_read):
     path = write(tmp_path / "a", content(kind))
     load_audio(path, RATE, 31, 1)
-    cache._slot.cache_clear()
     bytes_read.clear()
     assert len(load_audio(path, RATE, 38, 1)) == RATE
     assert sum(bytes_read) < len(content(kind)) / 4
@@ -131,9 +130,10 @@ def test_a_copy_is_made_once_and_replaced_with_its_file(tmp_path, cache_folder, 
 @pytest.mark.parametrize("kind", ["mp3", "gsm"])
 def test_a_cache_that_cannot_be_written_or_is_damaged_costs_only_time(tmp_path, cache_folder, kind):
     load_audio(path := write(tmp_path / "a", content(kind)), RATE, 35, 1)
-    for entry in cache_folder.glob("**/v*"):
+    entries = [path for path in cache_folder.rglob("*") if path.is_file()]
+    assert entries
+    for entry in entries:
         entry.write_bytes(b"")
-    cache._slot.cache_clear()
     assert_spans_match(path, count=1)
     cache_folder.rename(tmp_path / "old")
     cache_folder.write_text("not a folder")

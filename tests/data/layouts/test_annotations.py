@@ -11,13 +11,13 @@ import pympi
 import pytest
 from praatio import textgrid as praat
 
-from deepspeech_tf.config.corpus import ReadingConfig
-from deepspeech_tf.config.inference.alignment import SegmentConfig
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.layouts.annotations import stm, subtitles
 from deepspeech_tf.data.layouts.annotations.document import MAX_BYTES
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.segmenting.settings import SegmentConfig
 from tests.data.corpora import noise, outline, read, write, write_clip
 
 SRT = "1\n00:00:00,500 --> 00:00:01,500\nsubtitle\n"

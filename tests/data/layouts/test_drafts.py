@@ -9,13 +9,13 @@ import pympi
 import pytest
 from praatio import textgrid as praat
 
-from deepspeech_tf.config.inference.alignment import SegmentConfig
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.data.utterance import LeftOut, Utterance
 from deepspeech_tf.decoding.transcript import Transcript, Word
 from deepspeech_tf.inference.output.formats import SUFFIXES, formatted
-from deepspeech_tf.inference.output.tiers import Source
+from deepspeech_tf.inference.output.tiers import LinkedAudio
+from deepspeech_tf.segmenting.settings import SegmentConfig
 from tests.data.corpora import read, write
 
 TEXTS = ["oné", "two", "<3&", "four"]
@@ -28,7 +28,7 @@ def draft(folder, form, words=WORDS, has_record=True):
     """Without a record, it is as release 0.1 wrote it."""
     audio, path = write(folder / "a.wav", b""), folder / f"a{SUFFIXES[form]}"
     transcript = Transcript(" ".join(word.word for word in words), tuple(words))
-    source = Source(str(audio), (words[-1].end if words else 0) + 0.98765, path)
+    source = LinkedAudio(str(audio), (words[-1].end if words else 0) + 0.98765, path)
     text = formatted(transcript, form, str(audio), source=source)
     if not has_record:
         return write(path, re.sub(f".*{drafts.ELAN_PROPERTY}.*\n", "", text))

@@ -5,8 +5,8 @@ import tracemalloc
 
 import pytest
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH
 from tests.data.corpora import gzipped, lhotse_cut, outline, read, write, write_lines

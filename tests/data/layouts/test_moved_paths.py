@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from deepspeech_tf.config.corpus import CheckConfig
+from deepspeech_tf.checking.check import CheckConfig
 from tests.data.corpora import HEADER, read, write, write_clip, write_lines
 from tests.support.screening import screen_for_training
 
@@ -22,7 +22,7 @@ def test_kaldi_finds_its_own_split_and_cites_the_line_of_a_lost_path(
     write(train / "text", "a x\nb x\n")
     monkeypatch.chdir(tmp_path / "data/test")
     config = CheckConfig(files=train)
-    corpus = screen_for_training([train], config, config)
+    corpus = screen_for_training([train], config)
     [kept], [lost] = corpus.utterances, corpus.rejected
     assert os.path.dirname(kept.audio) == str(train / "wav")
     assert (lost.file, lost.line) == (str(train / "wav.scp"), "ba".index(missing) + 1)

@@ -61,14 +61,14 @@ def test_scores_equal_exhaustive_search_with_the_arpa_files_probabilities(tmp_pa
 def test_no_letter_gains_more_than_its_ceiling(tmp_path, seed):
     rng = np.random.default_rng(seed)
     model = decoder(lm_path=arpa_from(tmp_path, SENTENCES)).language_model
-    guide = model.guide(rng.uniform(0, 3), rng.uniform(-3, 11))
-    state = guide.start()
+    scorer = model.scorer(rng.uniform(0, 3), rng.uniform(-3, 11))
+    state = scorer.start()
     for typed in "the cux hurts zebra a heal cats":
-        listed, other = guide.ceilings(state)
+        listed, other = scorer.ceilings(state)
         for letter in ENGLISH.symbols[1:]:
-            gain = math.exp(guide.step(state, letter)[1])
+            gain = math.exp(scorer.step(state, letter)[1])
             assert gain == pytest.approx(listed.get(letter, other))
-        state, _ = guide.step(state, typed)
+        state, _ = scorer.step(state, typed)
 
 
 def test_a_late_word_settles_a_doubt_as_far_back_as_the_model_looks(tmp_path):

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from deepspeech_tf.inference.jobs.audio_files import find_audio, output_paths
+from deepspeech_tf.inference.transcribe_files import find_audio, output_paths
 
 
 def test_folders_give_their_audio_once_and_in_order(tmp_path):

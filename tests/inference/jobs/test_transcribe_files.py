@@ -8,11 +8,11 @@ import pytest
 from praatio import textgrid as praat
 
 from deepspeech_tf.cli.transcribe import COMMAND
-from deepspeech_tf.config.inference import TranscribeConfig
 from deepspeech_tf.decoding.transcript import Transcript, Word
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.inference.jobs import transcribe_files as job
+from deepspeech_tf.inference import transcribe_files as job
 from deepspeech_tf.inference.output.formats import SUFFIXES
+from deepspeech_tf.inference.settings import TranscribeConfig
 from tests.data.corpora import noise, outline, write, write_clip
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.inference.live.raw_audio import RawAudio
+from deepspeech_tf.inference.transcribe_pipe import RawAudio
 
 
 class Dribble(io.BytesIO):

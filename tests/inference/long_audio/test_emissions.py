@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.decoding.greedy import best_path
+from deepspeech_tf.acoustic.batching import Batcher
+from deepspeech_tf.decoding.words import best_path
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.inference.batcher import Batcher
 from deepspeech_tf.inference.long_audio.emissions import best_seam, emissions_of
 
 MODEL = DeepSpeech2Config(audio_sample_rate=8000)

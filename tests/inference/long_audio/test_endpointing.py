@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.model import TextConfig
-from deepspeech_tf.decoding.greedy import best_path
+from deepspeech_tf.decoding.words import best_path
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
 from deepspeech_tf.inference.long_audio.endpointing import Endpointer
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.settings import TextConfig
 
 ALPHABET = Alphabet((" ", "a", "b"))
 SPEC = ModelSpec(DeepSpeech2Config(), TextConfig(), ALPHABET)

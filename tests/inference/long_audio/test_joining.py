@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from deepspeech_tf.decoding.transcript import Alternative, Transcript, Word
-from deepspeech_tf.inference.long_audio.joining import joined, placed
+from deepspeech_tf.decoding.words import joined, placed
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
 from deepspeech_tf.inference.long_audio.segmentation import VIEW_SECONDS, cut
 from deepspeech_tf.inference.long_audio.voice_activity import runs
 

@@ -1,13 +1,13 @@
 import numpy as np
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.model import TextConfig
 from deepspeech_tf.decoding.alignment import align
-from deepspeech_tf.inference.long_audio import timeline as module
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
 from deepspeech_tf.inference.long_audio.emissions import Emissions
-from deepspeech_tf.inference.long_audio.timeline import Timeline
+from deepspeech_tf.segmenting import frames as module
+from deepspeech_tf.segmenting.frames import RecordingFrames
 from deepspeech_tf.text.alphabet import Alphabet
+from deepspeech_tf.text.settings import TextConfig
 from tests.decoding.cases import ENGLISH, frames, random_frames
 
 MODEL = DeepSpeech2Config()
@@ -15,7 +15,7 @@ HAN = Alphabet(tuple(map(chr, range(0x4E00, 0x4E00 + 3000))))
 
 
 def timeline_of(parts, length, alphabet):
-    timeline = Timeline(ModelSpec(MODEL, TextConfig(), alphabet))
+    timeline = RecordingFrames(ModelSpec(MODEL, TextConfig(), alphabet))
     for start, log_probs in parts:
         timeline.add(Emissions(start * MODEL.frame_seconds, 0, log_probs))
     timeline.end_at(length * MODEL.frame_samples)

@@ -9,7 +9,7 @@ import pytest
 from praatio import textgrid as praat
 
 from deepspeech_tf.decoding.transcript import Word
-from deepspeech_tf.inference.output.tiers import LONGEST_SECONDS, Source, eaf, textgrid
+from deepspeech_tf.inference.output.tiers import LONGEST_SECONDS, LinkedAudio, eaf, textgrid
 from tests.data.corpora import read, write
 
 TEXTS = ["yes", "<b>", "a&b", 'say"so"', "]]>", "é", "!", "12"]
@@ -52,7 +52,7 @@ def test_tiers_hold_every_word_in_utterances_fit_to_train_on(
     tmp_path, writer, name, reference, seed
 ):
     words, audio = random_words(seed), write(tmp_path / "a.wav", b"")
-    source = Source(str(audio), words[-1].end + 0.1, tmp_path / name)
+    source = LinkedAudio(str(audio), words[-1].end + 0.1, tmp_path / name)
     tiers = reference(write(source.target, writer(words, source)))
     assert list(tiers) == ["utterances", "words"]
     assert [text for *_, text in tiers["words"]] == [word.word for word in words]
@@ -81,7 +81,7 @@ def test_silence_gives_empty_tiers(tmp_path, writer, name, reference):
 def test_the_link_survives_an_odd_name_and_a_move(tmp_path):
     audio = write(tmp_path / "old/tapes/a & b%20<1>.wav", b"")
     target = tmp_path / "old/drafts/x.checked.eaf"
-    write(target, eaf([Word("yes", 1, 2, 1)], Source(str(audio), 3, target)))
+    write(target, eaf([Word("yes", 1, 2, 1)], LinkedAudio(str(audio), 3, target)))
     [link] = pympi.Elan.Eaf(str(target)).get_linked_files()
     assert (link["MEDIA_URL"], link["MIME_TYPE"]) == (f"file://{audio}", "audio/x-wav")
     shutil.move(tmp_path / "old", tmp_path / "new")

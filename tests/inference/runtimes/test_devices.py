@@ -8,11 +8,10 @@ import soundfile
 import tensorflow as tf
 
 from deepspeech_tf import Recognizer, UserError
+from deepspeech_tf.acoustic.batching import rounded_batch_shape
+from deepspeech_tf.acoustic.saved_model import SavedModelRuntime, take_device
 from deepspeech_tf.cli import align, serve, transcribe
-from deepspeech_tf.config.inference import ExportedModelConfig
-from deepspeech_tf.inference.runtimes.placement import take_device
-from deepspeech_tf.inference.runtimes.saved_model import SavedModelRuntime
-from deepspeech_tf.inference.runtimes.shapes import rounded_batch_shape
+from deepspeech_tf.inference.settings import ExportedModelConfig
 from deepspeech_tf.inference.transcriber import Transcriber
 from tests.support.tones import RATE, sentences, synthesize
 

@@ -5,7 +5,7 @@ import pytest
 
 import deepspeech_tf.demo
 from deepspeech_tf.data.audio import load_audio
-from deepspeech_tf.inference.segmenting.activity import Activity
+from deepspeech_tf.segmenting.activity import Activity
 from tests.support import non_speech, tones
 
 SPEECH = Path(deepspeech_tf.demo.__file__).parent / "recordings/dev.opus"

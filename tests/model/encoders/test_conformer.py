@@ -5,14 +5,14 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf import TrainConfig, UserError
-from deepspeech_tf.artifacts.encoder_choice import choose_encoder
 from deepspeech_tf.cli.train import COMMAND
-from deepspeech_tf.config import conformer
-from deepspeech_tf.model.ctc_model import CtcModel
-from deepspeech_tf.model.layers.transformer.attention import ChunkedAttention
-from deepspeech_tf.model.layers.transformer.packing import Packing
-from deepspeech_tf.model.layers.transformer.parts import PRECISIONS
+from deepspeech_tf.encoders import build_model
+from deepspeech_tf.encoders.conformer import shape as conformer
+from deepspeech_tf.model.layers.attention import ChunkedAttention
+from deepspeech_tf.model.layers.packing import Packing
+from deepspeech_tf.model.layers.parts import PRECISIONS
 from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.training.resolver import choose_encoder
 from tests.support.models import (
     CHUNKED,
     CLASSES,
@@ -27,7 +27,7 @@ from tests.support.models import (
 
 def random_network(**settings):
     config = TrainConfig(train_files="-", checkpoint_dir="-", **CONFORMER | settings)
-    network = CtcModel(choose_encoder(config), CLASSES)
+    network = build_model(choose_encoder(config), CLASSES)
     randomize(network.named_weights())
     return network
 
@@ -103,7 +103,7 @@ def test_streaming_equals_offline_for_any_chunks(settings):
 def test_conformer_streaming_hears_no_further_ahead_than_it_states():
     small = ["--conformer_width=8", "--conformer_layers=3", "--conv_channels=2", "--extra_heads="]
     flags = ["--flagfile=conformer_streaming", *small, "--train_files=x", "--checkpoint_dir=x"]
-    network = CtcModel(choose_encoder(COMMAND.parse(flags)[0]), CLASSES)
+    network = build_model(choose_encoder(COMMAND.parse(flags)[0]), CLASSES)
     randomize(network.named_weights())
     audio = np.random.default_rng(0).normal(0, 0.1, (3, 24_000))
     settings, per_ms = network.encoder.settings, 16

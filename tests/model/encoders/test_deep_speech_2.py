@@ -3,11 +3,10 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf.cli.train import COMMAND
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.settings import part
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
 from deepspeech_tf.model.layers.normalization import BatchNorm
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import Draws
+from deepspeech_tf.model.mode import Draws, Mode
+from deepspeech_tf.settings import part
 from tests.support.models import (
     SMALL,
     TWO_D,
@@ -96,7 +95,7 @@ def test_ds2_streaming_hears_no_further_ahead_than_it_states():
     network = random_network(**vars(part(DeepSpeech2Config, config)))
     audio = np.random.default_rng(0).normal(0, 0.1, (3, 9600))
     frame, per_ms = 5, 16
-    start = frame * config.frame_samples
+    start = frame * part(DeepSpeech2Config, config).frame_samples
     audio[1, : start + 370 * per_ms] = audio[0, : start + 370 * per_ms]
     audio[2, : start + 300 * per_ms] = audio[0, : start + 300 * per_ms]
     first, same_for_370_ms, same_for_300_ms = run(network, audio, [9600] * 3)

@@ -3,11 +3,12 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf import TrainConfig
-from deepspeech_tf.artifacts.encoder_choice import choose_encoder, reopen
-from deepspeech_tf.config.pretrained import PretrainedEncoderConfig
-from deepspeech_tf.config.recipe import LayerConfig
-from deepspeech_tf.model.ctc_model import CtcModel
+from deepspeech_tf.encoders import build_model
+from deepspeech_tf.encoders.pretrained.published import reopen
+from deepspeech_tf.encoders.pretrained.shape import PretrainedEncoderConfig
 from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.settings import LayerConfig
+from deepspeech_tf.training.resolver import choose_encoder
 from tests.support.models import CLASSES, training_mode
 from tests.support.pretrained import padded, tiny_model
 
@@ -20,7 +21,7 @@ def model(request, monkeypatch):
     settings = {"pretrained": str(tiny_model(request.param)), "pretrained_layers": (1, 2)}
     settings |= {"tune_encoder": True, "n_hidden": 4, "conv_channels": 4, "rnn_layers": 1}
     config = choose_encoder(TrainConfig(train_files="a", checkpoint_dir="b", **settings))
-    built = CtcModel(config, CLASSES, LayerConfig(dropout_rate=0))
+    built = build_model(config, CLASSES, LayerConfig(dropout_rate=0))
     for name, array in reopen(config.source).weights(2).items():
         built.named_weights()[name].assign(array)
     return built
@@ -54,7 +55,7 @@ def test_a_long_clip_is_its_windows_end_to_end_in_training_too(model):
 
 
 def test_the_heads_dropout_stays_out_of_the_encoder(model):
-    built = CtcModel(model.encoder.settings, CLASSES, LayerConfig(dropout_rate=0.5))
+    built = build_model(model.encoder.settings, CLASSES, LayerConfig(dropout_rate=0.5))
     lower = built.encoder.lower
     inputs = lower.front_end(*map(tf.constant, padded(noise(3000))))
     for name, weight in built.named_weights().items():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from deepspeech_tf.config.model import FeatureConfig
-from deepspeech_tf.model.front_ends.spectral import CAUSAL_WINDOWS, extract
+from deepspeech_tf.model.features import CAUSAL_WINDOWS, extract
+from deepspeech_tf.model.settings import FeatureConfig
 
 
 def features_of(audio, config):

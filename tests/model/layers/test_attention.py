@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from deepspeech_tf.model.layers.transformer import attention
-from deepspeech_tf.model.layers.transformer.packing import Packing
-from deepspeech_tf.model.layers.transformer.parts import PRECISIONS
+from deepspeech_tf.model.layers import attention
+from deepspeech_tf.model.layers.packing import Packing
+from deepspeech_tf.model.layers.parts import PRECISIONS
 from deepspeech_tf.model.mode import Mode
 
 KINDS = {

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from deepspeech_tf.config.deep_speech_2 import DeepSpeech2Config
-from deepspeech_tf.config.recipe import LayerConfig
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
 from deepspeech_tf.model.layers.rnn import Recurrent
 from deepspeech_tf.model.layers.rnn_kernel import reverse_by_length
 from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.settings import LayerConfig
 from tests.support.models import randomize, training_mode
 
 UNITS, FEATURES = 5, 3

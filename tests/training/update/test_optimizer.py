@@ -2,10 +2,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from deepspeech_tf.config.recipe import OptimizerConfig
-from deepspeech_tf.training.update.loss_scale import LossScale
-from deepspeech_tf.training.update.optimizer import Optimizer, WeightAverage, larc_factor
-from deepspeech_tf.training.update.schedule import learning_rate
+from deepspeech_tf.training.settings import OptimizerConfig
+from deepspeech_tf.training.update.optimizer import (
+    LossScale,
+    Optimizer,
+    WeightAverage,
+    larc_factor,
+    learning_rate,
+)
 
 RATE, B1, B2, MOMENTUM, DECAY, EPSILON = 0.1, 0.8, 0.9, 0.7, 0.3, 0.01
 

@@ -8,10 +8,10 @@ from deepspeech_tf import export
 from deepspeech_tf.cluster.devices import mirrored_strategy
 from deepspeech_tf.loading.batches import Rows
 from deepspeech_tf.loading.pipeline import distributed_batches
-from deepspeech_tf.model.mode import Mode
-from deepspeech_tf.model.randomness import Draws
-from deepspeech_tf.training.assembly import Assembly
-from deepspeech_tf.training.inputs import read_inputs
+from deepspeech_tf.model.mode import Draws, Mode
+from deepspeech_tf.training.resolver import Origins
+from deepspeech_tf.training.run_data import read_run_data
+from deepspeech_tf.training.training_model import TrainingModel
 from deepspeech_tf.training.update.step import TRIAL
 from tests.support import runs
 from tests.support.models import op_types, pretend_a_gpu
@@ -22,9 +22,9 @@ class Rig:
 
     def __init__(self, corpus, folder, replicas=1, on_gpu=False, **settings):
         config = runs.config(corpus, folder, **settings)
-        inputs = read_inputs(config, None, is_chief=False)
+        inputs = read_run_data(Origins(config), is_chief=False)
         self.strategy = mirrored_strategy(*(f"/CPU:{n}" for n in range(replicas)))
-        assembly = Assembly(self.strategy, inputs.spec, config, on_gpu)
+        assembly = TrainingModel(self.strategy, inputs.spec, config, on_gpu)
         self.variables, self.model = assembly.variables, assembly.objective.model
         self.dataset = distributed_batches(
             self.strategy,

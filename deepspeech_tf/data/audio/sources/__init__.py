@@ -2,12 +2,12 @@
 
 import os
 import re
-from typing import IO, Protocol
+from typing import IO, NamedTuple, Protocol
 
-from deepspeech_tf.data.audio.cache import Stamp
-from deepspeech_tf.data.audio.sources.file import AudioFile
 from deepspeech_tf.data.audio.sources.parquet import ParquetCell
 from deepspeech_tf.data.audio.sources.tar import TAR_SUFFIXES, TarMember
+from deepspeech_tf.storage.cache import Stamp, stamp_of
+from deepspeech_tf.text.lines import open_regular_file
 
 SHARD_SUFFIXES = (*TAR_SUFFIXES, ".parquet")
 
@@ -36,3 +36,13 @@ def source_of(audio: str) -> AudioSource:
     if not (reference := split_reference(audio)):
         return AudioFile(audio)
     return (TarMember if reference[0].lower().endswith(TAR_SUFFIXES) else ParquetCell)(*reference)
+
+
+class AudioFile(NamedTuple):
+    path: str
+
+    def open(self) -> IO[bytes]:
+        return open_regular_file(self.path)
+
+    def stamp(self) -> Stamp:
+        return stamp_of(self.path)

@@ -6,7 +6,6 @@ import tarfile
 from collections.abc import Iterator, Sequence
 from typing import IO, Any, NamedTuple
 
-from deepspeech_tf.data.audio.cache import Stamp, stamp_of
 from deepspeech_tf.data.audio.recording import AudioError
 from deepspeech_tf.data.audio.sources.tar import open_member
 from deepspeech_tf.data.audio.sources.unpacking import (
@@ -14,6 +13,7 @@ from deepspeech_tf.data.audio.sources.unpacking import (
     require_plausible_size,
     unpacked,
 )
+from deepspeech_tf.storage.cache import Stamp, stamp_of
 from deepspeech_tf.text.lines import open_regular_file
 
 _BATCH_BYTES = 1 << 28

@@ -10,7 +10,6 @@ import tarfile
 import zlib
 from typing import IO, Any, NamedTuple
 
-from deepspeech_tf.data.audio.cache import Stamp, stamp_of
 from deepspeech_tf.data.audio.recording import AudioError
 from deepspeech_tf.data.audio.sources.unpacking import (
     MAX_MEMBER_BYTES,
@@ -18,6 +17,7 @@ from deepspeech_tf.data.audio.sources.unpacking import (
     unpacked,
 )
 from deepspeech_tf.data.audio.views import FileView
+from deepspeech_tf.storage.cache import Stamp, stamp_of
 from deepspeech_tf.text.lines import open_regular_file
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")

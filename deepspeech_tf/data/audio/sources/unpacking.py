@@ -4,10 +4,9 @@ import logging
 from collections.abc import Callable
 from typing import IO
 
-from deepspeech_tf.data.audio.cache import cached_file, stamp_of
 from deepspeech_tf.data.audio.recording import AudioError
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.files import cache_folder
+from deepspeech_tf.storage.cache import audio_cache, stamp_of
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +26,14 @@ def unpacked(shard: str, kind: str, write: Callable[[IO[bytes]], None]) -> str:
     """The path of the plain tar file that `write` makes of the shard."""
 
     def announce_and_write(file: IO[bytes]) -> None:
-        log.info("Unpacking %s into %s.", shard, cache_folder("audio"))
+        log.info("Unpacking %s into %s.", shard, audio_cache().folder)
         write(file)
 
     try:
-        return str(cached_file(stamp_of(shard), kind, announce_and_write))
+        return str(audio_cache().copy_of(stamp_of(shard), kind, announce_and_write))
     except AudioError:
         raise
     except UserError as error:
         cause = getattr(error.__cause__, "strerror", None) or error.__cause__
-        reason = f"cannot be unpacked into {cache_folder('audio')} ({cause})"
+        reason = f"cannot be unpacked into {audio_cache().folder} ({cause})"
         raise AudioError(shard, reason, "set XDG_CACHE_HOME to a folder with room") from None

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.data.layouts.annotations import READERS, TIERED_SUFFIXES, labels
 from deepspeech_tf.data.layouts.annotations.document import (
@@ -13,10 +12,11 @@ from deepspeech_tf.data.layouts.annotations.document import (
     Tier,
     require_within_limit,
 )
-from deepspeech_tf.data.layouts.annotations.recordings import Recordings
+from deepspeech_tf.data.layouts.annotations.recordings import RecordingFinder
 from deepspeech_tf.data.layouts.annotations.tiers import TierChoice, speaker_of
-from deepspeech_tf.data.layouts.channels import nist_channel
+from deepspeech_tf.data.layouts.probing import nist_channel
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, length_between
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.lines import read_lines
 
@@ -43,7 +43,7 @@ class AnnotationReader:
     """Reads the files of one corpus. `tiers.require_clear` must be called after the last."""
 
     def __init__(self, config: ReadingConfig) -> None:
-        self._config, self._recordings = config, Recordings()
+        self._config, self._recordings = config, RecordingFinder()
         self.tiers = TierChoice(config.tier)
         self.linked: set[str] = set()
         """Every recording that a file links to, such as the video beside the sound."""

@@ -71,7 +71,7 @@ def _list(folder: str, *_version: float) -> Listing:
     return Listing(folder, os.listdir(folder))
 
 
-class Recordings:
+class RecordingFinder:
     """Looks at each folder once, however many annotations look in it."""
 
     def __init__(self) -> None:

@@ -6,8 +6,7 @@ import re
 from collections.abc import Sequence
 
 from deepspeech_tf.data.layouts.annotations.document import Segment, Tier
-from deepspeech_tf.errors import UserError
-from deepspeech_tf.text.printable import printable
+from deepspeech_tf.errors import UserError, printable
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ import os
 import re
 from collections.abc import Iterator
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.audio.sources import SHARD_SUFFIXES
 from deepspeech_tf.data.audio.sources.tar import TAR_SUFFIXES
 from deepspeech_tf.data.layouts.paths import names_a_split, walk_folders
 from deepspeech_tf.data.layouts.row_parsing import Row
 from deepspeech_tf.data.layouts.shards.parquet import read_parquet
 from deepspeech_tf.data.layouts.shards.webdataset import read_webdataset
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.errors import UserError
 
 _RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")

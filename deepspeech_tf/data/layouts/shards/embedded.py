@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.layouts.column_mapping import (
     CHANNEL_NAMES,
     SPEAKER_NAMES,
@@ -15,6 +14,7 @@ from deepspeech_tf.data.layouts.column_mapping import (
     the_column,
 )
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 
 log = logging.getLogger(__name__)

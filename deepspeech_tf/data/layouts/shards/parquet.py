@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.audio.sources.parquet import column_chunks, open_parquet, read_rows
 from deepspeech_tf.data.layouts.column_mapping import RowBuilder, audio_columns, column_name
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.layouts.shards.embedded import EmbeddedRows
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH
 

@@ -7,7 +7,6 @@ import posixpath
 from collections.abc import Iterator
 from typing import IO
 
-from deepspeech_tf.config.corpus import ReadingConfig
 from deepspeech_tf.data.audio.sources.tar import TarIndex, plain_tar, read_index
 from deepspeech_tf.data.layouts.column_mapping import column_name
 from deepspeech_tf.data.layouts.json_values import decode_value
@@ -15,6 +14,7 @@ from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.layouts.shards.embedded import EmbeddedRows
 from deepspeech_tf.data.layouts.transcript_files import untimed_text
+from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, as_text, open_regular_file
 

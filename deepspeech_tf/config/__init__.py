@@ -1,1 +1,0 @@
-"""Settings, each declared once as a field of a frozen dataclass."""

@@ -1,0 +1,1 @@
+"""A Conformer, trained from scratch."""

@@ -1,0 +1,1 @@
+"""Deep Speech 2, trained from scratch."""

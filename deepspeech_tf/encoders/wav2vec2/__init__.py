@@ -1,0 +1,1 @@
+"""wav2vec2, XLS-R, MMS and HuBERT."""

@@ -1,1 +1,0 @@
-"""The work of the `transcribe`, `segment` and `align` commands."""

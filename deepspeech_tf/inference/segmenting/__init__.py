@@ -1,1 +1,0 @@
-"""From long recordings, with a loose transcript or none, to rows to train on."""

@@ -1,1 +1,0 @@
-"""From waveforms to features. The data loader and the export run the same code."""

@@ -1,0 +1,1 @@
+"""Placing text in long audio: `segment` and `align`."""

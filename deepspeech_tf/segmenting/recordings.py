@@ -1,0 +1,75 @@
+"""Segmenting each recording of a list, as the model's emissions arrive."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from deepspeech_tf.data.audio import stream_row
+from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.inference.long_audio.emissions import ClipRunner, Emissions, emissions_of
+from deepspeech_tf.inference.transcriber import Transcriber
+from deepspeech_tf.segmenting.activity import Activity
+from deepspeech_tf.segmenting.cutting import cut_rows
+from deepspeech_tf.segmenting.frames import RecordingFrames
+from deepspeech_tf.segmenting.reading import Reading, TextSpan
+from deepspeech_tf.segmenting.settings import SegmentConfig
+from deepspeech_tf.text.normalizer import normalize
+
+
+class Segmented(NamedTuple):
+    """A recording's length, and its rows and dropped stretches in order."""
+
+    seconds: float
+    spans: list[TextSpan]
+
+
+def has_transcript(row: Utterance) -> bool:
+    return bool(row.text.strip())
+
+
+def segment_each(
+    rows: Iterable[Utterance],
+    transcriber: Transcriber,
+    runner: ClipRunner,
+    config: SegmentConfig,
+    on_heard: Callable[[float], None],
+) -> Iterator[Segmented | UserError]:
+    """In order, each row's result or why it has none. `on_heard` gets the time reached in a row."""
+    spec, rate = transcriber.spec, transcriber.sample_rate
+    watched, to_read = itertools.tee(
+        (row, Activity(rate, detects_speech=config.speech_only and not has_transcript(row)))
+        for row in rows
+    )
+    recordings = (activity.watch(stream_row(row, rate)) for row, activity in to_read)
+    for emissions, (row, activity) in zip(
+        emissions_of(recordings, runner, spec.model), watched, strict=True
+    ):
+        timeline = RecordingFrames(spec)
+        parts = _noted(emissions, timeline, on_heard)
+        own_texts = []
+        try:
+            for part in parts if has_transcript(row) else transcriber.endpointed(parts):
+                if not has_transcript(row):
+                    start = round(part.start / spec.model.frame_seconds)
+                    frames = range(start, start + len(part.log_probs))
+                    own_texts.append((transcriber.decode(part).text, frames))
+        except UserError as error:
+            yield error
+            continue
+        timeline.end_at(activity.samples)
+        reading = Reading(timeline, spec)
+        if has_transcript(row):
+            reading.add_transcript(normalize(row.text, spec.text))
+        else:
+            reading.add_own(own_texts)
+        yield Segmented(activity.seconds, list(cut_rows(reading, activity, config.max_duration)))
+
+
+def _noted(
+    emissions: Iterator[Emissions], timeline: RecordingFrames, on_heard: Callable[[float], None]
+) -> Iterator[Emissions]:
+    for part in emissions:
+        timeline.add(part)
+        on_heard(part.end)
+        yield part

@@ -1,0 +1,116 @@
+"""What the chief shows and records of a run: progress, `metrics.jsonl` and TensorBoard."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import tensorflow as tf
+
+from deepspeech_tf.artifacts import run_folder
+from deepspeech_tf.progress import Progress
+from deepspeech_tf.training.settings import WatchingConfig
+from deepspeech_tf.training.state import RunState
+from deepspeech_tf.training.summaries import MetricsFile, Summaries
+from deepspeech_tf.training.update.step import StepReport
+from deepspeech_tf.training.update.variables import RunVariables
+
+log = logging.getLogger(__name__)
+
+_SMOOTHING = 0.9
+
+
+class Reporter(contextlib.ExitStack):
+    def __init__(
+        self,
+        config: WatchingConfig,
+        folder: Path,
+        state: RunState,
+        total_steps: int,
+        variables: RunVariables,
+        samples: Callable[[], list[tuple[str, str]]],
+    ) -> None:
+        super().__init__()
+        self._config, self._state = config, state
+        self._variables, self._samples = variables, samples
+
+        def is_past(step: int, is_dev: bool) -> bool:
+            return step <= (state.evaluated_step if is_dev else state.step)
+
+        self._metrics = MetricsFile(folder / run_folder.METRICS_FILE, is_past)
+        self._summaries = Summaries(folder / run_folder.TENSORBOARD_FOLDER, is_past)
+        self._progress = self.enter_context(Progress("Training", total_steps, "step", state.step))
+        self._profiler = self.enter_context(contextlib.ExitStack())
+        self._clock = time.monotonic()
+        self._recent_audio = self._recent_seconds = 0.0
+
+    def before_step(self, step: int) -> None:
+        self._clock = time.monotonic()
+        if self._config.profile_steps[:1] == (step,):
+            self._profiler.enter_context(self._summaries.profiling())
+
+    def after_step(self, report: StepReport, rate: float, audio_seconds: float) -> None:
+        config, step, smoothed = self._config, self._state.step, self._state.smoothed_losses
+        self._recent_audio = _SMOOTHING * self._recent_audio + audio_seconds
+        self._recent_seconds = _SMOOTHING * self._recent_seconds + time.monotonic() - self._clock
+        if config.profile_steps[1:] == (step,):
+            self._profiler.close()
+        losses = {name: float(value) for name, value in report.losses.items()}
+        if report.is_finite and report.utterances:
+            for name, value in losses.items():
+                smoothed[name] = _SMOOTHING * smoothed.get(name, value) + (1 - _SMOOTHING) * value
+        speed = self._recent_audio / self._recent_seconds
+        others = {
+            "epoch": self._state.plan.epochs_done(step),
+            "learning_rate": rate,
+            "gradient_norm": float(report.gradient_norm),
+            "clipped_gradient_norm": float(report.clipped_gradient_norm),
+            "audio_seconds_per_second": speed,
+        }
+        if self._variables.loss_scale is not None:
+            others["loss_scale"] = float(report.loss_scale)
+
+        shown_loss = smoothed.get("loss", losses["loss"])
+        self._progress.advance(note=f"loss {shown_loss:.3f}, {speed:,.0f} s of audio/s")
+        if step % config.log_steps == 0:
+            batch = {"utterances": int(report.utterances), "audio_seconds": round(audio_seconds, 6)}
+            self._metrics.write(step, losses | others | batch | {"skipped": not report.is_finite})
+        if step % (config.summary_steps or config.log_steps) == 0:
+            averages = {f"{name}_average": value for name, value in smoothed.items()}
+            self._summaries.scalars(step, _under("train", losses | averages | others))
+        if config.sample_steps and step % config.sample_steps == 0:
+            self._summaries.transcripts(step, self._samples())
+        if config.histogram_steps and step % config.histogram_steps == 0 and report.is_finite:
+            self._describe_variables(step, report)
+
+    def after_evaluation(self, scores: dict[str, float], is_best: bool) -> None:
+        step = self._state.step
+        self._metrics.write(step, scores)
+        self._summaries.scalars(step, {k.replace("_", "/", 1): v for k, v in scores.items()})
+        extra = "".join(f", {k[4:-4]} PER {v:.2%}" for k, v in scores.items() if k.endswith("_per"))
+        log.info(
+            "Step %d, epoch %.4g: dev loss %.3f, WER %.2f%%, CER %.2f%%%s%s",
+            step,
+            self._state.plan.epochs_done(step),
+            scores["dev_loss"],
+            100 * scores["dev_wer"],
+            100 * scores["dev_cer"],
+            extra,
+            " (best)" if is_best else "",
+        )
+
+    def _describe_variables(self, step: int, report: StepReport) -> None:
+        for kind, tensors in (
+            ("weights", self._variables.trainable),
+            ("gradients", report.gradients),
+        ):
+            self._summaries.histograms(step, _under(kind, tensors))
+            norms = {name: float(tf.norm(tensor)) for name, tensor in tensors.items()}
+            self._summaries.scalars(step, _under(f"{kind}_norm", norms))
+        factors = {name: float(factor) for name, factor in report.larc_factors.items()}
+        self._summaries.scalars(step, _under("larc_factor", factors))
+
+
+def _under(section: str, values: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    return {f"{section}/{name}": value for name, value in values.items()}

@@ -1,0 +1,146 @@
+import dataclasses
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from deepspeech_tf import TrainConfig, UserError
+from deepspeech_tf.artifacts.frozen_weights import store_frozen
+from deepspeech_tf.data.audio import AudioError
+from deepspeech_tf.encoders.pretrained.published import reopen
+from deepspeech_tf.loading import frozen_encoder
+from deepspeech_tf.loading.frozen_encoder import CachedStates, FrozenEncoder
+from deepspeech_tf.storage.cache import Cache
+from deepspeech_tf.text.settings import TextConfig
+from deepspeech_tf.training.resolver import choose_encoder
+from tests.support import tones
+from tests.support.pretrained import tiny_model
+from tests.support.screening import screen_for_scoring
+
+CONFIG = TrainConfig(train_files="a", checkpoint_dir="b", pretrained=tiny_model("whisper"))
+
+
+class Rig:
+    """A cache over a stand-in network whose states tell its audio and its weights apart."""
+
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.model, self.encoded = folder, choose_encoder(CONFIG), 0
+        self.corpus = tones.write_corpus(folder / "corpus", tones.WORDS[:6], seconds=0.3)
+        self.weights = dict(reopen(self.model.source).weights(3))
+        monkeypatch.setattr(FrozenEncoder, "__call__", lambda _, clips: self.network(clips))
+
+    def network(self, clips):
+        self.encoded += len(clips)
+        return [np.full((3, self.model.state_size), clip[99]) for clip in clips]
+
+    def start(self, **options):
+        self.rows = screen_for_scoring([self.corpus], TextConfig()).utterances
+        digests = store_frozen(self.folder, self.weights.items(), writes=False).digests()
+        encoder = FrozenEncoder(self.model, self.weights)
+        self.cache = CachedStates(str(self.folder / "cache"), encoder, digests)
+        return self.cache.fill(self.rows, encoder, **options)
+
+    def clips_encoded(self, **options):
+        self.encoded = 0
+        list(self.start(**options))
+        return self.encoded
+
+
+@pytest.fixture
+def rig(tmp_path, monkeypatch):
+    return Rig(tmp_path, monkeypatch)
+
+
+def test_a_stopped_pass_goes_on_and_mends_damaged_entries(rig):
+    work = rig.start()
+    while not rig.encoded:
+        next(work)
+    assert (rig.encoded, rig.clips_encoded(), rig.clips_encoded()) == (4, 2, 0)
+    expected = [rig.cache.read(row) for row in rig.rows]
+    cut, flipped = sorted(next(rig.folder.glob("cache/*")).glob("*/*"))[:2]
+    cut.write_bytes(cut.read_bytes()[:-30])
+    flipped.write_bytes(flipped.read_bytes()[:220] + b"\x7f" + flipped.read_bytes()[221:])
+    assert rig.clips_encoded(verify=True) == 2
+    np.testing.assert_array_equal([rig.cache.read(row) for row in rig.rows], expected)
+
+
+def test_entries_follow_the_content_of_audio_and_weights_and_not_their_place(rig):
+    assert rig.clips_encoded() == 6
+    rig.corpus = shutil.move(rig.corpus.parent, rig.folder / "moved") / "train.csv"
+    assert rig.clips_encoded() == 0
+
+    clip = rig.corpus.with_name("train-000.wav")
+    before = clip.stat()
+    clip.write_bytes(clip.read_bytes()[:-2] + b"\x01\x02")
+    os.utime(clip, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert rig.clips_encoded() == 1
+
+    rig.model = dataclasses.replace(rig.model, layers=(2,))
+    rig.weights = {name: w for name, w in rig.weights.items() if not name.startswith("layer_3")}
+    assert rig.clips_encoded() == 0
+    rig.weights["stem/positions"] = rig.weights["stem/positions"] + 1
+    assert rig.clips_encoded() == 6
+
+
+def test_a_clip_that_changes_after_it_is_hashed_spoils_no_entry(rig, caplog):
+    work = rig.start()
+    while not rig.encoded:
+        next(work)
+    changed, touched = (row for row in rig.rows if not rig.cache._holds(row))
+    clip = Path(changed.audio)
+    original, before = clip.read_bytes(), clip.stat()
+    clip.write_bytes(original[:44] + b"\x01\x40" * (len(original) // 2 - 22))
+    os.utime(clip, ns=(before.st_atime_ns, before.st_mtime_ns))
+    os.utime(touched.audio)
+    list(work)
+    assert rig.encoded == 5 and f"{clip} has changed" in caplog.text
+
+    clip.write_bytes(original)
+    assert rig.clips_encoded() == 1
+    assert rig.cache.read(changed)[0, 0] == np.float16(soundfile.read(clip)[0][99])
+
+
+def test_each_precision_has_entries_of_its_own(rig, monkeypatch):
+    counts = []
+    for precision in ("float32", "bfloat16", "float32"):
+        monkeypatch.setattr(frozen_encoder, "fastest_precision", lambda chosen=precision: chosen)
+        counts.append(rig.clips_encoded())
+    assert counts == [6, 6, 0]
+
+
+def test_a_cache_that_will_not_fit_is_refused_before_any_work(rig, monkeypatch):
+    usage = shutil.disk_usage(rig.folder)._replace(free=100)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(UserError, match=r"6 clips .* GB free.*--encoder_cache_dir"):
+        rig.clips_encoded()
+    assert not rig.encoded
+
+
+def test_a_restart_reads_no_entry_and_one_found_damaged_is_made_at_the_next(rig, monkeypatch):
+    assert rig.clips_encoded() == 6
+    for entry in rig.folder.glob("cache/*/*/*"):
+        entry.write_bytes(entry.read_bytes()[:-30])
+    with monkeypatch.context() as patch:
+        patch.setattr(Cache, "get", None)
+        assert rig.clips_encoded() == 0
+    with pytest.raises(AudioError, match="the next start makes them"):
+        rig.cache.read(rig.rows[0])
+    assert rig.clips_encoded() == 1
+
+
+def test_states_change_speed_by_dropping_or_doubling_frames(rig):
+    rig.start()
+    states = np.arange(8)[:, None]
+    assert rig.cache.at_speed(states, 1.25)[:, 0].tolist() == [0, 1, 2, 3, 5, 6, 7]
+    assert rig.cache.at_speed(states, 0.8)[:, 0].tolist() == [0, 0, 1, 2, 3, 4, 4, 5, 6, 7]
+
+
+def test_bfloat16_gives_nearly_the_states_of_float32():
+    model, states = choose_encoder(CONFIG), []
+    weights = reopen(model.source).weights(3)
+    for precision in ("float32", "bfloat16"):
+        states += FrozenEncoder(model, weights, precision)([tones.synthesize("ace")])
+    assert 0 < np.abs(states[0] - states[1]).mean() < 0.05
