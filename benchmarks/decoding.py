@@ -8,15 +8,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from deepspeech_tf.evaluation.acoustic_models import BestCheckpoint
-from inference_setup import publish_report, read_clips
+from harness import publish_report, read_clips
 
+from deepspeech_tf.acoustic import BestCheckpoint
 from deepspeech_tf.cli.parsing import parse
 from deepspeech_tf.decoding.alignment import align
 from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.settings import DEFAULT_BEAM_WIDTH, DecoderConfig
-from deepspeech_tf.evaluation.evaluate import listen
-from deepspeech_tf.evaluation.settings import ScoringConfig
 from deepspeech_tf.text.error_rates import ErrorCounts, count_errors
 
 PIECE_SECONDS = 30
@@ -49,12 +47,12 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--report_file", help="Also write the figures here, as JSON.")
     flags, decoder_flags = parser.parse_known_args()
-    model = BestCheckpoint(ScoringConfig(checkpoint_dir=flags.checkpoint_dir))
+    model = BestCheckpoint(flags.checkpoint_dir)
     spec = model.spec
     alphabet, frame_seconds = spec.alphabet, spec.model.frame_seconds
     clips = read_clips(flags.files, spec.text)
-    heard = [(probs, clips[index].text) for index, probs, _ in listen(model, clips)]
-    short = [log_probs for log_probs, _ in heard]
+    outputs = [(probs, clips[index].text) for index, probs in model.over_rows(clips, 16)]
+    short = [log_probs for log_probs, _ in outputs]
     joined = np.concatenate(short)
     audio_seconds = len(joined) * frame_seconds
     long = np.array_split(joined, max(1, round(audio_seconds / PIECE_SECONDS)))
@@ -66,13 +64,13 @@ def main() -> None:
     given, words = parse(DecoderConfig, decoder_flags)[0], " ".join(c.text for c in clips).split()
     for name, config in ways_to_decode(given, words).items():
         decoder = Decoder(alphabet, frame_seconds, config, spec.text)
-        errors = (count_errors(text.split(), decoder.best_text(p).split()) for p, text in heard)
+        errors = (count_errors(text.split(), decoder.best_text(p).split()) for p, text in outputs)
         report[name] = {
             "wer": round(sum(errors, ErrorCounts()).rate, 4),
             "times_real_time": speed(decoder.decode, short),
             f"times_real_time_in_{PIECE_SECONDS}_s_pieces": speed(decoder.decode, long),
         }
-    spellable = [(p, "".join(c for c in text if not alphabet.unknown(c))) for p, text in heard]
+    spellable = [(p, "".join(c for c in text if not alphabet.unknown(c))) for p, text in outputs]
     report["alignment"] = {
         "times_real_time": speed(lambda pair: align(*pair, alphabet, frame_seconds), spellable)
     }

@@ -12,18 +12,19 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 
-from deepspeech_tf.loading.clips import AudioClips
-from interleaving import median_seconds
+from harness import median_seconds
 
 from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.cluster.discovery import Cluster
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.loading.batches import BatchLoader
+from deepspeech_tf.loading.encoder_inputs import AudioInputs
 from deepspeech_tf.loading.pipeline import distributed_batches, reading
 from deepspeech_tf.loading.schedule import BatchSchedule
 from deepspeech_tf.startup import keep_freed_memory
 from deepspeech_tf.storage.tables import write_json
-from deepspeech_tf.training.run_data import read_inputs
+from deepspeech_tf.training.resolver import Origins
+from deepspeech_tf.training.run_data import read_run_data
 from deepspeech_tf.training.state import first_plan
 from deepspeech_tf.training.training_model import TrainingModel
 
@@ -32,22 +33,22 @@ ROUNDS = 7
 
 def measure(flags: list[str], folder: str) -> dict[str, float]:
     config, _ = COMMAND.parse([*flags, f"--checkpoint_dir={folder}", "--accumulation_steps=1"])
-    inputs, workers = read_inputs(config, None, is_chief=False), Workers(Cluster(), config)
+    inputs, workers = read_run_data(Origins(config), is_chief=False), Workers(Cluster(), config)
     plan = first_plan(inputs.train.utterances, config, config.speed_perturbation)
-    assembly = TrainingModel(workers.strategy, inputs.spec, config, workers.on_gpu)
-    timeline, count = BatchSchedule(inputs.train.utterances, plan), plan.steps_per_epoch
+    model = TrainingModel(workers.strategy, inputs.spec, config, workers.on_gpu)
+    schedule, count = BatchSchedule(inputs.train.utterances, plan), plan.steps_per_epoch
 
-    decoding = inputs.reading(AudioClips(inputs.spec.model)).train
+    decoding = inputs.reading(AudioInputs(inputs.spec.model)).train
 
     def epochs(first: int, last: int, loader: BatchLoader = decoding) -> object:
         steps = range(first * count + 1, (last + 1) * count + 1)
         return distributed_batches(
             workers.strategy,
             loader,
-            assembly.encoder.front_end,
-            timeline.rows_at,
+            model.encoder.front_end,
+            schedule.rows_at,
             steps,
-            timeline.sizes.fixed_rows,
+            schedule.sizes.fixed_rows,
         )
 
     started = time.process_time()
@@ -58,7 +59,7 @@ def measure(flags: list[str], folder: str) -> dict[str, float]:
     all_frames = sum(part.inputs.shape[0] * part.inputs.shape[1] for part in parts)
 
     dataset = epochs(2, 2 + ROUNDS, inputs.train)
-    step = assembly.train_step(dataset.element_spec, timeline.sizes.most_rows)
+    step = model.train_step(dataset.element_spec, schedule.sizes.most_rows)
 
     def epoch_of(batches: Iterable[object]) -> Callable[[], object]:
         return lambda: [step([batch], 1, 1e-4) for batch in itertools.islice(batches, count)]
@@ -66,7 +67,7 @@ def measure(flags: list[str], folder: str) -> dict[str, float]:
     with reading(dataset) as fresh, reading(epochs(2, 2 + ROUNDS)) as decoded:
         ways = {"real": epoch_of(fresh), "decoding": epoch_of(decoded), "bare": epoch_of(ready)}
         seconds = median_seconds(ways, ROUNDS)
-    audio_seconds = float(timeline.durations.sum())
+    audio_seconds = float(schedule.durations.sum())
     return {
         "real_audio_seconds_per_second": audio_seconds / seconds["real"],
         "real_rate_over_bare_rate": seconds["bare"] / seconds["real"],

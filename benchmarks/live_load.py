@@ -14,15 +14,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from inference_setup import flag_parser, publish_report, read_clips
+from harness import flag_parser, metric, publish_report, read_clips, running_server
 from rapidfuzz.distance import Levenshtein
-from serve_load import metric, running_server
 from websockets.asyncio.client import ClientConnection, connect
 
 from deepspeech_tf.data.audio import load_row, resample
 from deepspeech_tf.decoding.transcript import Transcript
-from deepspeech_tf.inference.live.stream import Captioner
-from deepspeech_tf.inference.live.turns import PauseRule, TurnFinder
+from deepspeech_tf.inference.live.stream import Stream
+from deepspeech_tf.inference.live.turns import PauseRule
 from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.serving.settings import ServeConfig
 from deepspeech_tf.text.settings import TextConfig
@@ -36,14 +35,14 @@ _ROUNDS = 5
 
 
 @dataclass
-class Stream:
+class Caller:
     samples: np.ndarray
     expected: list[Transcript]
     transcripts: list[str] = field(default_factory=list)
     delays: list[float] = field(default_factory=list)
 
 
-def make_streams(flags: Any) -> list[Stream]:
+def make_streams(flags: Any) -> list[Caller]:
     config = ServeConfig(export_dir=flags.export_dir)
     transcriber = Transcriber(config)
     clips = read_clips(flags.files, TextConfig())
@@ -56,10 +55,10 @@ def make_streams(flags: Any) -> list[Stream]:
         audio = np.concatenate(parts)[: round(flags.seconds * _RATE)]
         audio = (audio + random.normal(0, _ROOM_NOISE, len(audio))).clip(-1, 1)
         samples = (audio * 32767).astype("<i2")
-        turns = TurnFinder(transcriber.sample_rate, PauseRule(config.pause_seconds))
-        found = turns.feed(resample(samples / 32768, _RATE, transcriber.sample_rate))
-        found += turns.commit() if turns.uncommitted_samples else []
-        streams.append(Stream(samples, Captioner(transcriber).transcripts(found)))
+        alone = Stream(transcriber, PauseRule(config.pause_seconds))
+        captions = [*alone.follow(resample(samples / 32768, _RATE, transcriber.sample_rate))]
+        captions += alone.commit() if alone.turns.uncommitted_samples else []
+        streams.append(Caller(samples, [c for c in captions if isinstance(c, Transcript)]))
     return streams
 
 
@@ -83,7 +82,7 @@ async def speak(socket: ClientConnection, samples: np.ndarray, start: float, siz
         await socket.send(json.dumps({"type": f"input_audio_buffer.{kind}"}))
 
 
-async def listen(socket: ClientConnection, stream: Stream, start: float) -> None:
+async def receive(socket: ClientConnection, stream: Caller, start: float) -> None:
     letters = 0
     while (event := json.loads(await socket.recv()))["type"] != "input_audio_buffer.cleared":
         now, turn = time.perf_counter() - start, len(stream.transcripts)
@@ -95,12 +94,12 @@ async def listen(socket: ClientConnection, stream: Stream, start: float) -> None
             letters += len(event["delta"].replace(" ", ""))
 
 
-async def run_stream(port: int, stream: Stream, lateness: float, chunk_ms: int) -> None:
+async def run_stream(port: int, stream: Caller, lateness: float, chunk_ms: int) -> None:
     await asyncio.sleep(lateness)
     async with connect(f"ws://127.0.0.1:{port}/v1/realtime", proxy=None) as socket:
         start, size = time.perf_counter(), _RATE * chunk_ms // 1000
         await asyncio.gather(
-            speak(socket, stream.samples, start, size), listen(socket, stream, start)
+            speak(socket, stream.samples, start, size), receive(socket, stream, start)
         )
 
 
@@ -113,7 +112,7 @@ async def watch_memory(port: int, seconds: float) -> list[int]:
     return megabytes
 
 
-async def measure(port: int, streams: list[Stream], flags: Any) -> dict[str, Any]:
+async def measure(port: int, streams: list[Caller], flags: Any) -> dict[str, Any]:
     cpu_before, started = metric(port, "process_cpu_seconds_total"), time.perf_counter()
     megabytes, *_ = await asyncio.gather(
         watch_memory(port, flags.seconds),

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import soundfile
-from inference_setup import flag_parser, publish_report, read_clips, run_command
+from harness import flag_parser, publish_report, read_clips, run_command
 from rapidfuzz.distance import Levenshtein
 
 from deepspeech_tf.artifacts.export_folder import find_version, read_spec

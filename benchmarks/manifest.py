@@ -16,16 +16,20 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import soundfile
-from deepspeech_tf.data.duration_cache import DurationCache
-from inference_setup import publish_report, run_command
+from harness import publish_report, run_command
 
 from deepspeech_tf.checking.check import CheckConfig
-from deepspeech_tf.data.corpus import read_corpus
+from deepspeech_tf.data import measuring
+from deepspeech_tf.data.corpus import read_rows, transcripts
 from deepspeech_tf.data.plan import ByRows, plan_epoch
 from deepspeech_tf.data.screening import screen_for_training
+from deepspeech_tf.data.spelling import choose_spelling
+from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
+from deepspeech_tf.storage.cache import Cache
 
 RATE = 8000
 ROWS_PER_RECORDING = 100
@@ -58,16 +62,17 @@ def write_manifest(folder: Path, rows: int) -> Path:
 
 def fill_cache(manifest: Path) -> None:
     """Store what a first run would measure, which here is what the manifest says."""
-    cache = DurationCache(manifest.parent, str(manifest), writes=True)
-    for row in read_corpus([manifest], CheckConfig(files=manifest)):
-        cache.put(cache.key(row), row.duration)
-    cache.save()
+    clip = measuring.Clip(0, RATE, 1, 0, 0, bytes(12), False, bytes(8))
+    with mock.patch.object(measuring, "measure", lambda row: clip._replace(seconds=row.duration)):
+        screen_and_plan(manifest)
 
 
 def screen_and_plan(manifest: Path) -> dict[str, Any]:
     started, cpu_started = time.perf_counter(), time.process_time()
     config = CheckConfig(files=manifest)
-    corpus = screen_for_training([manifest], config, config, manifest.parent)
+    corpora, cache = read_rows([manifest], config), Cache(manifest.parent / "cache")
+    spelling = choose_spelling(config, transcripts(corpora))
+    corpus = screen_for_training(corpora, config, DeepSpeech2Config(), spelling, cache)
     durations = np.array([row.duration for row in corpus.utterances])
     batches = plan_epoch(durations, seed=0, epoch=1, sizes=ByRows(len(durations), BATCH_SIZE))
     return {

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from interleaving import median_seconds
+from harness import median_seconds
 
 # As the commands do for a pretrained encoder.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -90,11 +90,11 @@ def our_tuning_step(folder: str, cases: list[Batch], precision: str) -> Callable
         weight_decay=0.01,
         max_grad_norm=1,
     )
-    rehearsal = SyntheticStep(config, ["/CPU:0"], [as_loaded(batch) for batch in cases])
-    pretrained, variables = open_pretrained(folder), rehearsal.assembly.variables
+    synthetic = SyntheticStep(config, ["/CPU:0"], [as_loaded(batch) for batch in cases])
+    pretrained, variables = open_pretrained(folder), synthetic.training_model.variables
     for name, array in pretrained.weights(pretrained.architecture.layers).items():
         (variables.weights | variables.frozen)[name].assign(array)
-    return lambda: [rehearsal.step(number) for number in range(len(cases))]
+    return lambda: [synthetic.step(number) for number in range(len(cases))]
 
 
 def as_loaded(batch: Batch) -> batches.Batch:

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import sherpa_onnx
-from inference_setup import publish_report, read_clips, run_command
-from interleaving import median_seconds
+from harness import median_seconds, publish_report, read_clips, run_command
 
 from deepspeech_tf import Recognizer
 from deepspeech_tf.artifacts.export_folder import read_spec
@@ -30,7 +29,7 @@ def error_rates(clips: list[Utterance], texts: list[str]) -> dict[str, float]:
     return {"wer": round(total.word_errors.rate, 4), "cer": round(total.character_errors.rate, 4)}
 
 
-def heard_by_sherpa(version: Path, clips: list[Utterance]) -> list[str]:
+def sherpa_texts(version: Path, clips: list[Utterance]) -> list[str]:
     recognizer = sherpa_onnx.OfflineRecognizer.from_omnilingual_asr_ctc(
         model=str(version / "model.onnx"), tokens=str(version / "tokens.txt")
     )
@@ -70,7 +69,7 @@ def measure(versions: dict[str, Path], flags: argparse.Namespace) -> dict[str, A
         if name in flags.scored:
             report[name] |= error_rates(clips, transcribe(name, len(clips)))
         if name != "saved_model" and flags.sherpa:
-            report[name]["in_sherpa"] = error_rates(clips, heard_by_sherpa(version, clips))
+            report[name]["in_sherpa"] = error_rates(clips, sherpa_texts(version, clips))
     return report
 
 

@@ -7,18 +7,22 @@ import collections
 import contextlib
 import http.client
 import json
-import re
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from inference_setup import command_line, flag_parser, publish_report, read_clips, run_command
+from harness import (
+    flag_parser,
+    metric,
+    publish_report,
+    read_clips,
+    run_command,
+    running_server,
+)
 
 from deepspeech_tf.text.settings import TextConfig
 
@@ -57,24 +61,6 @@ def make_cases(export_dir: str, files: str) -> tuple[list[Case], list[Case]]:
     return good, [*(Case(body, 400) for body in bad), too_large]
 
 
-@contextlib.contextmanager
-def running_server(*flags: str) -> Iterator[int]:
-    limit = f"--max_upload_megabytes={_UPLOAD_MEGABYTES}"
-    command = command_line("serve", "--host=127.0.0.1", "--port=0", limit, *flags)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            ready = next(
-                filter(None, (re.search(r"Ready.*:(\d+)/", x) for x in server.stderr)), None
-            )
-            if not ready:
-                sys.exit("The server did not start.")
-            ThreadPoolExecutor(1).submit(sys.stderr.writelines, server.stderr)
-            yield int(ready[1])
-        finally:
-            server.terminate()
-            server.wait(60)
-
-
 def client(port: int, cases: list[Case], deadline: float) -> list[tuple[Case, int, bool, float]]:
     """Each case sent in time, with its status, whether its reply was right, and its latency."""
     results = []
@@ -88,13 +74,6 @@ def client(port: int, cases: list[Case], deadline: float) -> list[tuple[Case, in
             is_right = (reply.status, json.load(reply).get("text")) == (case.status, case.text)
             results.append((case, reply.status, is_right, time.perf_counter() - started))
     return results
-
-
-def metric(port: int, name: str) -> float:
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, 60)) as connection:
-        connection.request("GET", "/metrics")
-        page = connection.getresponse().read().decode()
-    return float(re.search(rf"^{name} (\S+)", page, re.MULTILINE)[1])
 
 
 def measure(port: int, good: list[Case], bad: list[Case], flags: Any) -> dict[str, Any]:
@@ -135,9 +114,9 @@ def main() -> None:
     parser.add_argument("--max_seconds", type=float, default=120, help="For each of the two.")
     flags = parser.parse_args()
     good, bad = make_cases(flags.export_dir, flags.files)
-    report = {}
+    report, limit = {}, f"--max_upload_megabytes={_UPLOAD_MEGABYTES}"
     for name, server_flags in {"batched": [], "unbatched": ["--batch_size=1"]}.items():
-        with running_server(f"--export_dir={flags.export_dir}", *server_flags) as port:
+        with running_server(f"--export_dir={flags.export_dir}", limit, *server_flags) as port:
             report[name] = measure(port, good, bad, flags)
     publish_report(report, flags.report_file)
     sys.exit(any(figures["wrong_replies"] for figures in report.values()))

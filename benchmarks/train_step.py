@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from unittest import mock
 
 import numpy as np
-from interleaving import median_seconds
+from harness import median_seconds
 
 from deepspeech_tf import TrainConfig
 from deepspeech_tf.cli.train import COMMAND
@@ -66,13 +66,13 @@ def each_batch(step: Callable[[int], object], count: int) -> Callable[[], object
     return lambda: [step(batch) for batch in range(count)]
 
 
-def product_flops(config: TrainConfig, rehearsal: SyntheticStep, batches: list[Batch]) -> float:
+def product_flops(config: TrainConfig, synthetic: SyntheticStep, batches: list[Batch]) -> float:
     """Mean operations per step in products and convolutions, on real frames, both ways."""
     frames = np.concatenate([batch.lengths for batch in batches])
     frequencies = config.feature_size if config.convolutions[0].frequency_kernel else 1
     sizes = {
         n: v.shape.num_elements()
-        for n, v in rehearsal.assembly.variables.trainable.items()
+        for n, v in synthetic.training_model.variables.trainable.items()
         if "kernel" in n
     }
     total = 0
@@ -146,8 +146,10 @@ def compare_conformers(
     return seconds
 
 
-def parameter_count(rehearsal: SyntheticStep) -> int:
-    return sum(v.shape.num_elements() for v in rehearsal.assembly.variables.trainable.values())
+def parameter_count(synthetic: SyntheticStep) -> int:
+    return sum(
+        v.shape.num_elements() for v in synthetic.training_model.variables.trainable.values()
+    )
 
 
 def print_times(seconds: dict[str, float]) -> None:
@@ -158,7 +160,7 @@ def print_times(seconds: dict[str, float]) -> None:
 
 def measure(name: str, config: TrainConfig, rounds: int) -> dict[str, float]:
     keep_all_freed_memory()
-    way = compare_conformers if config.has_conformer_layers else compare
+    way = compare_conformers if config.encoder == "conformer" else compare
     return way(name, config, rounds, visible_devices())
 
 

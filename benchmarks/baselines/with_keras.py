@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from deepspeech_tf import TrainConfig
 from deepspeech_tf.loading.batches import Batch
+from deepspeech_tf.training.resolver import choose_encoder
 
 # The mask is handed to each layer that needs it, so none has to pass it on.
 warnings.filterwarnings("ignore", ".*does not support masking")
@@ -51,7 +52,10 @@ class Model(keras.Model):
 
 class KerasTrainer:
     def __init__(self, config: TrainConfig, classes: int, batches: list[Batch]) -> None:
-        stride, rows = config.frame_samples // config.hop_samples, len(batches[0].weights)
+        stride, rows = (
+            choose_encoder(config).frame_samples // config.hop_samples,
+            len(batches[0].weights),
+        )
         self.batches = [
             tuple(map(tf.constant, (b.inputs, -(-b.lengths // stride), *b.labels["characters"])))
             for b in batches

@@ -6,6 +6,7 @@ from torch.nn.utils import rnn
 
 from deepspeech_tf import TrainConfig
 from deepspeech_tf.loading.batches import Batch
+from deepspeech_tf.training.resolver import choose_encoder
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -68,7 +69,7 @@ class PyTorchTrainer:
         self.trainable = [p for p in self.model.parameters() if p.requires_grad]
         self.parameters = sum(parameter.numel() for parameter in self.trainable)
         self.optimizer = torch.optim.AdamW(self.trainable, config.learning_rate, fused=True)
-        stride = config.frame_samples // config.hop_samples
+        stride = choose_encoder(config).frame_samples // config.hop_samples
         self.batches = [
             (
                 torch.from_numpy(batch.inputs).to(DEVICE),

@@ -66,7 +66,7 @@ class SyntheticStep:
         self._config = config = dataclasses.replace(config, batch_size=rows * len(devices))
         strategy = mirrored_strategy(*devices)
         spec = ModelSpec(choose_encoder(config), TextConfig(), ALPHABET)
-        self.assembly = TrainingModel(strategy, spec, config, on_gpu="GPU" in devices[0])
+        self.training_model = TrainingModel(strategy, spec, config, on_gpu="GPU" in devices[0])
 
         # Time and label width are left open, as they are in a real run.
         signature = tf.nest.map_structure(
@@ -77,7 +77,7 @@ class SyntheticStep:
             lambda _: tf.data.Dataset.from_generator(lambda: copies, output_signature=signature)
         )
         self._batches = list(dataset)
-        self._step = self.assembly.train_step(dataset.element_spec)
+        self._step = self.training_model.train_step(dataset.element_spec)
         self._steps_done = 0
 
     def step(self, batch: int = 0) -> StepReport:
@@ -154,9 +154,9 @@ def all_reduce(devices: Sequence[str]) -> Finding:
 def training(devices: Sequence[str]) -> Finding:
     config = TrainConfig(train_files=("none",), checkpoint_dir="none", dropout_rate=0)
     seconds, steps = np.linspace(2.5, 3, 16).tolist(), 8
-    rehearsal = SyntheticStep(config, devices, [random_batch(config, seconds)])
-    first, start = rehearsal.step().losses["loss"], time.perf_counter()
-    last = [rehearsal.step() for _ in range(steps)][-1].losses["loss"]
+    synthetic = SyntheticStep(config, devices, [random_batch(config, seconds)])
+    first, start = synthetic.step().losses["loss"], time.perf_counter()
+    last = [synthetic.step() for _ in range(steps)][-1].losses["loss"]
     speed = steps * len(devices) * sum(seconds) / (time.perf_counter() - start)
     detail = f"loss {first:.1f} to {last:.1f}, {speed:,.0f} s of audio/s with the default model"
     return Finding(

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf import TrainConfig
-from deepspeech_tf.doctor import kernels as rehearsal
+from deepspeech_tf.doctor import kernels
 from tests.support import tones
 
 
@@ -24,7 +24,7 @@ def test_it_runs_on_three_devices(monkeypatch, capsys):
     benchmark = importlib.import_module("train_step")
     monkeypatch.setattr(benchmark, "product_rate", lambda: 1.0)
     strategy = functools.cache(lambda *devices: tf.distribute.MirroredStrategy(list(devices)))
-    monkeypatch.setattr(rehearsal, "mirrored_strategy", strategy)
+    monkeypatch.setattr(kernels, "mirrored_strategy", strategy)
     config = TrainConfig(train_files=("none",), checkpoint_dir="none", **tones.TINY_MODEL)
     benchmark.compare("tiny", config, 1, ["/CPU:0", "/CPU:1", "/CPU:2"])
     assert "3 GPUs: " in capsys.readouterr().out
