@@ -105,7 +105,7 @@ class BeamSearch:
     def _recombined(self, beam: list[_Hypothesis], count: int) -> list[_Hypothesis]:
         """Of the hypotheses that differ only long ago, the best `count` stay.
 
-        The others can never overtake them, and would fill the beam with old questions. As a
+        The others can never overtake them, and would only fill the beam. As a
         shortcut, one that differs more lately goes too if it is well behind.
         """
         space, count_of_words = chr(self._space), self._open_words
@@ -140,10 +140,10 @@ class BeamSearch:
         """Each frame's probabilities, and the labels that are worth trying, likeliest first."""
         probs = np.zeros((len(log_probs), self._tokenizer.num_classes + 1), np.float32)
         np.exp(np.fmax(log_probs, _LOG_PROB_FLOOR), out=probs[:, :-1])
-        is_heard = probs > probs.max(axis=1, keepdims=True) * self._label_reach
-        is_heard[:, self._blank] = False
-        frames, labels = np.divmod(heard := np.flatnonzero(is_heard), probs.shape[1])
-        ranked = labels[np.lexsort((-probs.take(heard), frames))].tolist()
+        is_likely = probs > probs.max(axis=1, keepdims=True) * self._label_reach
+        is_likely[:, self._blank] = False
+        frames, labels = np.divmod(likely := np.flatnonzero(is_likely), probs.shape[1])
+        ranked = labels[np.lexsort((-probs.take(likely), frames))].tolist()
         start, most = 0, max(self._width, 64)
         for row, count in zip(probs, np.bincount(frames, None, len(probs)).tolist(), strict=True):
             yield row.data, ranked[start : start + min(count, most)]

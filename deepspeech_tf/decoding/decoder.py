@@ -75,7 +75,7 @@ class Decoder:
         width = max(self._config.beam_width or DEFAULT_BEAM_WIDTH, 2 * count if count > 1 else 1)
         # The more the language model weighs, the more it can overturn.
         caution = max(self._config.lm_alpha, 1) if self.language_model else 1
-        # Alternatives and hot words are there to bring out what the model barely hears.
+        # Alternatives and hot words are there to bring out what the model finds unlikely.
         if count > 1 or self._hot_word_scorers:
             caution = math.inf
         return BeamSearch(self._tokenizer, width, self._scorer, caution).best(log_probs, count)

@@ -104,22 +104,22 @@ def spell_hot_words(
 class HotWordScorer(Scorer):
     """Adds a word's weight wherever the text holds it whole.
 
-    The weight is lent letter by letter, so that the word stays in the beam while it is being
+    The weight is added letter by letter, so that the word stays in the beam while it is being
     spelt, and is taken back if the spelling goes another way. A state is the longest end of the
     text that could still become a hot word.
     """
 
     def __init__(self, weights: Mapping[str, float]) -> None:
         self._patterns = {_with_boundaries(word): weight for word, weight in weights.items()}
-        self._loans = {"": 0.0, " ": 0.0}
+        self._prefix_scores = {"": 0.0, " ": 0.0}
         self.headroom = 0.0
         self.context_words = max(len(pattern.split()) for pattern in self._patterns)
         for pattern, weight in self._patterns.items():
             per_letter = max(weight, 0) / len(pattern.lstrip())
             self.headroom = max(self.headroom, per_letter)
             for start in (pattern[:length] for length in range(1, len(pattern))):
-                loan = per_letter * len(start.lstrip())
-                self._loans[start] = max(self._loans.get(start, 0.0), loan)
+                partial = per_letter * len(start.lstrip())
+                self._prefix_scores[start] = max(self._prefix_scores.get(start, 0.0), partial)
         self._steps: dict[str, tuple[str, float]] = {}
 
     def start(self) -> str:
@@ -129,14 +129,17 @@ class HotWordScorer(Scorer):
         text = state + character
         if text not in self._steps:
             endings = [text[index:] for index in range(len(text) + 1)]
-            after = next(ending for ending in endings if ending in self._loans)
+            after = next(ending for ending in endings if ending in self._prefix_scores)
             earned = sum(self._patterns.get(ending, 0.0) for ending in endings)
-            self._steps[text] = after, earned + self._loans[after] - self._loans[state]
+            self._steps[text] = (
+                after,
+                earned + self._prefix_scores[after] - self._prefix_scores[state],
+            )
         return self._steps[text]
 
     def finish(self, state: str) -> float:
         state, score = (state, 0.0) if state.endswith(" ") else self.step(state, " ")
-        return score - self._loans[state]
+        return score - self._prefix_scores[state]
 
 
 def _with_boundaries(word: str) -> str:

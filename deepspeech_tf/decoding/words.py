@@ -104,14 +104,14 @@ def word_spans(text: str, writers: Sequence[int]) -> Iterator[tuple[int, int]]:
         yield first, stop
 
 
-def labels_as_heard(text: str, heard: Sequence[int], tokenizer: Tokenizer) -> list[int]:
-    """Labels for `text` that keep the model's own for each word that it heard right.
+def labels_as_decoded(text: str, decoded: Sequence[int], tokenizer: Tokenizer) -> list[int]:
+    """Labels for `text` that keep the model's own for each word that it got right.
 
     A model may say n and g where training spelt ng, and has then made no mistake.
     """
     if not has_long_labels(tokenizer):
         return tokenizer.encode(text)
-    runs = itertools.groupby(heard, lambda label: label == tokenizer.space)
+    runs = itertools.groupby(decoded, lambda label: label == tokenizer.space)
     spellings = [list(labels) for is_space, labels in runs if not is_space]
     heard_words, unused = [*map(tokenizer.decode, spellings)], iter(spellings)
     found: list[int] = []

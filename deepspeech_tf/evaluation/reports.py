@@ -140,7 +140,7 @@ def _clip(result: UtteranceResult, sample_rate: int) -> dict[str, object]:
 
 
 def _audio(utterance: Utterance, sample_rate: int) -> dict[str, str]:
-    """The audio as the model heard it: cut, downmixed and resampled."""
+    """The audio as the model got it: cut, downmixed and resampled."""
     is_long = (utterance.duration or 0) > _MAX_AUDIO_SECONDS
     seconds = _MAX_AUDIO_SECONDS if is_long else utterance.duration
     try:

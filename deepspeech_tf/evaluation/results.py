@@ -220,10 +220,12 @@ class Evaluation:
 
     def _confusions(self, split: Callable[[str], list[str]]) -> list[Confusion]:
         counts = Counter(
-            (said, heard)
+            (said, decoded)
             for result in self.results
-            for said, heard in paired_tokens(split(result.utterance.text), split(result.hypothesis))
-            if said != heard
+            for said, decoded in paired_tokens(
+                split(result.utterance.text), split(result.hypothesis)
+            )
+            if said != decoded
         )
         return [Confusion(*pair, count) for pair, count in counts.most_common()]
 

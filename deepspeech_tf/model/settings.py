@@ -27,7 +27,7 @@ class FeatureConfig(Settings):
         16000, "Rate in Hz that all audio is resampled to.", at_least=4000, at_most=96000
     )
     features: str = setting(
-        "log_mel", "What the model hears.", choices=("log_mel", "spectrogram", "mfcc")
+        "log_mel", "The features that the model takes.", choices=("log_mel", "spectrogram", "mfcc")
     )
     feature_win_len: int = setting(25, "Feature window in milliseconds.", at_least=5, at_most=200)
     feature_win_step: int = setting(10, "Milliseconds between windows.", at_least=1, at_most=100)

@@ -1,4 +1,4 @@
-"""What the audio itself says, whatever the model hears: where it pauses, and where it is speech."""
+"""Pauses and speech, found from the audio alone."""
 
 import bisect
 from collections.abc import Iterable, Iterator

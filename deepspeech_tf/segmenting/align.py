@@ -56,12 +56,12 @@ def align_rows(
     recordings = transcriber.emissions(_read(row, spec) for row in to_read)
     for emissions, row in zip(recordings, results, strict=True):
         try:
-            timeline = RecordingFrames(spec)
+            emitted = RecordingFrames(spec)
             for part in emissions:
-                timeline.add(part)
+                emitted.add(part)
             assert row.text is not None and row.duration is not None
-            timeline.end_at(round(row.duration * transcriber.sample_rate))
-            alignment = align(timeline, row.text, spec.alphabet, spec.model.frame_seconds)
+            emitted.end_at(round(row.duration * transcriber.sample_rate))
+            alignment = align(emitted, row.text, spec.alphabet, spec.model.frame_seconds)
             row.score, row.words = alignment.score, placed(alignment.words, 0, row.duration)
         except UserError as error:
             row.error = str(error)
@@ -125,9 +125,9 @@ def _as_json(row: AlignedRow) -> dict[str, Any]:
     source = row.source
     if not isinstance(source, Utterance):
         source = Utterance(source.audio, "", source.file, source.line)
-    heard = dataclasses.replace(source, duration=row.duration, offset=source.offset or None)
+    whole = dataclasses.replace(source, duration=row.duration, offset=source.offset or None)
     return {
-        **heard.to_json(),
+        **whole.to_json(),
         "text": row.text,
         "score": None if row.score is None else round(row.score, 4),
         "words": word_rows(row.words),

@@ -40,23 +40,23 @@ class TextSpan(NamedTuple):
     end: float
     text: str
     fault: str = ""
-    heard: str = ""
+    decoded: str = ""
     """The model's own reading, where the transcript does not match it."""
     score: float | None = None
 
 
 def merged(spans: Sequence[TextSpan], start: float, end: float, fault: str = "") -> TextSpan:
-    heard = " ".join(span.heard for span in spans if span.heard)
-    return TextSpan(start, end, "".join(span.text for span in spans), fault, heard)
+    decoded = " ".join(span.decoded for span in spans if span.decoded)
+    return TextSpan(start, end, "".join(span.text for span in spans), fault, decoded)
 
 
 class Reading:
     """`words` lists the words in order, and between them each stretch that has a fault."""
 
-    def __init__(self, timeline: RecordingFrames, spec: ModelSpec) -> None:
-        self._timeline, self._alphabet = timeline, spec.alphabet
+    def __init__(self, emitted: RecordingFrames, spec: ModelSpec) -> None:
+        self._emitted, self._alphabet = emitted, spec.alphabet
         self._frame_seconds = spec.model.frame_seconds
-        self._agreement = np.full(len(timeline), np.nan, np.float32)
+        self._agreement = np.full(len(emitted), np.nan, np.float32)
         self._space = "" if spec.alphabet.unknown(" ") else " "
         self.words: list[TextSpan] = []
 
@@ -74,13 +74,13 @@ class Reading:
 
     def add_transcript(self, text: str) -> None:
         """Take the stretches of normalised `text` that were spoken, and mark all else."""
-        path = greedy_path(self._timeline)
-        heard, starts, ends = self._letters(path)
+        path = greedy_path(self._emitted)
+        decoded, starts, ends = self._letters(path)
         places = list(word_spans(text, range(len(text))))
         can_spell = spelling_test(self._alphabet, is_mostly_unspaced([text]))
         words = [text[a:b] if can_spell(text[a:b]) else None for a, b in places]
-        gaps = np.concatenate([[np.inf], starts[1:] - ends[:-1], [np.inf]])[: len(heard) + 1]
-        matches = find_matches(words, heard, gaps * self._frame_seconds)
+        gaps = np.concatenate([[np.inf], starts[1:] - ends[:-1], [np.inf]])[: len(decoded) + 1]
+        matches = find_matches(words, decoded, gaps * self._frame_seconds)
         # Where the text before each word ends, and the frame halfway to each letter.
         text_edges = [0, *(stop for _, stop in places)]
         frame_edges = [0, *((ends[:-1] + starts[1:]) // 2).tolist(), len(path)]
@@ -88,7 +88,7 @@ class Reading:
         def text_of(numbers: range) -> str:
             return text[text_edges[numbers.start] : text_edges[numbers.stop]]
 
-        for is_match, (written, letters) in _alternating(matches, len(words), len(heard)):
+        for is_match, (written, letters) in _alternating(matches, len(words), len(decoded)):
             first, stop = frame_edges[letters.start], frame_edges[letters.stop]
             if is_match and letters:
                 self._add_words(text_of(written), range(first, stop))
@@ -121,7 +121,7 @@ class Reading:
         text = text.replace(" ", self._space)
         start, end = self._times(frames.start, frames.stop)
         try:
-            view = self._timeline.within(frames)
+            view = self._emitted.within(frames)
             alignment = align(view, text.strip(), self._alphabet, self._frame_seconds)
         except UserError:  # The frames are too few.
             self.words.append(TextSpan(start, end, text, DIFFERENT))
@@ -137,5 +137,8 @@ def _alternating(matches: list[Match], words: int, letters: int) -> Iterator[tup
     """The matches, and what is skipped before, between and after them."""
     first, last = Match(range(0), range(0)), Match(range(words, words), range(letters, letters))
     for a, b in itertools.pairwise([first, *matches, last]):
-        yield False, Match(range(a.words.stop, b.words.start), range(a.heard.stop, b.heard.start))
+        yield (
+            False,
+            Match(range(a.words.stop, b.words.start), range(a.decoded.stop, b.decoded.start)),
+        )
         yield True, b

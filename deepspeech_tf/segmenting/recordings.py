@@ -33,9 +33,9 @@ def segment_each(
     transcriber: Transcriber,
     runner: ClipRunner,
     config: SegmentConfig,
-    on_heard: Callable[[float], None],
+    on_progress: Callable[[float], None],
 ) -> Iterator[Segmented | UserError]:
-    """In order, each row's result or why it has none. `on_heard` gets the time reached in a row."""
+    """In order, each row's result or why it has none. `on_progress` gets the seconds done."""
     spec, rate = transcriber.spec, transcriber.sample_rate
     watched, to_read = itertools.tee(
         (row, Activity(rate, detects_speech=config.speech_only and not has_transcript(row)))
@@ -45,8 +45,8 @@ def segment_each(
     for emissions, (row, activity) in zip(
         emissions_of(recordings, runner, spec.model), watched, strict=True
     ):
-        timeline = RecordingFrames(spec)
-        parts = _noted(emissions, timeline, on_heard)
+        emitted = RecordingFrames(spec)
+        parts = _noted(emissions, emitted, on_progress)
         own_texts = []
         try:
             for part in parts if has_transcript(row) else transcriber.endpointed(parts):
@@ -57,8 +57,8 @@ def segment_each(
         except UserError as error:
             yield error
             continue
-        timeline.end_at(activity.samples)
-        reading = Reading(timeline, spec)
+        emitted.end_at(activity.samples)
+        reading = Reading(emitted, spec)
         if has_transcript(row):
             reading.add_transcript(normalize(row.text, spec.text))
         else:
@@ -67,9 +67,9 @@ def segment_each(
 
 
 def _noted(
-    emissions: Iterator[Emissions], timeline: RecordingFrames, on_heard: Callable[[float], None]
+    emissions: Iterator[Emissions], emitted: RecordingFrames, on_progress: Callable[[float], None]
 ) -> Iterator[Emissions]:
     for part in emissions:
-        timeline.add(part)
-        on_heard(part.end)
+        emitted.add(part)
+        on_progress(part.end)
         yield part

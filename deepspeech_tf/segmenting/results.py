@@ -55,7 +55,7 @@ def write_results(
             for span in _finished(result.spans, row, limits[has_transcript(row)]):
                 summary.add(row, span)
                 if span.fault:
-                    texts = (span.text, span.heard) if has_transcript(row) else ("", span.text)
+                    texts = (span.text, span.decoded) if has_transcript(row) else ("", span.text)
                     what = span.start, span.end, span.fault, *texts, span.score
                     dropped.append((row.audio, *what, f"{row.file}:{row.line}"))
                 else:
@@ -120,7 +120,7 @@ class Summary:
             self._score_seconds[index] += span.end - span.start
             self._score_rows[index] += 1
         if span.fault:
-            text = max(span.text, span.heard, key=len)
+            text = max(span.text, span.decoded, key=len)
             line = f"{source.audio} at {span.start:.1f} s, {span.fault}: {text[:_TEXT_SHOWN]}"
             self._longest = heapq.nlargest(_DROPS_SHOWN, [*self._longest, (len(text), line)])
         else:

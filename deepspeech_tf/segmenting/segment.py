@@ -107,7 +107,7 @@ def _segment(
     runner = JournaledRunner(transcriber.batcher, journal, transcriber.spec.alphabet.num_classes)
     edges, number, shown = [0, *itertools.accumulate(lengths)], 0, 0
 
-    def on_heard(seconds: float) -> None:
+    def on_progress(seconds: float) -> None:
         nonlocal shown
         in_order = min(edges[number] + seconds, edges[number + 1])
         # The model takes clips by length, so at first it is far ahead of their order.
@@ -118,13 +118,13 @@ def _segment(
 
     with Progress("segment", edges[-1], "second") as progress, contextlib.ExitStack() as stack:
         stack.callback(transcriber.cancel)  # Or Ctrl-C would wait for minutes of queued audio.
-        results = segment_each(keys, transcriber, runner, config, on_heard)
+        results = segment_each(keys, transcriber, runner, config, on_progress)
         for row, result in zip(keys, results, strict=True):
             if isinstance(result, UserError):
                 fail(row, str(result))
             else:
                 journal.put(keys[row], result)
-            on_heard(math.inf)
+            on_progress(math.inf)
             number += 1
 
 

@@ -44,8 +44,8 @@ def paired_tokens(reference: Sequence[str], hypothesis: Sequence[str]) -> Iterat
     """The alignment that `count_errors` counts. An empty string stands opposite a lone token."""
     for run in Levenshtein.opcodes(*_numbered(reference, hypothesis)):
         said = reference[run.src_start : run.src_end]
-        heard = hypothesis[run.dest_start : run.dest_end]
-        yield from zip(said or [""] * len(heard), heard or [""] * len(said), strict=True)
+        decoded = hypothesis[run.dest_start : run.dest_end]
+        yield from zip(said or [""] * len(decoded), decoded or [""] * len(said), strict=True)
 
 
 def _numbered(*sequences: Sequence[Hashable]) -> tuple[list[int], list[int]]:

@@ -122,10 +122,12 @@ def read_tree(root: str, folders: Sequence[Folder], config: ReadingConfig) -> It
             *(root, plain_rows, len(annotated)),
         )
     # A file with none of the tiers is no loss if another has them for the same recording.
-    heard = {row.audio for rows in annotated.values() for row in rows if isinstance(row, Utterance)}
+    with_rows = {
+        row.audio for rows in annotated.values() for row in rows if isinstance(row, Utterance)
+    }
     for _, rows in sorted((annotated | drafted).items()):
         is_empty = isinstance(rows[0], Rejection) and rows[0].kind == "missing_text"
-        if not (is_empty and rows[0].audio in heard):
+        if not (is_empty and rows[0].audio in with_rows):
             yield from rows
 
 

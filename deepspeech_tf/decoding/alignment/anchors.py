@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 Anchor = tuple[int, int]
-"""A position in the written text, and the one in the heard text that goes with it."""
+"""A position in the written text, and the one in the decoded text that goes with it."""
 
 _SEED_SIZES = (2, 4, 6, 8, 12, 16, 24)
 _DISTINCT_SHARE = 0.7
@@ -22,21 +22,23 @@ _SPACING = 100
 _SMALL_CELLS = 10**6
 
 
-def find_anchors(written: str, heard: str, places: Sequence[int], rounds: int = 3) -> list[Anchor]:
+def find_anchors(
+    written: str, decoded: str, places: Sequence[int], rounds: int = 3
+) -> list[Anchor]:
     """Anchors at some of the sorted `places` of `written`, rising in both texts."""
     anchors: list[Anchor] = []
     for size in _telling_sizes(written):
         if anchors := _thinned(
-            _longest_chain(_supported(_seeds(written, heard, places, size), size))
+            _longest_chain(_supported(_seeds(written, decoded, places, size), size))
         ):
             break
     if not anchors or rounds == 1:
         return anchors
     # Between two anchors there is less to confuse, so shorter seeds can tell more.
-    for (a, b), (c, d) in itertools.pairwise([(0, 0), *anchors, (len(written), len(heard))]):
+    for (a, b), (c, d) in itertools.pairwise([(0, 0), *anchors, (len(written), len(decoded))]):
         if (c - a) * (d - b) > _SMALL_CELLS:
             inside = places[bisect.bisect_right(places, a) : bisect.bisect_left(places, c)]
-            more = find_anchors(written[a:c], heard[b:d], [i - a for i in inside], rounds - 1)
+            more = find_anchors(written[a:c], decoded[b:d], [i - a for i in inside], rounds - 1)
             anchors += [(a + i, b + j) for i, j in more]
     return sorted(anchors)
 
@@ -52,15 +54,15 @@ def _telling_sizes(written: str) -> list[int]:
     return [_SEED_SIZES[index], *_SEED_SIZES[:index][-1:]]
 
 
-def _seeds(written: str, heard: str, places: Sequence[int], size: int) -> np.ndarray:
+def _seeds(written: str, decoded: str, places: Sequence[int], size: int) -> np.ndarray:
     """[seeds, 2]: the middles of exact matches that are `size` long."""
     half = size // 2
     in_written, in_heard = collections.defaultdict(list), collections.defaultdict(list)
     for place in places:
         if half <= place <= len(written) - half:
             in_written[written[place - half : place + half]].append(place)
-    for place in range(half, len(heard) - half + 1):
-        if (seed := heard[place - half : place + half]) in in_written:
+    for place in range(half, len(decoded) - half + 1):
+        if (seed := decoded[place - half : place + half]) in in_written:
             in_heard[seed].append(place)
 
     def pairs(ours: list[int], theirs: list[int]) -> list[int]:

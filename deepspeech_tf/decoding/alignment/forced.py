@@ -6,7 +6,7 @@ import numpy as np
 
 from deepspeech_tf.decoding.alignment.viterbi import Frames, along, forced_path, greedy_path
 from deepspeech_tf.decoding.transcript import Word
-from deepspeech_tf.decoding.words import label_runs, labels_as_heard, read_path
+from deepspeech_tf.decoding.words import label_runs, labels_as_decoded, read_path
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 
@@ -16,10 +16,10 @@ class Alignment:
     """The words of a text with their times, and how well the text fits the audio.
 
     `score` is the log-probability that the model gives up, per character, to say this text in
-    place of what it hears. It is 0 when they are the same, and lower for a worse fit.
+    place of its own reading. It is 0 when they are the same, and lower for a worse fit.
 
     `agreement` [frames] has the probability of each label of the text where it starts, 0 where the
-    model hears a label that the text leaves out, and NaN elsewhere. Spaces do not count.
+    model writes a label that the text leaves out, and NaN elsewhere. Spaces do not count.
     """
 
     words: tuple[Word, ...]
@@ -35,8 +35,8 @@ def align(log_probs: Frames, text: str, tokenizer: Tokenizer, frame_seconds: flo
             "transcript as the training text was spelt"
         )
     greedy = greedy_path(log_probs)
-    heard = label_runs(greedy, tokenizer.blank)[0].tolist()
-    labels = labels_as_heard(text, heard, tokenizer)
+    decoded = label_runs(greedy, tokenizer.blank)[0].tolist()
+    labels = labels_as_decoded(text, decoded, tokenizer)
     if frames_needed(labels) > len(log_probs):
         labels = tokenizer.encode(text)
     path = forced_path(log_probs, labels, tokenizer)
@@ -44,7 +44,7 @@ def align(log_probs: Frames, text: str, tokenizer: Tokenizer, frame_seconds: flo
     # Only the labels on the path are read, so one column can stand for all.
     on_path = np.broadcast_to(chosen[:, None], (len(path), tokenizer.num_classes))
     _, words = read_path(path, on_path, tokenizer, frame_seconds)
-    characters = max(len(text), len(tokenizer.decode(heard)), 1)
+    characters = max(len(text), len(tokenizer.decode(decoded)), 1)
     score = float((chosen - best).sum(dtype=np.float64)) / characters
     return Alignment(words, score, _agreement(path, chosen, greedy, tokenizer))
 

@@ -90,8 +90,8 @@ def forced_path(log_probs: Frames, spelling: Sequence[int], tokenizer: Tokenizer
 
 def _pins(log_probs: Frames, labels: np.ndarray, blank: int) -> list[_Pin]:
     """Pins at anchors, each of which leaves enough frames for the labels on both sides."""
-    heard, starts, _ = label_runs(greedy_path(log_probs), blank)
-    texts = ("".join(map(chr, each.tolist())) for each in (labels, heard))
+    decoded, starts, _ = label_runs(greedy_path(log_probs), blank)
+    texts = ("".join(map(chr, each.tolist())) for each in (labels, decoded))
     anchors = find_anchors(next(texts), next(texts), range(0, len(labels), 4))
     earliest = np.arange(len(labels)) + np.cumsum(np.diff(labels, prepend=-1) == 0)
     # A label's slack is how many frames it comes after its earliest. No path can lower it.

@@ -26,7 +26,7 @@ class ConformerLayersConfig(Settings):
     attention_heads: int = setting(4, "Heads of each layer's self-attention.", at_least=1)
     attention_chunk_frames: int = setting(
         0,
-        "Limit the context for streaming: no frame hears past the end of its chunk of so many "
+        "Limit the context for streaming: no frame attends past the end of its chunk of so many "
         f"output frames. With 0, attention spans the clip, {_WINDOW_SECONDS} s at a time.",
         at_least=0,
         at_most=1000,

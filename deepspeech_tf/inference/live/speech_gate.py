@@ -30,7 +30,7 @@ class SpeechGate:
         self._levels = np.zeros((2, 0))
         self._dead = self._is_room = np.zeros(0, bool)
 
-    def hear(self, samples: np.ndarray, strictness: float) -> tuple[np.ndarray, np.ndarray]:
+    def classify(self, samples: np.ndarray, strictness: float) -> tuple[np.ndarray, np.ndarray]:
         """Take whole steps. Of the latest steps, which hold speech and which digital silence.
 
         `strictness` multiplies the margin by which speech must exceed the floor.

@@ -102,7 +102,7 @@ class TurnFinder:
         return parts + self._end(end, end, is_detected=False)
 
     def _judge(self, latest: np.ndarray, rule: PauseRule) -> list[TurnPart]:
-        is_speech, is_dead = self._gate.hear(latest, strictness=0.5 + rule.threshold)
+        is_speech, is_dead = self._gate.classify(latest, strictness=0.5 + rule.threshold)
         starts = self._judged - self._step * np.arange(len(is_speech), 0, -1)
         speech, dead = starts[is_speech], starts[is_dead]
         parts: list[TurnPart] = []
@@ -124,7 +124,7 @@ class TurnFinder:
         return parts + self._end_if_due(rule)
 
     def _lead_start(self, speech: int, dead: np.ndarray, rule: PauseRule) -> int:
-        """Digital silence stays outside if it can: a model trained on recordings never heard it."""
+        """Digital silence stays outside if it can: a model trained on recordings never met it."""
         after_dead = int(dead[dead < speech].max(initial=-self._step)) + self._step
         earliest = min(after_dead, speech - self._samples(_SOFT_ONSET_SECONDS + LEAST_MARGIN))
         return max(speech - self._samples(rule.lead_seconds), earliest, self._held_from)

@@ -135,7 +135,7 @@ def _ending_pause(pauses: list[Pause], start: int, rest_fits: bool) -> Pause | N
 def _edges(pause: Pause) -> tuple[int, int]:
     """The steps where one segment ends and the next begins.
 
-    Digital silence stays outside both if it can: a model trained on recordings has never heard it.
+    Digital silence stays outside both if it can: a model trained on recordings has never met it.
     """
     steps_per_second = STEPS_PER_SECOND * min(1.0, pause.seconds / (LEAD + TAIL))
     end = pause.start + int(TAIL * steps_per_second)

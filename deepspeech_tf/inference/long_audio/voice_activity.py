@@ -46,7 +46,7 @@ def step_samples(sample_rate: int) -> int:
 def is_silent(samples: np.ndarray, sample_rate: int) -> bool:
     """Whether `samples` hold only digital silence and faint, steady noise.
 
-    A model that removes the mean hears such noise at the level of speech, and finds words in it.
+    A model that removes the mean gets such noise at the level of speech, and finds words in it.
     """
     power = treble_power(samples, sample_rate)
     live = power[decibels(power) > ZEROS_DB]

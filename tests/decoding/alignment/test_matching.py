@@ -82,17 +82,17 @@ def test_the_matches_are_the_best_by_a_plain_recursion():
     for _ in range(60):
         words = ["".join(rng.choice([*"abc"], rng.integers(1, 5))) for _ in range(rng.integers(5))]
         heard = misheard(rng, "".join(word for word in words if rng.random() < 0.7), 0.3, "abc")
-        tolls = rng.integers(2, 20, len(heard) + 1) // 10 * 4 + 3
+        costs = rng.integers(2, 20, len(heard) + 1) // 10 * 4 + 3
 
         def matched(a, c, b, d, words=words, heard=heard):
             return gain("".join(words[a:c]), heard[b:d])
 
         @functools.cache
-        def rest(a, b, skips, words=words, heard=heard, tolls=tolls):
+        def rest(a, b, skips, words=words, heard=heard, costs=costs):
             ends = itertools.product(range(a, len(words) + 1), range(b, len(heard) + 1))
             return max(
                 (
-                    rest(c, d, not skips) + (-tolls[b] - tolls[d] if skips else matched(a, c, b, d))
+                    rest(c, d, not skips) + (-costs[b] - costs[d] if skips else matched(a, c, b, d))
                     for c, d in ends
                     if (c, d) != (a, b)
                 ),
@@ -101,8 +101,8 @@ def test_the_matches_are_the_best_by_a_plain_recursion():
 
         codes = np.array([*map(ord, heard)], int)
         total, at = 0, (0, 0)
-        for a, c, b, d in reversed([*matching._matches_in(words, codes, tolls, 10)]):
-            total += matched(a, c, b, d) - (tolls[at[1]] + tolls[b] if (a, b) != at else 0)
+        for a, c, b, d in reversed([*matching._matches_in(words, codes, costs, 10)]):
+            total += matched(a, c, b, d) - (costs[at[1]] + costs[b] if (a, b) != at else 0)
             at = c, d
-        total -= tolls[at[1]] + tolls[-1] if at != (len(words), len(heard)) else 0
+        total -= costs[at[1]] + costs[-1] if at != (len(words), len(heard)) else 0
         assert total == max(rest(0, 0, False), rest(0, 0, True)) or not words
