@@ -19,7 +19,7 @@ from rapidfuzz.distance import Levenshtein
 from websockets.asyncio.client import ClientConnection, connect
 
 from deepspeech_tf.data.audio import load_row, resample
-from deepspeech_tf.decoding.transcript import Transcript
+from deepspeech_tf.decoding.words import Transcript
 from deepspeech_tf.inference.live.stream import Stream
 from deepspeech_tf.inference.live.turns import PauseRule
 from deepspeech_tf.inference.transcriber import Transcriber

@@ -1,7 +1,7 @@
 from .decoding.settings import DecoderConfig as DecoderConfig
-from .decoding.transcript import Alternative as Alternative
-from .decoding.transcript import Transcript as Transcript
-from .decoding.transcript import Word as Word
+from .decoding.words import Alternative as Alternative
+from .decoding.words import Transcript as Transcript
+from .decoding.words import Word as Word
 from .errors import TrainingStopped as TrainingStopped
 from .errors import UserError as UserError
 from .evaluation.evaluate import evaluate as evaluate

@@ -15,13 +15,7 @@ def _check(config: CheckConfig) -> int:
     return 1 if report.corpus.rejected else 0
 
 
-COMMAND = Command(
-    "check",
-    __doc__,
-    CheckConfig,
-    _check,
-    shares_flagfiles_with=TrainConfig,
-)
+COMMAND = Command("check", __doc__, CheckConfig, _check, shares_flagfiles_with=TrainConfig)
 
 if __name__ == "__main__":
     COMMAND.main()

@@ -18,13 +18,7 @@ def _export(config: ExportConfig) -> None:
     print(publish_version(read_source(config), config))
 
 
-COMMAND = Command(
-    "export",
-    __doc__,
-    ExportConfig,
-    _export,
-    shares_flagfiles_with=TrainConfig,
-)
+COMMAND = Command("export", __doc__, ExportConfig, _export, shares_flagfiles_with=TrainConfig)
 
 if __name__ == "__main__":
     COMMAND.main()

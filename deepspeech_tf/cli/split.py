@@ -1,7 +1,7 @@
 """Divide a corpus into train, dev and test sets that share no speaker or recording."""
 
 from deepspeech_tf.cli.command import Command, print_lines
-from deepspeech_tf.data.splitting.split import SplitConfig, split
+from deepspeech_tf.data.splitting import SplitConfig, split
 
 
 def _split(config: SplitConfig) -> None:

@@ -22,13 +22,7 @@ def _train(config: TrainConfig) -> None:
     print(summary)
 
 
-COMMAND = Command(
-    "train",
-    __doc__,
-    TrainConfig,
-    _train,
-    build_config=run_config,
-)
+COMMAND = Command("train", __doc__, TrainConfig, _train, build_config=run_config)
 
 if __name__ == "__main__":
     COMMAND.main()

@@ -12,8 +12,7 @@ from deepspeech_tf.decoding.beam_search import BeamSearch, Found
 from deepspeech_tf.decoding.lm.language_model import LanguageModel
 from deepspeech_tf.decoding.scorers import HotWordScorer, Scorer, ScorerSum, spell_hot_words
 from deepspeech_tf.decoding.settings import DEFAULT_BEAM_WIDTH, DecoderConfig
-from deepspeech_tf.decoding.transcript import Alternative, Transcript
-from deepspeech_tf.decoding.words import label_runs, read_path
+from deepspeech_tf.decoding.words import Alternative, Transcript, label_runs, read_path
 from deepspeech_tf.settings import warn_of_idle_settings
 from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.text.tokenizer import Tokenizer

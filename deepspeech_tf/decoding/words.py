@@ -1,4 +1,4 @@
-"""What a word is, and when a path through the frames says it."""
+"""Transcripts and their words, and the times that a path through the frames gives them."""
 
 import dataclasses
 import heapq
@@ -6,10 +6,10 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from deepspeech_tf.decoding.transcript import Alternative, Transcript, Word
 from deepspeech_tf.text.error_rates import paired_tokens
 from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
@@ -22,6 +22,33 @@ UNSPACED_SCRIPT = re.compile(
     "]"
 )
 _BETWEEN_SPACES = re.compile("[^ ]+")
+
+
+@dataclass(frozen=True)
+class Word:
+    """A word, its start and end in seconds, and a confidence from 0 to 1."""
+
+    word: str
+    start: float
+    end: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """One entry of an n-best list. Scores are natural logarithms; higher is better."""
+
+    text: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """The best text and its words. `alternatives` is the n-best list, best first, if asked for."""
+
+    text: str
+    words: tuple[Word, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()
 
 
 def best_path(log_probs: np.ndarray, blank: int) -> list[int]:

@@ -10,7 +10,7 @@ import numpy as np
 from deepspeech_tf.data.audio import resample, stream_audio
 from deepspeech_tf.data.audio.opening import AudioOrFile
 from deepspeech_tf.decoding.settings import DecoderConfig
-from deepspeech_tf.decoding.transcript import Transcript
+from deepspeech_tf.decoding.words import Transcript
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.live.stream import Stream
 from deepspeech_tf.inference.live.turns import PauseRule

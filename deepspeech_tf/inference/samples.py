@@ -11,7 +11,7 @@ _RATES = range(MIN_SAMPLE_RATE, MAX_SAMPLE_RATE + 1)
 
 
 def checked_samples(samples: np.ndarray) -> np.ndarray:
-    """Mono float32 from -1 to 1. Anything else would give a wrong transcript without a word."""
+    """Mono float32 from -1 to 1. Anything else would silently give a wrong transcript."""
     samples = np.asarray(samples)
     if samples.dtype.kind == "S":
         raise UserError(

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from deepspeech_tf.data.audio.loading import resampled
-from deepspeech_tf.decoding.transcript import Transcript
-from deepspeech_tf.decoding.words import joined
+from deepspeech_tf.decoding.words import Transcript, joined
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.live.stream import Caption, Stream
 from deepspeech_tf.inference.live.turns import PauseRule

@@ -10,8 +10,7 @@ from deepspeech_tf.acoustic import Export
 from deepspeech_tf.acoustic.batching import BATCH_SECONDS, Batcher
 from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.settings import DecoderConfig
-from deepspeech_tf.decoding.transcript import Transcript
-from deepspeech_tf.decoding.words import joined, placed
+from deepspeech_tf.decoding.words import Transcript, joined, placed
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.long_audio.emissions import Emissions, SampleBlocks, emissions_of
 from deepspeech_tf.inference.long_audio.endpointing import Endpointer

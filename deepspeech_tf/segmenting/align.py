@@ -18,8 +18,7 @@ from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.decoding.alignment import align
 from deepspeech_tf.decoding.settings import DecoderConfig
-from deepspeech_tf.decoding.transcript import Word
-from deepspeech_tf.decoding.words import placed
+from deepspeech_tf.decoding.words import Word, placed
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.output.formats import json_line, one_line, print_result, word_rows
 from deepspeech_tf.inference.settings import ExportedModelConfig

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.decoding.alignment import align
-from deepspeech_tf.decoding.alignment.forced import letter_runs
+from deepspeech_tf.decoding.alignment import align, letter_runs
 from deepspeech_tf.decoding.alignment.matching import Match, find_matches
 from deepspeech_tf.decoding.alignment.viterbi import greedy_path
 from deepspeech_tf.decoding.words import (

@@ -12,7 +12,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 
-from deepspeech_tf.decoding.transcript import Transcript
+from deepspeech_tf.decoding.words import Transcript
 from deepspeech_tf.inference.output.formats import formatted, word_rows
 from deepspeech_tf.inference.output.subtitles import Cue, cues
 from deepspeech_tf.serving.uploads import Upload

@@ -4,8 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from deepspeech_tf.decoding.transcript import Transcript
-from deepspeech_tf.decoding.words import best_path, join_words
+from deepspeech_tf.decoding.words import Transcript, best_path, join_words
 from deepspeech_tf.text.alphabet import Alphabet
 from tests.decoding.cases import ENGLISH, FRAME_SECONDS, arpa_from, decoder, frames, random_frames
 

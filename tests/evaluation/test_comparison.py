@@ -7,7 +7,7 @@ import pytest
 
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.evaluation.other_run import read_other_run
+from deepspeech_tf.evaluation.evaluate import read_other_run
 from deepspeech_tf.evaluation.reports import html_page, write_utterance_csv
 from deepspeech_tf.evaluation.results import Comparison, Confusion, Evaluation, UtteranceResult
 from deepspeech_tf.evaluation.settings import EvaluateConfig

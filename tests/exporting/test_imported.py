@@ -6,7 +6,7 @@ import pytest
 import safetensors.numpy
 
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.exporting.imported import import_model
+from deepspeech_tf.exporting.export import import_model
 from tests.support.pretrained import tiny_model
 
 

@@ -8,7 +8,7 @@ import pytest
 from praatio import textgrid as praat
 
 from deepspeech_tf.cli.transcribe import COMMAND
-from deepspeech_tf.decoding.transcript import Transcript, Word
+from deepspeech_tf.decoding.words import Transcript, Word
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference import transcribe_files as job
 from deepspeech_tf.inference.output.formats import SUFFIXES

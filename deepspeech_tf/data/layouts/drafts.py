@@ -34,7 +34,7 @@ Record = dict[str, list[str]]
 
 
 class Uncorrected(RowFault):
-    """Said of a row that is still as the model wrote it."""
+    """The fault of a row that is still as the model wrote it."""
 
     def __init__(self, reason: str = "nobody has changed this draft") -> None:
         cure = f"correct it, or if it is right, put {CHECKED} before the suffix of the file's name"

@@ -10,9 +10,9 @@ from deepspeech_tf.data.layouts import (
     headerless,
     json_manifest,
     kaldi,
-    librispeech,
     ljspeech,
     shards,
+    sidecars,
     sphinx,
     table,
 )
@@ -96,7 +96,7 @@ _LAYOUTS: tuple[tuple[Callable[[_File], Any], Callable[[_File, Any], Iterator[Ro
     (lambda f: shards.names_shards(f.path), _plain(shards.read_shards)),
     (_File.kaldi_folder, lambda f, _: kaldi.read_kaldi(f.folder, f.config)),
     (lambda f: f.name.endswith(sphinx.SUFFIXES), _plain(sphinx.read_sphinx)),
-    (lambda f: f.name.endswith(librispeech.SUFFIX), _plain(librispeech.read_chapter)),
+    (lambda f: f.name.endswith(sidecars.CHAPTER_SUFFIX), _plain(sidecars.read_chapter)),
     (
         lambda f: f.name.lower().endswith(annotations.SUFFIXES),
         _plain(annotations.read_annotation_file),

@@ -146,9 +146,9 @@ def _are_other_splits(theirs: Sequence[str], ours: Sequence[str]) -> bool:
     """Whether two paths part ways at folders such as train and test."""
     pairs = zip(map(str.lower, reversed(theirs)), map(str.lower, reversed(ours)), strict=False)
     names = next((pair for pair in pairs if pair[0] != pair[1]), ())
-    # A long name that holds such a word is a description.
+    # A long folder name is not a split, even if it holds such a word.
     splits = [_SPLIT_NAME.search(name) for name in names if len(name) <= 20]
-    # Training is train, and dev-other is not dev-clean.
+    # "training" and "train" are one split, but "dev-other" and "dev-clean" are two.
     kinds = {
         (split[1][:3].replace("val", "dev"), re.sub(r"[\W_]|set", "", split.string[split.end() :]))
         for split in splits

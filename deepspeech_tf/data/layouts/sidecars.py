@@ -1,15 +1,16 @@
-"""A plain folder: each audio file beside a text file of the same name."""
+"""A plain folder: audio files beside the text files that transcribe them."""
 
 import os
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.data.layouts.annotations.reading import SUFFIXES, label_rows
 from deepspeech_tf.data.layouts.annotations.recordings import is_recording, name_key
-from deepspeech_tf.data.layouts.paths import COMMON_SUFFIXES
-from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
+from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES, COMMON_SUFFIXES, FileFinder
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, read_id_lines
 from deepspeech_tf.data.layouts.transcript_files import is_draft, transcript_lines, untimed_text
 from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
@@ -20,6 +21,7 @@ _SUFFIXES = (".txt", ".normalized.txt", ".original.txt", ".lab", ".labels.txt", 
 _NOT_AUDIO = (".txt", ".json", ".jsonl", ".csv", ".tsv", ".lab", ".md", ".pfsx", *SUFFIXES)
 _NOT_TRANSCRIPTS = ("readme", "license", "licence", "copying", "alphabet", "notes")
 _LIBRITTS_NAME = re.compile(r"(\d+)_\d+_\d+_\d+\.(normalized|original)\.txt")
+CHAPTER_SUFFIX = ".trans.txt"
 
 
 class Pair(NamedTuple):
@@ -93,3 +95,11 @@ def holds_draft(file: str, encoding: str | None = None) -> bool:
 
 def _stem(name: str) -> str:
     return name_key(os.path.splitext(name)[0])
+
+
+def read_chapter(file: str, config: ReadingConfig) -> Iterator[Row]:
+    """LibriSpeech's one transcript for a folder, with an id and the words on each line."""
+    finder = FileFinder([os.path.dirname(file)], (".flac", *AUDIO_SUFFIXES))
+    for number, name, text in read_id_lines(file, config.text_encoding):
+        speaker = sys.intern(name.partition("-")[0]) if "-" in name else ""
+        yield Utterance(finder.find(name), text, file, number, speaker=speaker)

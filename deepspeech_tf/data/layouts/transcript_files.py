@@ -13,7 +13,7 @@ Lines = Sequence[tuple[int, str]]
 
 TIMED_LINE = re.compile(r"\s*([0-9][0-9.,:]*+)([ \t]++)([0-9][0-9.,:]*+)(?:[ \t]|$)(.*)")
 
-# TIMIT's first and last sample. A quarter of a second is more than anyone would say after "0".
+# TIMIT's lines start with 0 and a sample count. A number under 4000 is taken for a spoken one.
 _WHOLE_CLIP = re.compile(r"0[ \t]+(?:[4-9][0-9]{3}|[0-9]{5,12})[ \t]+(.*)")
 _TIMIT_SUFFIXES = (".PHN", ".phn", ".WRD", ".wrd")
 _HTK_TIME = re.compile("[0-9]{5,}")

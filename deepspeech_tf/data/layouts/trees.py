@@ -8,17 +8,13 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from deepspeech_tf.data.layouts import librispeech, sidecars
+from deepspeech_tf.data.layouts import sidecars
 from deepspeech_tf.data.layouts.annotations.reading import (
     SUFFIXES,
     TIERED_SUFFIXES,
     AnnotationReader,
 )
-from deepspeech_tf.data.layouts.annotations.recordings import (
-    list_folder,
-    name_key,
-    recording_names,
-)
+from deepspeech_tf.data.layouts.annotations.recordings import list_folder, name_key, recording_names
 from deepspeech_tf.data.layouts.paths import COMMON_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import Row
 from deepspeech_tf.data.settings import ReadingConfig
@@ -37,7 +33,7 @@ class Folder(NamedTuple):
     @classmethod
     def listing(cls, path: str, names: Sequence[str], only_suffix: str) -> "Folder":
         kept = [name for name in names if name.lower().endswith(only_suffix)]
-        chapters = [os.path.join(path, n) for n in kept if n.endswith(librispeech.SUFFIX)]
+        chapters = [os.path.join(path, n) for n in kept if n.endswith(sidecars.CHAPTER_SUFFIX)]
         annotations = [os.path.join(path, n) for n in kept if n.lower().endswith(SUFFIXES)]
         pairs = [] if chapters else sidecars.pair_files(path, names, only_suffix)
         return cls(path, pairs, chapters, annotations)
@@ -110,7 +106,7 @@ def read_tree(root: str, folders: Sequence[Folder], config: ReadingConfig) -> It
     plain_rows = 0
     for folder in folders:
         for chapter in folder.chapters:
-            yield from librispeech.read_chapter(chapter, config)
+            yield from sidecars.read_chapter(chapter, config)
         for pair in folder.pairs:
             if not (covered and _key(folder.path, pair.audio) in covered) and _counts(pair, config):
                 plain_rows += all(pair)

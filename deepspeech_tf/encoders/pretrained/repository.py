@@ -29,7 +29,7 @@ class Repository(abc.ABC):
         return path
 
 
-class Folder(Repository):
+class LocalRepository(Repository):
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path.resolve()), path.resolve()
 
@@ -86,7 +86,7 @@ def open_repository(name: str) -> Repository:
         raise UserError(f"To read {name}, install the extra deepspeech-tf[pretrained].")
     folder = Path(name).expanduser()
     if folder.is_dir():
-        return Folder(folder)
+        return LocalRepository(folder)
     if folder.exists() or name.startswith(("/", ".", "~")):
         raise UserError(f"{name} is not a folder. Name the folder that holds {CONFIG_FILE}.")
     hub_name, _, revision = name.partition("@")

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from deepspeech_tf.encoders.pretrained.architecture import Architecture
+from deepspeech_tf.model.encoder import weights_of
 from deepspeech_tf.model.layers.attention import SelfAttention
 from deepspeech_tf.model.layers.gradients import recomputed
 from deepspeech_tf.model.layers.packing import Packing
@@ -96,11 +97,7 @@ class TransformerEncoder(keras.layers.Layer, abc.ABC):
         """
 
     def named_weights(self) -> dict[str, keras.Variable]:
-        return {
-            f"{block.name}/{name}": weight
-            for block in self.blocks
-            for name, weight in block.named_weights().items()
-        }
+        return weights_of(*self.blocks)
 
     def call(
         self,

@@ -21,19 +21,13 @@ def sources(model: W2vBert, depth: int, tensors: Tensors) -> WeightSources:
 
 def _layer(model: W2vBert, ours: str, theirs: str) -> WeightSources:
     width = model.width
-    distances = model.max_distance_back + 1 + model.max_distance_ahead
+    embedding = f"{theirs}.self_attn.distance_embedding.weight"
+    shape = model.max_distance_back + 1 + model.max_distance_ahead, width // model.attention_heads
     projections = [f"{theirs}.self_attn.linear_{name}" for name in ("q", "k", "v", "out")]
     found = {
         **weights.norm(f"{ours}/attention_norm", f"{theirs}.self_attn_layer_norm", width),
         **weights.attention(f"{ours}/attention", projections, width),
-        f"{ours}/attention/distance_embedding": WeightSource(
-            {
-                f"{theirs}.self_attn.distance_embedding.weight": (
-                    distances,
-                    width // model.attention_heads,
-                )
-            }
-        ),
+        f"{ours}/attention/distance_embedding": WeightSource({embedding: shape}),
         **_convolution(model, f"{ours}/convolution", f"{theirs}.conv_module"),
         **weights.norm(f"{ours}/final_norm", f"{theirs}.final_layer_norm", width),
     }

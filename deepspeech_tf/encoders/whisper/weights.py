@@ -12,9 +12,7 @@ def sources(model: Whisper, depth: int, tensors: Tensors) -> WeightSources:
     root = weights.find_prefix(tensors, ["model.encoder.", "encoder.", ""], "conv1.weight")
     width = model.width
     found = {
-        "stem/positions": WeightSource(
-            {f"{root}embed_positions.weight": (model.max_frames, width)}
-        ),
+        "stem/positions": WeightSource({f"{root}embed_positions.weight": (model.max_frames, width)})
     }
     for number, inputs in [(1, model.mel_bins), (2, width)]:
         ours, theirs = f"stem/convolution_{number}", f"{root}conv{number}"

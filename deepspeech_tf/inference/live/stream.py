@@ -10,8 +10,7 @@ import numpy as np
 from deepspeech_tf.acoustic.batching import rounded_stream_frames
 from deepspeech_tf.data.audio import Resampler
 from deepspeech_tf.data.audio.loading import concatenated
-from deepspeech_tf.decoding.transcript import Transcript
-from deepspeech_tf.decoding.words import join_words, joined, placed
+from deepspeech_tf.decoding.words import Transcript, join_words, joined, placed
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.live.turns import PauseRule, TurnEnd, TurnFinder, TurnPart, TurnStart
 from deepspeech_tf.inference.long_audio.emissions import Emissions
@@ -110,8 +109,8 @@ Caption = TurnStart | Delta | Settled | TurnEnd | Transcript
 class Stream:
     """One live recording, for one thread. `Recognizer.stream` makes it.
 
-    The audio is cut into turns. A model that reads ahead transcribes each when it ends. One that
-    streams follows it, from a fresh state, as each utterance had in training: an old one errs more.
+    The audio is cut into turns. A model that cannot stream transcribes each turn when it ends. A
+    streaming model starts each from a fresh state, as in training, which gives fewer errors.
     Word times count from the start of the recording.
     """
 
@@ -146,7 +145,7 @@ class Stream:
         return joined(self._final)
 
     def follow(self, samples: np.ndarray) -> Iterator[Caption]:
-        """All that these samples, at the model's rate, bring about. Nothing is kept of it."""
+        """The captions that these samples, at the model's rate, cause. They are not stored."""
         return self._captions(self.turns.feed(samples))
 
     def commit(self) -> Iterator[Caption]:
@@ -190,7 +189,7 @@ class Stream:
                 self._blocks.append(part)
 
     def _end_turn(self, quiet_samples: int) -> Iterator[Caption]:
-        if self._emissions:  # It has had the pause too, which it needs for the last letters.
+        if self._emissions:  # The model needed the pause to emit the last letters.
             yield from self._decoded(self._emissions.finish())
         else:
             audio = concatenated(self._blocks)
@@ -213,7 +212,7 @@ class Stream:
         return Settled(self._settled[-1])
 
     def _say(self, text: str) -> Iterator[Delta]:
-        # Nothing that was said can be taken back, so a correction waits for the transcript.
+        # A delta cannot be taken back, so a correction waits for the transcript.
         if text.startswith(self.open_text) and (more := text[len(self.open_text) :]):
             self.open_text = text
             yield Delta(more)

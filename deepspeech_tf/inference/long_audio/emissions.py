@@ -28,7 +28,7 @@ class Pending(Protocol):
 
 
 class ClipRunner(Protocol):
-    """The batcher, or something that stands before it."""
+    """The batcher, or a cache in front of it."""
 
     def submit(self, clips: Sequence[np.ndarray]) -> Sequence[Pending]: ...
 

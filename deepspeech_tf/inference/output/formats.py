@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from deepspeech_tf.decoding.transcript import Transcript, Word
+from deepspeech_tf.decoding.words import Transcript, Word
 from deepspeech_tf.inference.output import subtitles, tiers
 from deepspeech_tf.inference.settings import DEFAULT_LINE_WIDTH
 

@@ -6,8 +6,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from deepspeech_tf.decoding.transcript import Word
-from deepspeech_tf.decoding.words import join_words
+from deepspeech_tf.decoding.words import Word, join_words
 from deepspeech_tf.inference.settings import DEFAULT_LINE_WIDTH
 
 LONGEST_SECONDS = 7.0

@@ -12,8 +12,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from deepspeech_tf.data.layouts import drafts
-from deepspeech_tf.decoding.transcript import Word
-from deepspeech_tf.decoding.words import join_words
+from deepspeech_tf.decoding.words import Word, join_words
 from deepspeech_tf.inference.output.subtitles import phrases
 
 # With its margins, an utterance stays well within what `train` takes by default.

@@ -21,12 +21,7 @@ class RecurrentBlock(keras.layers.Layer):
     """A recurrent layer, normalisation and dropout, with the input added where it fits."""
 
     def __init__(
-        self,
-        model: ConvRnnConfig,
-        layers: LayerConfig,
-        input_size: int,
-        seed: int,
-        **options: Any,
+        self, model: ConvRnnConfig, layers: LayerConfig, input_size: int, seed: int, **options: Any
     ) -> None:
         super().__init__(**options)
         self.recurrent = Recurrent(

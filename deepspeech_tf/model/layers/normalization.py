@@ -26,7 +26,7 @@ class Normalization(keras.layers.Layer):
         return {f"norm/{weight.name}": weight for weight in self.weights}
 
 
-class LayerNorm(Normalization):
+class PaddedLayerNorm(Normalization):
     def call(self, values: tf.Tensor, is_real: tf.Tensor, *, mode: Mode) -> tf.Tensor:
         # After a 2-D convolution, a frame spans frequencies as well as channels.
         axes = [1, 3] if values.shape.rank == 4 else [2]
@@ -86,4 +86,4 @@ def _moments(sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return mean, tf.maximum(squares / count - tf.square(mean), 0.0)
 
 
-NORMALIZATIONS: dict[str, type[Normalization]] = {"batch": BatchNorm, "layer": LayerNorm}
+NORMALIZATIONS: dict[str, type[Normalization]] = {"batch": BatchNorm, "layer": PaddedLayerNorm}

@@ -18,12 +18,7 @@ class Direction(keras.layers.Layer):
     """One direction of a layer. A stock Keras layer owns the weights and reaches cuDNN."""
 
     def __init__(
-        self,
-        model: ConvRnnConfig,
-        layers: LayerConfig,
-        input_size: int,
-        seed: int,
-        **options: Any,
+        self, model: ConvRnnConfig, layers: LayerConfig, input_size: int, seed: int, **options: Any
     ) -> None:
         super().__init__(**options)
         self._units, self._drop_rate = model.n_hidden, layers.weight_drop_rate
@@ -84,12 +79,7 @@ class Recurrent(keras.layers.Layer):
     """One or two directions, their outputs side by side."""
 
     def __init__(
-        self,
-        model: ConvRnnConfig,
-        layers: LayerConfig,
-        input_size: int,
-        seed: int,
-        **options: Any,
+        self, model: ConvRnnConfig, layers: LayerConfig, input_size: int, seed: int, **options: Any
     ) -> None:
         super().__init__(**options)
         self._ways = ("forward", "backward") if model.bidirectional else ("forward",)

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
-from deepspeech_tf.decoding.transcript import Transcript
+from deepspeech_tf.decoding.words import Transcript
 from deepspeech_tf.inference.live.stream import Caption, Delta
 from deepspeech_tf.inference.live.turns import TurnEnd, TurnStart
 from deepspeech_tf.serving.replies import LEAST_CONFIDENCE

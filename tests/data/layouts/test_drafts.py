@@ -12,7 +12,7 @@ from praatio import textgrid as praat
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.data.utterance import LeftOut, Utterance
-from deepspeech_tf.decoding.transcript import Transcript, Word
+from deepspeech_tf.decoding.words import Transcript, Word
 from deepspeech_tf.inference.output.formats import SUFFIXES, formatted
 from deepspeech_tf.inference.output.tiers import LinkedAudio
 from deepspeech_tf.segmenting.settings import SegmentConfig

@@ -3,8 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from deepspeech_tf.decoding.transcript import Alternative, Transcript, Word
-from deepspeech_tf.decoding.words import joined, placed
+from deepspeech_tf.decoding.words import Alternative, Transcript, Word, joined, placed
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -4,7 +4,7 @@ import itertools
 import numpy as np
 import pytest
 
-from deepspeech_tf.decoding.transcript import Word
+from deepspeech_tf.decoding.words import Word
 from deepspeech_tf.inference.output.subtitles import cues, srt, vtt
 
 

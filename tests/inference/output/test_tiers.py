@@ -8,7 +8,7 @@ import pympi
 import pytest
 from praatio import textgrid as praat
 
-from deepspeech_tf.decoding.transcript import Word
+from deepspeech_tf.decoding.words import Word
 from deepspeech_tf.inference.output.tiers import LONGEST_SECONDS, LinkedAudio, eaf, textgrid
 from tests.data.corpora import read, write
 

@@ -5,7 +5,7 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.training.summaries import Summaries
+from deepspeech_tf.training.reporter import Summaries
 
 
 def steps_of(folder, tag):

@@ -5,9 +5,10 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from deepspeech_tf.data.layouts import drafts
-from deepspeech_tf.data.layouts.annotations import READERS, TIERED_SUFFIXES, labels
+from deepspeech_tf.data.layouts.annotations import READERS, TIERED_SUFFIXES
 from deepspeech_tf.data.layouts.annotations.document import (
     BadSegment,
+    Document,
     Segment,
     Tier,
     require_within_limit,
@@ -15,12 +16,15 @@ from deepspeech_tf.data.layouts.annotations.document import (
 from deepspeech_tf.data.layouts.annotations.recordings import RecordingFinder
 from deepspeech_tf.data.layouts.annotations.tiers import TierChoice, speaker_of
 from deepspeech_tf.data.layouts.probing import nist_channel
-from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, length_between
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, is_remark, length_between
+from deepspeech_tf.data.layouts.times import lacks_unit, parse_time, unknown_unit
+from deepspeech_tf.data.layouts.transcript_files import TIMED_LINE
 from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.lines import read_lines
 
 SUFFIXES = tuple(READERS)
+_NO_LENGTH = RowFault("the label marks a point", "stretch it over its words", "bad_span")
 
 
 def read_annotation_file(file: str, config: ReadingConfig) -> Iterator[Row]:
@@ -34,7 +38,7 @@ def label_rows(
     file: str, lines: Iterable[tuple[int, str]], audio: str, config: ReadingConfig
 ) -> list[Row]:
     """The rows of a text file with times, whose recording is known."""
-    [tier] = labels.read_labels(lines, audio, config.time_unit).tiers
+    [tier] = read_labels(lines, audio, config.time_unit).tiers
     rows = [_row(file, segment, audio, 0.0, "", None) for segment in tier.segments]
     return rows or [_no_text(file, audio, config)]
 
@@ -125,3 +129,28 @@ def _no_text(file: str, audio: str, config: ReadingConfig) -> Row:
             file, 1, audio
         )
     return Utterance(audio, "", file, 1)
+
+
+def read_labels(lines: Iterable[tuple[int, str]], audio: str, unit: str | None) -> Document:
+    """Audacity's labels, and other text with a start, an end and words on each line."""
+    segments: list[Segment | BadSegment] = []
+    for number, line in lines:
+        # Audacity puts a label's range of frequencies on a line that starts with a backslash.
+        if not line.strip() or line.startswith("\\") or is_remark(line):
+            continue
+        try:
+            if not (found := TIMED_LINE.match(line)):
+                raise RowFault("the line does not start with two times", "add its start and end")
+            start, _, end, text = found.groups()
+            if not text.strip():
+                continue
+            if not unit and lacks_unit(start, end):
+                raise unknown_unit()
+            span = parse_time(start, "start", unit, audio), parse_time(end, "end", unit, audio)
+            is_point = span[0] == span[1]
+            segments.append(
+                BadSegment(number, _NO_LENGTH) if is_point else Segment(number, *span, text.strip())
+            )
+        except RowFault as fault:
+            segments.append(BadSegment.caught(number, fault))
+    return Document([Tier("", segments)])

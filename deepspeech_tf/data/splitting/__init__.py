@@ -1,1 +1,0 @@
-"""The `split` command: train, dev and test sets from one corpus."""
