@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 import deepspeech_tf
+from deepspeech_tf.acoustic import Export
 from deepspeech_tf.startup import collector_paused
-from tests.support import tones
+from tests.support import fake_model, tones
 
 gc.set_threshold(50_000)  # Tracing makes many objects, and few of them are garbage.
 
@@ -112,6 +113,31 @@ def made_once(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tone_corpus(tmp_path_factory):
     return tones.write_corpus(tmp_path_factory.mktemp("tones"), tones.sentences(64))
+
+
+@pytest.fixture
+def faked_step(monkeypatch):
+    from tests.support import fake_step
+
+    fake_step.install(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def _fake_loading():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Export, "load", fake_model.loading(Export.load))
+        yield
+
+
+@pytest.fixture(scope="session")
+def fake_export(_fake_loading, tmp_path_factory):
+    """For tests in this process of all that surrounds the acoustic model."""
+    return fake_model.write_export(tmp_path_factory.mktemp("export"))
+
+
+@pytest.fixture(scope="session")
+def fake_streaming_export(_fake_loading, tmp_path_factory):
+    return fake_model.write_export(tmp_path_factory.mktemp("streaming"), **tones.STREAMING)
 
 
 def _train(corpus, folder, **settings):

@@ -11,7 +11,7 @@ from tests.support.tones import RATE, sentences, synthesize
 
 
 @pytest.fixture
-def align(tone_export, tmp_path, capsys):
+def align(fake_export, tmp_path, capsys):
     """Align rows of (samples, text, other keys), and give the status, the lines and stderr."""
 
     def run(rows):
@@ -22,7 +22,7 @@ def align(tone_export, tmp_path, capsys):
                 row = {"audio_filepath": f"{number}.wav", "text": text, **keys}
                 print(json.dumps(row), file=manifest)
         output = tmp_path / "aligned.jsonl"
-        flags = [f"--export_dir={tone_export}", f"--files={manifest.name}"]
+        flags = [f"--export_dir={fake_export}", f"--files={manifest.name}"]
         status = COMMAND.run([*flags, f"--output_file={output}"])
         lines = [json.loads(line) for line in output.read_text().splitlines()]
         return status, lines, capsys.readouterr().err

@@ -40,11 +40,11 @@ def test_no_file_of_any_layout_is_replaced(tmp_path, capsys, layout):
         "evaluate --checkpoint_dir={run} --test_files={corpus} --html_file={file}",
     ],
 )
-def test_every_command_keeps_the_rule(tmp_path, capsys, tone_checkpoint, tone_export, line):
+def test_every_command_keeps_the_rule(tmp_path, capsys, tone_checkpoint, fake_export, line):
     corpora.audiofolder_jsonl(tmp_path / "corpus", ROWS)
     (tmp_path / "link").symlink_to(tmp_path / "corpus")
     for file in (tmp_path / "link/metadata.jsonl", next(tmp_path.rglob("*.wav"))):
-        places = {"export": tone_export, "run": tone_checkpoint, "corpus": tmp_path / "corpus"}
+        places = {"export": fake_export, "run": tone_checkpoint, "corpus": tmp_path / "corpus"}
         assert_refused(tmp_path, capsys, *line.format(file=file, **places).split())
 
 

@@ -44,7 +44,7 @@ def write_manifest(path, *rows):
 
 
 @pytest.fixture
-def segment(tone_export, tmp_path, capsys, monkeypatch):
+def segment(fake_export, tmp_path, capsys, monkeypatch):
     """Runs the command, with the model loaded once for all tests and its clips counted."""
     load, clips = Export.load, []
 
@@ -59,7 +59,7 @@ def segment(tone_export, tmp_path, capsys, monkeypatch):
     def run(files, *flags):
         clips.clear()
         output = tmp_path / "out/rows.jsonl"
-        fixed = [f"--export_dir={tone_export}", f"--output_file={output}", "--nospeech_only"]
+        fixed = [f"--export_dir={fake_export}", f"--output_file={output}", "--nospeech_only"]
         status = COMMAND.run([*fixed, f"--files={files}", *flags])
         result = SimpleNamespace(status=status, err=capsys.readouterr().err, clips=len(clips))
         if output.exists():
@@ -206,8 +206,8 @@ def test_a_stopped_job_goes_on_inside_its_recording(segment, tmp_path, monkeypat
         assert row == pytest.approx(expected, abs=2e-4)
 
 
-def test_nothing_stale_is_reused(segment, tone_export, tmp_path):
-    export = shutil.copytree(tone_export, tmp_path / "export")
+def test_nothing_stale_is_reused(segment, fake_export, tmp_path):
+    export = shutil.copytree(fake_export, tmp_path / "export")
     (tmp_path / "in").mkdir()
     soundfile.write(tmp_path / "in/a.wav", synthesize("bad cab"), RATE)
     flags = [tmp_path / "in", f"--export_dir={export}"]

@@ -28,10 +28,10 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def transcribe(tone_export, capsys):
+def transcribe(fake_export, capsys):
     def run(*arguments):
         capsys.readouterr()
-        status = COMMAND.run([f"--export_dir={tone_export}", *map(str, arguments)])
+        status = COMMAND.run([f"--export_dir={fake_export}", *map(str, arguments)])
         return status, *capsys.readouterr()
 
     return run
@@ -53,7 +53,7 @@ def test_bad_files_are_named_and_the_rest_are_done(transcribe, folder):
 
 
 @pytest.mark.parametrize("decoder", [[], ["--beam_width=8", "--hot_words=dace:8"]])
-def test_the_text_is_that_of_evaluate(transcribe, tone_checkpoint, tmp_path, decoder):
+def test_the_text_is_that_of_evaluate(transcribe, tone_checkpoint, tone_export, tmp_path, decoder):
     corpus = write_corpus(tmp_path / "noisy", sentences(12, seed=9))
     random = np.random.default_rng(0)
     for path in sorted(corpus.parent.glob("*.wav")):  # Noise makes the model's mistakes count too.
@@ -64,7 +64,7 @@ def test_the_text_is_that_of_evaluate(transcribe, tone_checkpoint, tmp_path, dec
     assert evaluate.COMMAND.run([*flags, f"--test_output_file={table}", *decoder]) == 0
     rows = list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
 
-    _, out, _ = transcribe(*decoder, corpus.parent)
+    _, out, _ = transcribe(f"--export_dir={tone_export}", *decoder, corpus.parent)
 
     assert any(row["hypothesis"] != row["reference"] for row in rows)
     assert sorted(out.splitlines()) == sorted(f"{r['audio']}\t{r['hypothesis']}" for r in rows)
@@ -142,7 +142,7 @@ def test_any_model_reads_standard_input_at_any_rate(transcribe, monkeypatch):
     assert transcribe(f"--stdin_sample_rate={2 * RATE}", "-")[:2] == (0, "bed ab\n")
 
 
-@pytest.mark.parametrize("export", ["tone_export", "streaming_export"])
+@pytest.mark.parametrize("export", ["fake_export", "fake_streaming_export"])
 def test_any_model_writes_a_row_at_each_pause_before_reading_on(
     request, export, monkeypatch, capsys
 ):

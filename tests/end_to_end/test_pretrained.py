@@ -1,5 +1,6 @@
 """Both recipes and the import, from the flags to a transcript, on tiny random encoders."""
 
+import collections
 import dataclasses
 import json
 import logging
@@ -19,10 +20,11 @@ from deepspeech_tf import (
     train,
 )
 from deepspeech_tf.artifacts.checkpoints import Checkpoint, checkpoint_paths, read_latest
-from deepspeech_tf.artifacts.frozen_weights import store_frozen
+from deepspeech_tf.artifacts.frozen_weights import FrozenWeights, store_frozen
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.cli import check
 from deepspeech_tf.encoders.pretrained.published import reopen
+from deepspeech_tf.encoders.pretrained.weights import LazyWeights
 from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.settings import TextConfig
@@ -79,6 +81,25 @@ def test_frozen_weights_are_stored_once_and_a_resume_needs_no_source(
     stored.write_bytes(stored.read_bytes()[:-99])
     with pytest.raises(UserError, match=r"frozen-.*pretrained weights"):
         export(run, tmp_path / "export")
+
+
+@pytest.mark.usefixtures("faked_step")
+def test_a_first_start_reads_each_frozen_weight_once_and_a_restart_none(tmp_path, monkeypatch):
+    reads = collections.Counter()
+    for kind in (LazyWeights, FrozenWeights):
+
+        def counted(weights, name, read=kind.__getitem__):
+            reads[name] += 1
+            return read(weights, name)
+
+        monkeypatch.setattr(kind, "__getitem__", counted)
+    corpus = tones.write_corpus(tmp_path / "corpus", tones.sentences(3, seed=11))
+    settings = HEAD | {"pretrained": tiny_model("w2v_bert"), "encoder_cache_dir": tmp_path / "kept"}
+    train(TrainConfig(train_files=corpus, checkpoint_dir=tmp_path / "run", max_steps=1, **settings))
+    assert "layer_2/final_norm/scale" in reads and set(reads.values()) == {1}
+    reads.clear()
+    assert train(TrainConfig(checkpoint_dir=tmp_path / "run", max_steps=2)).step == 2
+    assert not reads
 
 
 @pytest.mark.slow

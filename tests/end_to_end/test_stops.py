@@ -54,7 +54,7 @@ def test_a_run_stopped_by_signals_and_a_full_disk_ends_bit_identical(tone_corpus
         trainer.wait_for_step(30)
         with pytest.raises(UserError, match="Another trainer"):
             train(runs.config(tone_corpus, folder))
-        trainer.wait_until(lambda: any(folder.glob(".step-*.partial")))
+        trainer.wait_until(lambda: any(folder.glob(".*.partial/content")))
         trainer.kill()
 
     if shutil.which("prlimit"):  # A cap on file size fails a write as a full disk does.

@@ -19,8 +19,8 @@ from tests.support.tones import RATE, sentences, synthesize
 
 
 @pytest.fixture(scope="module")
-def recognizer(tone_export):
-    return Recognizer(tone_export)
+def recognizer(fake_export):
+    return Recognizer(fake_export)
 
 
 def test_paths_floats_integers_and_other_rates_agree(recognizer, tmp_path):
@@ -98,9 +98,9 @@ def test_words_of_joined_clips_lie_inside_their_own_clip(recognizer, noise_level
 
 
 @pytest.mark.parametrize("decoder", [DecoderConfig(), DecoderConfig(beam_width=4)])
-def test_no_word_is_lost_or_doubled_where_there_is_no_pause(tone_export, decoder):
+def test_no_word_is_lost_or_doubled_where_there_is_no_pause(fake_export, decoder):
     text = " ".join(sentences(130, seed=7))
-    transcript = Recognizer(tone_export, decoder).transcribe(synthesize(text))
+    transcript = Recognizer(fake_export, decoder).transcribe(synthesize(text))
     assert count_errors(text.split(), transcript.text.split()).errors == 0
     starts = np.cumsum([0, *(len(word) + 1 for word in text.split())])[:-1] * 0.08 + 0.1
     np.testing.assert_allclose([word.start for word in transcript.words], starts, atol=0.1)
@@ -142,7 +142,7 @@ def test_bad_input_is_explained(recognizer, audio, options, message):
 
 
 def test_a_two_way_model_streams_by_giving_its_words_at_each_pause(recognizer):
-    audio, stream = talk(0.5, "bad cab", 1.5, "ace", 0.3), recognizer.stream()
+    audio, stream = talk(0.5, "bad cab", 1.5, " ace", 0.3), recognizer.stream()
     updates = [stream.feed(chunk) for chunk in np.array_split(audio, 40)]
     assert [update.final.text for update in updates if update.final.text] == ["bad cab"]
     assert not any(update.partial for update in updates)
@@ -160,8 +160,8 @@ def test_a_damaged_export_is_explained(tone_export, tmp_path, name):
         Recognizer(tmp_path)
 
 
-def test_a_cancelled_transcriber_stops_without_reading_on(tone_export):
-    transcriber = Transcriber(ExportedModelConfig(export_dir=tone_export))
+def test_a_cancelled_transcriber_stops_without_reading_on(fake_export):
+    transcriber = Transcriber(ExportedModelConfig(export_dir=fake_export))
     blocks = iter([synthesize("bad")] * 3)
     transcriber.cancel()
     with pytest.raises(Cancelled):

@@ -19,11 +19,11 @@ import soundfile
 from openai.types.audio import TranscriptionVerbose
 from prometheus_client.parser import text_string_to_metric_families
 
-from deepspeech_tf.acoustic.saved_model import SavedModelRuntime
 from deepspeech_tf.cli import transcribe
 from deepspeech_tf.serving import connections, uploads
 from deepspeech_tf.serving.app import Service
 from deepspeech_tf.serving.settings import ServeConfig
+from tests.support.fake_model import ToneRuntime
 from tests.support.live import listening
 from tests.support.tones import RATE, sentences, synthesize
 
@@ -42,9 +42,9 @@ SPEECH = encoded(synthesize("bad cab"))
 
 
 @pytest.fixture(scope="module")
-def client(tone_export):
+def client(fake_export):
     config = ServeConfig(
-        export_dir=tone_export,
+        export_dir=fake_export,
         max_requests=MAX_REQUESTS,
         max_upload_megabytes=2,
         max_audio_seconds=50,
@@ -95,10 +95,10 @@ def unfinished_upload(client):
 
 
 @pytest.mark.parametrize("name", ["text", "srt", "vtt"])
-def test_the_openai_client_gets_what_transcribe_prints(create, tone_export, tmp_path, capsys, name):
+def test_the_openai_client_gets_what_transcribe_prints(create, fake_export, tmp_path, capsys, name):
     long = np.concatenate([np.pad(synthesize(text), 9000) for text in sentences(20)])
     soundfile.write(tmp_path / "long.wav", long, RATE)
-    flags = [f"--export_dir={tone_export}", f"--output_format={name}"]
+    flags = [f"--export_dir={fake_export}", f"--output_format={name}"]
     assert transcribe.COMMAND.run([*flags, str(tmp_path / "long.wav")]) == 0
     assert len(long) > 30 * RATE
     assert create(encoded(long), response_format=name) == capsys.readouterr().out
@@ -177,9 +177,9 @@ def test_broken_forms_get_400_in_the_error_form(client):
 
 def test_concurrent_requests_share_batches_and_keep_their_own_text(client, monkeypatch):
     texts = [text for text in sentences(200) if len(text) == 7][:MAX_REQUESTS]
-    release, log_probs = threading.Event(), SavedModelRuntime.log_probs
+    release, log_probs = threading.Event(), ToneRuntime.log_probs
     monkeypatch.setattr(
-        SavedModelRuntime, "log_probs", lambda *given: release.wait(60) and log_probs(*given)
+        ToneRuntime, "log_probs", lambda *given: release.wait(60) and log_probs(*given)
     )
     calls_before = metric(client, "deepspeech_batch_clips_count")
     with ThreadPoolExecutor(len(texts)) as pool:
@@ -261,10 +261,10 @@ def test_the_oldest_idle_connections_make_room_and_requests_stay(client, monkeyp
 
 
 def test_a_request_may_take_longer_than_a_connection_may_idle(client, monkeypatch):
-    log_probs = SavedModelRuntime.log_probs
+    log_probs = ToneRuntime.log_probs
     monkeypatch.setattr(connections, "_IDLE_SECONDS", 0.5)
     monkeypatch.setattr(
-        SavedModelRuntime, "log_probs", lambda *given: time.sleep(0.8) or log_probs(*given)
+        ToneRuntime, "log_probs", lambda *given: time.sleep(0.8) or log_probs(*given)
     )
     url, headers = client.base_url.join(PATH), client.headers
     reply = httpx.post(url, files={"file": SPEECH}, headers=headers, trust_env=False, timeout=60)
@@ -287,7 +287,7 @@ def test_a_failure_of_the_model_is_a_500_that_reveals_nothing(client, monkeypatc
         raise MemoryError("a private detail")
 
     with monkeypatch.context() as patch:
-        patch.setattr(SavedModelRuntime, "log_probs", fail)
+        patch.setattr(ToneRuntime, "log_probs", fail)
         reply = client.post(PATH, files={"file": SPEECH}, headers={"Connection": "close"})
     assert (reply.status_code, reply.json()["error"]["type"]) == (500, "server_error")
     assert "private" not in reply.text

@@ -28,9 +28,9 @@ MAX_STREAMS = 6
 
 
 @pytest.fixture(scope="module")
-def service(streaming_export):
+def service(fake_streaming_export):
     limits = {"max_streams": MAX_STREAMS, "max_upload_megabytes": 1}
-    return live.loaded_service(streaming_export, TOKEN, allowed_origins=FRIEND, **limits)
+    return live.loaded_service(fake_streaming_export, TOKEN, allowed_origins=FRIEND, **limits)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def http(method, address, path, **options):
     return httpx.request(method, f"http://{address}{path}", trust_env=False, **options)
 
 
-def test_openais_client_lists_the_model_and_gets_captions(address, streaming_export):
+def test_openais_client_lists_the_model_and_gets_captions(address, fake_streaming_export):
     with openai.OpenAI(
         base_url=f"http://{address}/v1",
         websocket_base_url=f"ws://{address}/v1",
@@ -79,7 +79,7 @@ def test_openais_client_lists_the_model_and_gets_captions(address, streaming_exp
         http_client=openai.DefaultHttpxClient(trust_env=False),
     ) as client:
         (model,) = client.models.list()
-        assert model.id == f"{streaming_export.name}-1"
+        assert model.id == f"{fake_streaming_export.name}-1"
         direct = {"proxy": None}
         with client.realtime.connect(model=model.id, websocket_connection_options=direct) as api:
             created = api.recv()
@@ -156,7 +156,7 @@ def test_only_its_own_page_and_allowed_origins_connect(address):
         assert refused == (403, "origin_not_allowed")
 
 
-def test_cors_is_for_allowed_origins_and_off_by_default(address, tone_export):
+def test_cors_is_for_allowed_origins_and_off_by_default(address, fake_export):
     def allowed(address, origin):
         asked = {"Origin": origin, "Access-Control-Request-Method": "POST"}
         asked["Access-Control-Request-Headers"] = "authorization"
@@ -166,12 +166,12 @@ def test_cors_is_for_allowed_origins_and_off_by_default(address, tone_export):
     assert (allowed(address, FRIEND), allowed(address, "https://other.example")) == (FRIEND, None)
     refused = http("GET", address, "/v1/models", headers={"Origin": FRIEND})
     assert refused.headers["access-control-allow-origin"] == FRIEND
-    with live.listening(Service(ServeConfig(export_dir=tone_export), "")) as unloaded:
+    with live.listening(Service(ServeConfig(export_dir=fake_export), "")) as unloaded:
         assert allowed(unloaded, FRIEND) is None
         assert refusal(unloaded, origin=FRIEND) == (403, "origin_not_allowed")
         assert refusal(unloaded) == (503, "loading")
     with pytest.raises(UserError, match="final slash"):
-        ServeConfig(export_dir=tone_export, allowed_origins=f"{FRIEND}/")
+        ServeConfig(export_dir=fake_export, allowed_origins=f"{FRIEND}/")
 
 
 def test_a_full_server_refuses_until_a_client_vanishes(address, service):
@@ -218,8 +218,8 @@ def test_a_failure_is_logged_and_reported(address, monkeypatch, caplog):
     assert "ZeroDivisionError" in caplog.text
 
 
-def test_an_idle_connection_is_closed_with_a_reason(tone_export):
-    service = live.loaded_service(tone_export, max_idle_seconds=0.05)
+def test_an_idle_connection_is_closed_with_a_reason(fake_export):
+    service = live.loaded_service(fake_export, max_idle_seconds=0.05)
     with live.listening(service) as address, live.open_socket(address) as websocket:
         assert events_until(websocket, "error")[-1]["error"]["code"] == "idle_timeout"
         assert close_code(websocket) == 1000

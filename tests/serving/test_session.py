@@ -19,13 +19,13 @@ MANUAL = update(turn_detection=None)
 
 
 @pytest.fixture(scope="module")
-def offline(tone_export):
-    return Transcriber(ServeConfig(export_dir=tone_export))
+def offline(fake_export):
+    return Transcriber(ServeConfig(export_dir=fake_export))
 
 
 @pytest.fixture(scope="module")
-def streaming(streaming_export):
-    return Transcriber(ServeConfig(export_dir=streaming_export))
+def streaming(fake_streaming_export):
+    return Transcriber(ServeConfig(export_dir=fake_streaming_export))
 
 
 @pytest.fixture(params=["offline", "streaming"])
@@ -84,8 +84,8 @@ def test_a_streaming_model_answers_while_the_speech_goes_on(streaming):
     assert "".join(fields(events, "delta")).startswith("bad cab ace bed dab")
 
 
-def test_beam_search_corrects_the_transcript_and_takes_back_no_delta(streaming_export):
-    avoiding = ServeConfig(export_dir=streaming_export, hot_words="bad:-100")
+def test_beam_search_corrects_the_transcript_and_takes_back_no_delta(fake_streaming_export):
+    avoiding = ServeConfig(export_dir=fake_streaming_export, hot_words="bad:-100")
     events = answers(Transcriber(avoiding, avoiding), *appends(pcm(talk("bad cab", 1))))
     assert "".join(fields(events, "delta")) == "bad cab"
     (transcript,) = fields(events, "transcript")

@@ -20,7 +20,7 @@ from deepspeech_tf.encoders.pretrained import transformer
 from deepspeech_tf.encoders.pretrained.published import open_pretrained
 from deepspeech_tf.model import ctc
 from deepspeech_tf.settings import settings_of
-from deepspeech_tf.training import train as train_module
+from deepspeech_tf.training import start
 from tests.support import runs, tones
 from tests.support.pretrained import tiny_model
 
@@ -408,7 +408,7 @@ def test_the_watched_flags_reach_what_they_control(run, monkeypatch):
     watch(tf.config.experimental, "enable_op_determinism", lambda: None)
     watch(tf.nn, "ctc_unique_labels")
     watch(ctc, "_chosen_form")
-    watch(train_module, "find_cluster")
+    watch(start, "find_cluster")
     watched = {
         "deterministic": True,
         "ctc_form": "dense_unique",
@@ -428,9 +428,9 @@ def test_the_watched_flags_reach_what_they_control(run, monkeypatch):
     def alone(_, config):
         return real_workers(Cluster(), config)
 
-    real_workers = train_module.Workers
-    monkeypatch.setattr(train_module, "Workers", alone)
-    monkeypatch.setattr(train_module, "find_cluster", lambda _: Cluster(("a", "b")))
-    watch(train_module.StopRequests, "expect_progress")
+    real_workers = start.Workers
+    monkeypatch.setattr(start, "Workers", alone)
+    monkeypatch.setattr(start, "find_cluster", lambda _: Cluster(("a", "b")))
+    watch(start.StopRequests, "expect_progress")
     run({"worker_timeout": 987})
     assert any(name == "expect_progress" and a[1:] == (987,) for name, a in calls)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 
-from deepspeech_tf import TrainConfig, UserError, train
+from deepspeech_tf import EvaluateConfig, TrainConfig, UserError, evaluate, train
 from deepspeech_tf.artifacts.checkpoints import Checkpoint, checkpoint_paths, read_best, read_latest
 from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.data.utterance import Utterance
@@ -68,6 +68,13 @@ def test_the_best_checkpoint_is_the_last_with_the_lowest_score(finished):
 
 def files(folder, pattern="**/*"):
     return {path: path.read_bytes() for path in folder.glob(pattern) if path.is_file()}
+
+
+def test_the_best_score_is_the_one_that_evaluate_gives(finished, settings):
+    scores = evaluate(EvaluateConfig(checkpoint_dir=finished, test_files=settings["dev_files"]))
+    [record] = [r for r in runs.records(finished) if r["step"] == scores.step and "dev_loss" in r]
+    assert scores.loss == pytest.approx(record["dev_loss"], rel=1e-4)
+    assert scores.cer == pytest.approx(record["dev_cer"])
 
 
 def test_a_finished_run_changes_nothing(tone_corpus, settings, copy):
@@ -148,7 +155,7 @@ def test_a_changed_batch_size_is_announced_and_starts_a_whole_epoch(
     assert sorted(runs.series(copy, "utterances")[12:]) == [16, 24, 24]
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("faked_step")
 def test_a_best_by_another_measure_is_not_lost(tone_corpus, settings, finished, copy):
     changed = {"best_metric": "loss", "max_steps": 13, "max_to_keep": 1}
     result = train(runs.config(tone_corpus, copy, **settings | changed))
@@ -156,6 +163,7 @@ def test_a_best_by_another_measure_is_not_lost(tone_corpus, settings, finished, 
     assert read_best(next(copy.glob("former-best-*"))).step == read_best(finished).step
 
 
+@pytest.mark.usefixtures("faked_step")
 def test_a_changed_corpus_is_announced_and_joins_the_record(settings, copy, tmp_path, caplog):
     fewer_symbols = tones.write_corpus(tmp_path / "other", ["ab", "bad"], seed=3)
     longer = {"max_steps": 13, "lr_schedule": "constant"}
@@ -180,9 +188,10 @@ def test_with_every_checkpoint_damaged_there_is_no_fresh_start(tone_corpus, sett
             train(runs.config(tone_corpus, copy, **settings))
 
 
+@pytest.mark.usefixtures("faked_step")
 def test_early_stopping_holds_on_a_restart(tone_corpus, settings, tmp_path, caplog):
     caplog.set_level(logging.INFO)
-    stuck = {"learning_rate": 0, "early_stop_patience": 2, "normalization": "layer"}
+    stuck = {"early_stop_patience": 2}
     config = runs.config(tone_corpus, tmp_path, **settings | stuck)
     assert train(config).step == train(config).step == 6
     assert caplog.text.count("Stopped early") == 1

@@ -4,17 +4,20 @@ import shutil
 
 import pytest
 
-from deepspeech_tf import EvaluateConfig, TrainConfig, UserError, evaluate, train
+from deepspeech_tf import TrainConfig, UserError, train
 from deepspeech_tf.artifacts.checkpoints import checkpoint_paths, read_best, read_latest
 from deepspeech_tf.training.validation import Validator
-from tests.support import runs, tones
+from tests.support import fake_step, runs, tones
 
+pytestmark = pytest.mark.usefixtures("faked_step")
+
+DEV_TEXTS = ["ab", "e", "dec bad ace", "cede abba bed"]
 SETTINGS = {"max_steps": 6, "eval_steps": 2, "checkpoint_steps": 2, "best_metric": "loss"}
 
 
 @pytest.fixture
 def dev(tmp_path):
-    return tones.write_corpus(tmp_path / "dev", ["ab", "e", "dec bad ace", "cede abba bed"])
+    return tones.write_corpus(tmp_path / "dev", DEV_TEXTS)
 
 
 def before_evaluations(monkeypatch, actions):
@@ -46,14 +49,12 @@ def test_a_partial_score_is_never_recorded(tone_corpus, dev, tmp_path, monkeypat
         train(TrainConfig(checkpoint_dir=run))
 
 
-@pytest.mark.slow
 def test_one_clip_that_stays_away_is_given_up(tone_corpus, dev, tmp_path, monkeypatch):
     before_evaluations(monkeypatch, [list, move(dev, [3], ".wav", ".away")])
     run = tmp_path / "run"
     result = train(runs.config(tone_corpus, run, dev_files=dev, **SETTINGS))
     assert runs.steps(run, "dev_loss") == [2, 6]
-    scores = evaluate(EvaluateConfig(checkpoint_dir=run, test_files=dev))
-    assert scores.utterances == 3 and scores.loss == pytest.approx(result.best_score, rel=1e-4)
+    assert result.best_score == pytest.approx(fake_step.dev_loss(6, DEV_TEXTS[:3]))
 
 
 def test_a_checkpoint_that_is_due_outlives_its_evaluation(tone_corpus, dev, tmp_path, monkeypatch):
@@ -66,25 +67,22 @@ def test_a_checkpoint_that_is_due_outlives_its_evaluation(tone_corpus, dev, tmp_
     assert read_latest(tmp_path / "run").step == 2
 
 
-@pytest.fixture(scope="module")
-def finished(tone_corpus, tmp_path_factory):
-    """A run whose dev text is wrong, so that its dev loss falls and then rises."""
-    folder = tmp_path_factory.mktemp("selection")
+@pytest.fixture
+def finished(tone_corpus, tmp_path):
+    """A run whose dev loss is least at step 20, and then rises."""
+    folder = tmp_path / "first"
     dev = tones.write_corpus(folder / "dev", ["ab", "ab"])
-    dev.write_text(dev.read_text().replace(",ab", ",dec"))
     settings = SETTINGS | {"max_steps": 80, "eval_steps": 20, "checkpoint_steps": 20}
     train(runs.config(tone_corpus, folder / "run", dev_files=dev, max_to_keep=4, **settings))
-    assert read_best(folder / "run").step < 60
+    assert read_best(folder / "run").step == 20
     return folder / "run"
 
 
-@pytest.mark.slow
 def test_a_finished_run_chooses_again_for_each_new_dev_set(finished, dev, tmp_path):
     run, first_best = shutil.copytree(finished, tmp_path / "run"), read_best(finished).step
     result = train(TrainConfig(checkpoint_dir=run, dev_files=dev, max_to_keep=1))
-    scores = evaluate(EvaluateConfig(checkpoint_dir=run, test_files=dev))
-    assert result.step == 80 and scores.step == result.best_step >= 60
-    assert scores.loss == pytest.approx(result.best_score, rel=1e-4)
+    assert result.step == 80 and read_best(run).step == result.best_step == 60
+    assert result.best_score == pytest.approx(fake_step.dev_loss(60, DEV_TEXTS))
     assert runs.records(run) == runs.records(finished)
     runs.assert_same_arrays(run, finished)
 
@@ -92,7 +90,6 @@ def test_a_finished_run_chooses_again_for_each_new_dev_set(finished, dev, tmp_pa
     assert read_best(run).step == first_best
 
 
-@pytest.mark.slow
 def test_a_lost_best_is_chosen_again(finished, tmp_path):
     run = shutil.copytree(finished, tmp_path / "run")
     losses = dict(zip(runs.steps(run, "dev_loss"), runs.series(run, "dev_loss"), strict=True))
