@@ -193,9 +193,10 @@ def shown(value: object) -> object:
 
 
 def part(group: type[_Part], config: Settings) -> _Part:
-    """The settings of `group` alone, from a larger config."""
-    names = {declared.name for declared in settings_of(group)}
-    return group(**{name: value for name, value in vars(config).items() if name in names})
+    """The settings of `group` alone, from a larger config. Those not given there stay so."""
+    given, values = given_settings(config), vars(config)
+    names = [each.name for each in settings_of(group) if each.name in values]
+    return group(**{n: values[n] for n in names if n in given or values[n] != getattr(group, n)})
 
 
 def known_fields(stored: Mapping[str, Any], dataclass: Any) -> Mapping[str, Any]:

@@ -66,7 +66,7 @@ class EncoderFlags(_OwnFlags, ConvRnnConfig, FeatureConfig, PretrainedConfig):
 
     encoder: str = setting(
         DeepSpeech2Config.name,
-        "What follows the convolutions in a model from scratch: recurrent or Conformer layers.",
+        "What follows the convolutions in a model from scratch.",
         choices=tuple(OWN_ENCODERS),
         needs=OWN_MODEL,
     )

@@ -30,7 +30,7 @@ from deepspeech_tf.encoders.pretrained.published import (
 from deepspeech_tf.encoders.pretrained.shape import PretrainedEncoderConfig, PretrainedSource
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
-from deepspeech_tf.settings import Needs, part, setting
+from deepspeech_tf.settings import Needs, given_settings, part, setting
 from deepspeech_tf.startup import import_tensorflow_quietly
 from deepspeech_tf.storage.atomic import explain_write_errors, partial_path, publish
 from deepspeech_tf.text.alphabet import Alphabet
@@ -108,7 +108,7 @@ def export(
         pretrained_language=pretrained_language,
         export_format=export_format,
         quantize=quantize,
-        **vars(part(DecoderConfig, decoder or DecoderConfig())),
+        **given_settings(part(DecoderConfig, decoder or DecoderConfig())),
     )
     return publish_version(read_source(config), config)
 

@@ -108,7 +108,7 @@ class ConvolutionConfig(Settings):
     extra_heads: tuple[str, ...] = setting(
         (),
         "More CTC heads to train, each LABELS@DEPTH: phonemes or characters, read after that "
-        "many recurrent or Conformer layers, as in phonemes@1.",
+        "many layers above the convolutions, as in phonemes@1.",
     )
 
     def _check(self) -> None:

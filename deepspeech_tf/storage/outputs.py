@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,12 @@ from typing import NamedTuple
 from deepspeech_tf.errors import UserError
 
 _files_read: contextvars.ContextVar[set[str]] = contextvars.ContextVar("files_read")
+# What a model's folder holds of the model. Other files there, such as reports, may be replaced.
+_IN_EXPORT = ("assets.extra/*", "variables/*", "*.pb", "*.onnx*", "tokens.txt")
+_MODEL_FILES = {
+    "checkpoint_dir": ("*.npz", "config.json"),
+    "export_dir": (*_IN_EXPORT, *(f"[0-9]*/{pattern}" for pattern in _IN_EXPORT)),
+}
 
 
 class Output(NamedTuple):
@@ -34,7 +41,10 @@ def require_safe_outputs(
         if not os.path.exists(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise UserError(f"{path} cannot be made in {folder}: choose another --{flag}.")
     for flag, paths in inputs.items():
-        refuse_overwriting(outputs, [paths] if isinstance(paths, str) else paths or (), f"--{flag}")
+        files = [paths] if isinstance(paths, str) else [*(paths or ())]
+        patterns = itertools.product(files, _MODEL_FILES.get(flag, ()) if outputs else ())
+        files += [str(file) for folder, pattern in patterns for file in Path(folder).glob(pattern)]
+        refuse_overwriting(outputs, files, f"--{flag}")
 
 
 def refuse_overwriting(outputs: Iterable[Output], files: Iterable[str], what: str) -> None:

@@ -182,7 +182,7 @@ class RunConfig(Settings):
     frozen_layers: int = setting(
         0,
         "Layers that stay as loaded, counted from the input: a tuned encoder's stem and "
-        "layers, then convolutions, then recurrent or Conformer layers.",
+        "layers, then convolutions, then the layers above them.",
         at_least=0,
         needs=Needs("--init_from or --tune_encoder", lambda c: c.init_from or TUNED.holds(c)),
     )

@@ -16,9 +16,10 @@ from deepspeech_tf.acoustic import Export
 from deepspeech_tf.artifacts.checkpoints import read_best
 from deepspeech_tf.artifacts.export_folder import find_version
 from deepspeech_tf.artifacts.onnx_files import all_graphs
-from deepspeech_tf.encoders import build_model
+from deepspeech_tf.encoders import OWN_ENCODERS, build_model
 from deepspeech_tf.loading import frozen_encoder
 from deepspeech_tf.loading.schedule import PlanStart
+from deepspeech_tf.settings import settings_of
 from deepspeech_tf.training.resolver import Origins, read_config, run_config
 from deepspeech_tf.training.run_data import read_run_data
 from deepspeech_tf.training.state import RunState
@@ -121,10 +122,10 @@ def test_each_kind_of_checkpoint_and_export_gives_its_pinned_output(variant):
 
 def test_its_migration_leaves_no_setting_to_a_default_that_may_change(variant):
     checkpoint = read_best(variant / "run")
-    assert (
-        read_config(variant / "run").keys()
-        == vars(TrainConfig(checkpoint_dir=variant / "run")).keys()
-    )
+    stored = read_config(variant / "run")
+    unused = [shape.flags for name, shape in OWN_ENCODERS.items() if name != stored["encoder"]]
+    idle = {setting.name for group in filter(None, unused) for setting in settings_of(group)}
+    assert stored.keys() | idle == vars(TrainConfig(checkpoint_dir=variant / "run")).keys()
     for stored, kind in ((checkpoint.state, RunState), (checkpoint.state["plan"], PlanStart)):
         assert stored.keys() == {field.name for field in dataclasses.fields(kind)}
 

@@ -1,5 +1,7 @@
 """No command writes over a file of a corpus that it reads."""
 
+import shutil
+
 import pytest
 
 from deepspeech_tf.cli.main import load_command
@@ -70,3 +72,20 @@ def test_a_report_beside_the_corpus_can_be_written_again(tmp_path):
     corpora.plain_folder(tmp_path, ROWS)
     flags = [f"--files={tmp_path}", f"--report_file={tmp_path}/report.json"]
     assert [load_command("check").run(flags) for _ in range(2)] == [0, 0]
+
+
+def test_no_file_of_the_model_is_replaced(tmp_path, capsys, tone_checkpoint, tone_export):
+    corpus = corpora.nemo(tmp_path, ROWS)
+    for flag, model in (("checkpoint_dir", tone_checkpoint), ("export_dir", tone_export)):
+        folder = shutil.copytree(model, tmp_path / flag)
+        flags = f"--{flag}={folder}", f"--test_files={corpus}"
+        files = contents(folder) if flag == "export_dir" else folder.glob("*.npz")
+        for file in files:
+            assert_refused(tmp_path, capsys, "evaluate", *flags, f"--report_file={file}")
+
+
+def test_build_lm_replaces_only_a_language_model(tmp_path, capsys):
+    text, other = (write(tmp_path / name, "a bad cab\n") for name in ("a.txt", "b.txt"))
+    assert_refused(tmp_path, capsys, "build_lm", f"--files={text}", f"--lm_path={other}")
+    flags = [f"--files={text}", f"--lm_path={tmp_path}/lm.arpa"]
+    assert [load_command("build_lm").run(flags) for _ in range(2)] == [0, 0]

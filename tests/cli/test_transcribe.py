@@ -102,7 +102,7 @@ def test_tiers_are_corrected_beside_the_audio_and_read_as_a_corpus(transcribe, f
     draft.write_text(draft.read_text().replace("bad cab", "bad cad"))
     status, _, err = transcribe(flag, "--output_dir=talks", "talks")
     assert status == 0 and "skipped 2 " in err.splitlines()[-1]
-    assert check.COMMAND.run(["--files=talks", "--tier=utterances", "--output_file=k.jsonl"]) == 0
+    assert check.COMMAND.run(["--files=talks", "--output_file=k.jsonl"]) == 0
     rows = [json.loads(line) for line in (folder / "k.jsonl").read_text().splitlines()]
     found = [(os.path.basename(row["audio_filepath"]), row["text"]) for row in rows]
     assert found == [("a.wav", "bad cad")]

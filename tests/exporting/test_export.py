@@ -8,6 +8,7 @@ import pytest
 import soundfile
 import tensorflow as tf
 
+import deepspeech_tf
 from deepspeech_tf import UserError, export
 from deepspeech_tf.exporting import saved_model
 from tests.support import tones
@@ -101,3 +102,8 @@ def test_an_export_clears_a_killed_one_and_spares_one_under_way(
     export(tone_checkpoint, tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["1", "2"]
     assert (tmp_path / "1/inner").exists() and (tmp_path / "2/outer").exists()
+
+
+def test_a_plain_export_warns_of_nothing(tone_checkpoint, tmp_path, caplog):
+    deepspeech_tf.export(tone_checkpoint, tmp_path)
+    assert [each.message for each in caplog.records if each.levelname == "WARNING"] == []

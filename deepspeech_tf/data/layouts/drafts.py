@@ -53,9 +53,11 @@ class Draft:
 
     def __init__(self, file: str, document: Document) -> None:
         self._record = _stored_record(file)
-        if not self._record and not os.path.splitext(file)[0].lower().endswith(CHECKED):
+        is_checked = os.path.splitext(file)[0].lower().endswith(CHECKED)
+        if not self._record and not is_checked:
             self._record = _parsed(document.properties.get(ELAN_PROPERTY, ""))
             self._record = self._record or _inferred_record(document)
+        self.began_as_draft = is_checked or bool(self._record)
         # A tier that was added or renamed corrects no row.
         self.is_unchanged = bool(self._record) and [
             _checksums(_intervals(tier)) for tier in document.tiers if tier.segments

@@ -15,7 +15,7 @@ from deepspeech_tf.data.settings import CorpusConfig, TranscriptConfig
 from deepspeech_tf.data.spelling import choose_spelling
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.decoding.lm.kneser_ney import END_ID, START_ID, UNKNOWN_ID, Ngrams, estimate
-from deepspeech_tf.decoding.lm.lm_file import END, MARKERS, SPACE, START, UNKNOWN
+from deepspeech_tf.decoding.lm.lm_file import END, MARKERS, SPACE, START, UNKNOWN, is_language_model
 from deepspeech_tf.decoding.lm.sentences import comment_lines, sentence_hash
 from deepspeech_tf.decoding.words import is_mostly_unspaced, spelling_test
 from deepspeech_tf.errors import UserError
@@ -89,6 +89,12 @@ class BuildLmConfig(TranscriptConfig):
             raise UserError("--checkpoint_dir and --export_dir each name a model: give only one.")
         if self.lm_path.endswith(".gz"):
             raise UserError("--lm_path is written, and read, uncompressed: name it *.arpa.")
+        holds_data = os.path.isfile(self.lm_path) and os.path.getsize(self.lm_path)
+        if holds_data and not is_language_model(self.lm_path):
+            raise UserError(
+                f"--lm_path would overwrite {self.lm_path}, which is not a language model: give "
+                "text with --files, and name a new file with --lm_path."
+            )
 
 
 def build_lm(

@@ -36,6 +36,14 @@ def open_kenlm(path: str) -> tuple[Any, list[str], int]:
     raise UserError(f"KenLM cannot load --lm_path={path}: {reason}. Build or copy it again.")
 
 
+def is_language_model(path: str) -> bool:
+    try:
+        _words_and_order(path)
+    except UserError:
+        return False
+    return True
+
+
 def _words_and_order(path: str) -> tuple[set[str], int]:
     try:
         with io.BufferedReader(open_regular_file(path)) as file:
