@@ -11,7 +11,7 @@ from deepspeech_tf.data.layouts.column_mapping import (
     column_name,
     text_columns,
 )
-from deepspeech_tf.data.layouts.json_values import Entry, read_entries
+from deepspeech_tf.data.layouts.json_values import Entry, read_entries, without_remarks
 from deepspeech_tf.data.layouts.lhotse import is_lhotse, read_lhotse
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.layouts.times import names_a_time
@@ -27,7 +27,7 @@ _SAMPLE_KEYS = {"start": "start_sample", "stop": "stop_sample"}
 
 
 def is_json(head: str) -> bool:
-    return bool(_JSON.search(head))
+    return bool(_JSON.search(without_remarks(head)))
 
 
 def names_audio_and_text(head: str, config: ReadingConfig, *, or_is_lhotse: bool = False) -> bool:

@@ -16,6 +16,7 @@ from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_lines, read_pieces
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 _NEXT_VALUE = re.compile(r"[^\s,:\ufeff]")
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
+_OUTER_REMARKS = re.compile(r"\A(?:\s*+(?:# |// |```).*+)++|^```\s*+\Z", re.MULTILINE)
 _LIST_KEYS = ("samples", "data", "audios", "utterances")
 
 
@@ -28,8 +29,8 @@ class Entry(NamedTuple):
 
 
 def read_entries(file: str, head: str, config: ReadingConfig) -> Iterator[Entry]:
-    if _spans_lines(head):
-        text = "".join(read_pieces(file, config.text_encoding, MAX_LINE_LENGTH))
+    if _spans_lines(without_remarks(head)):
+        text = without_remarks("".join(read_pieces(file, config.text_encoding, MAX_LINE_LENGTH)))
         try:
             yield from _entries(_STRING_OR_TRAILING_COMMA.sub(r"\1", text), 1, config)
         except json.JSONDecodeError as error:
@@ -43,6 +44,11 @@ def read_entries(file: str, head: str, config: ReadingConfig) -> Iterator[Entry]
         except json.JSONDecodeError as error:
             reason = f"the line is not JSON ({_reason(error)})"
             yield Entry(number, RowFault(reason, "correct it, or remove it"))
+
+
+def without_remarks(text: str) -> str:
+    """Blanks the comments or Markdown fence around a document. Line numbers stay."""
+    return _OUTER_REMARKS.sub(lambda found: "\n" * found[0].count("\n"), text)
 
 
 def decode_value(text: str, start: int = 0) -> tuple[Any, int]:

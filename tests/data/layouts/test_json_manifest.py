@@ -23,6 +23,8 @@ GOOD = json.dumps(ENTRIES[1])
     [
         json.dumps(ENTRIES),
         json.dumps(ENTRIES, indent=2),
+        "// exported today\n" + json.dumps(ENTRIES, indent=2),
+        f"```json\n{json.dumps(ENTRIES, indent=2)}\n```\n",
         "[" + ",\n".join(map(json.dumps, ENTRIES)) + "]",
         '{"samples": [\n' + "".join(f"{json.dumps(entry)},\n" for entry in ENTRIES) + "]}",
         '{"version": 1,\n "data": ' + json.dumps(ENTRIES) + "}",
