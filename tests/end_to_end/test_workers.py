@@ -99,7 +99,7 @@ def test_replicas_and_workers_agree_on_an4(stack, an4, tmp_path):
     assert min(runs.series(tmp_path / "1", "gradient_norm")) > 5
     for name in ("2", "3", "workers"):
         np.testing.assert_allclose(
-            runs.series(tmp_path / name), runs.series(tmp_path / "1"), rtol=0, atol=1e-3
+            runs.series(tmp_path / name), runs.series(tmp_path / "1"), rtol=5e-5
         )
 
 
