@@ -7,12 +7,11 @@ as in --flagfile=an4 --train_files=...
 
 import argparse
 import itertools
-import json
 import tempfile
 import time
 from collections.abc import Callable, Iterable
 
-from harness import median_seconds
+from harness import median_seconds, publish_report
 
 from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.cluster.discovery import Cluster
@@ -22,7 +21,6 @@ from deepspeech_tf.loading.encoder_inputs import AudioInputs
 from deepspeech_tf.loading.pipeline import distributed_batches, reading
 from deepspeech_tf.loading.schedule import BatchSchedule
 from deepspeech_tf.startup import keep_freed_memory
-from deepspeech_tf.storage.tables import write_json
 from deepspeech_tf.training.resolver import Origins
 from deepspeech_tf.training.run_data import read_run_data
 from deepspeech_tf.training.state import first_plan
@@ -85,9 +83,7 @@ def main() -> None:
     keep_freed_memory()  # As the command does.
     with tempfile.TemporaryDirectory() as folder:
         report = measure(flags, folder)
-    print(json.dumps(report, indent=2))
-    if arguments.report_file:
-        write_json(arguments.report_file, report)
+    publish_report(report, arguments.report_file)
 
 
 if __name__ == "__main__":

@@ -52,10 +52,8 @@ class Model(keras.Model):
 
 class KerasTrainer:
     def __init__(self, config: TrainConfig, classes: int, batches: list[Batch]) -> None:
-        stride, rows = (
-            choose_encoder(config).frame_samples // config.hop_samples,
-            len(batches[0].weights),
-        )
+        stride = choose_encoder(config).frame_samples // config.hop_samples
+        rows = len(batches[0].weights)
         self.batches = [
             tuple(map(tf.constant, (b.inputs, -(-b.lengths // stride), *b.labels["characters"])))
             for b in batches

@@ -131,10 +131,8 @@ class HotWordScorer(Scorer):
             endings = [text[index:] for index in range(len(text) + 1)]
             after = next(ending for ending in endings if ending in self._prefix_scores)
             earned = sum(self._patterns.get(ending, 0.0) for ending in endings)
-            self._steps[text] = (
-                after,
-                earned + self._prefix_scores[after] - self._prefix_scores[state],
-            )
+            score = earned + self._prefix_scores[after] - self._prefix_scores[state]
+            self._steps[text] = after, score
         return self._steps[text]
 
     def finish(self, state: str) -> float:

@@ -140,9 +140,9 @@ def labels_as_decoded(text: str, decoded: Sequence[int], tokenizer: Tokenizer) -
         return tokenizer.encode(text)
     runs = itertools.groupby(decoded, lambda label: label == tokenizer.space)
     spellings = [list(labels) for is_space, labels in runs if not is_space]
-    heard_words, unused = [*map(tokenizer.decode, spellings)], iter(spellings)
+    decoded_words, unused = [*map(tokenizer.decode, spellings)], iter(spellings)
     found: list[int] = []
-    for word, heard_word in paired_tokens(text.split(), heard_words):
+    for word, heard_word in paired_tokens(text.split(), decoded_words):
         spelling = next(unused) if heard_word else []
         if word:
             found += tokenizer.encode(" ") if found else []

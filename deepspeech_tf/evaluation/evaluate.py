@@ -29,9 +29,9 @@ from deepspeech_tf.text.normalizer import normalize
 from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.text.tokenizer import frames_needed
 
-_MOST_CELLS = 25_000_000
 log = logging.getLogger(__name__)
 
+_MOST_CELLS = 25_000_000
 _COLUMNS = {"audio", "reference", "hypothesis"}
 
 

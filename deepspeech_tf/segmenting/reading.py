@@ -136,8 +136,6 @@ def _alternating(matches: list[Match], words: int, letters: int) -> Iterator[tup
     """The matches, and what is skipped before, between and after them."""
     first, last = Match(range(0), range(0)), Match(range(words, words), range(letters, letters))
     for a, b in itertools.pairwise([first, *matches, last]):
-        yield (
-            False,
-            Match(range(a.words.stop, b.words.start), range(a.decoded.stop, b.decoded.start)),
-        )
+        letters_between = range(a.decoded.stop, b.decoded.start)
+        yield False, Match(range(a.words.stop, b.words.start), letters_between)
         yield True, b

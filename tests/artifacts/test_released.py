@@ -26,6 +26,7 @@ from deepspeech_tf.training.state import RunState
 from tests.support import runs, tones
 
 RELEASED = Path(__file__).with_name("released")
+RELEASED_ENCODERS = {"deep_speech_2", "conformer"}
 SYMBOLS = {
     "respelt": [" ", "a", "b", "ab", "c", "d", "é"],
     "conformer_subwords": ["ab", "de", "e", "a", "b", "c", "d", " "],
@@ -123,8 +124,9 @@ def test_each_kind_of_checkpoint_and_export_gives_its_pinned_output(variant):
 def test_its_migration_leaves_no_setting_to_a_default_that_may_change(variant):
     checkpoint = read_best(variant / "run")
     stored = read_config(variant / "run")
-    unused = [shape.flags for name, shape in OWN_ENCODERS.items() if name != stored["encoder"]]
-    idle = {setting.name for group in filter(None, unused) for setting in settings_of(group)}
+    # No stored run can use an encoder that came after its release.
+    later = [OWN_ENCODERS[name].flags for name in OWN_ENCODERS.keys() - RELEASED_ENCODERS]
+    idle = {setting.name for group in filter(None, later) for setting in settings_of(group)}
     assert stored.keys() | idle == vars(TrainConfig(checkpoint_dir=variant / "run")).keys()
     for stored, kind in ((checkpoint.state, RunState), (checkpoint.state["plan"], PlanStart)):
         assert stored.keys() == {field.name for field in dataclasses.fields(kind)}

@@ -8,7 +8,6 @@ import pytest
 import soundfile
 import tensorflow as tf
 
-import deepspeech_tf
 from deepspeech_tf import UserError, export
 from deepspeech_tf.exporting import saved_model
 from tests.support import tones
@@ -105,5 +104,5 @@ def test_an_export_clears_a_killed_one_and_spares_one_under_way(
 
 
 def test_a_plain_export_warns_of_nothing(tone_checkpoint, tmp_path, caplog):
-    deepspeech_tf.export(tone_checkpoint, tmp_path)
+    export(tone_checkpoint, tmp_path)
     assert [each.message for each in caplog.records if each.levelname == "WARNING"] == []

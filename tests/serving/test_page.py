@@ -27,11 +27,11 @@ def recording(tmp_path_factory):
 
 
 @pytest.fixture
-def page(playwright, fake_streaming_export, recording):
+def page(playwright, streaming_export, recording):
     microphone = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
     microphone += [f"--use-file-for-fake-audio-capture={recording}"]
     with (
-        live.listening(live.loaded_service(fake_streaming_export, TOKEN)) as address,
+        live.listening(live.loaded_service(streaming_export, TOKEN)) as address,
         playwright.sync_playwright() as driver,
     ):
         flags = [*microphone, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]

@@ -191,7 +191,6 @@ def test_with_every_checkpoint_damaged_there_is_no_fresh_start(tone_corpus, sett
 @pytest.mark.usefixtures("faked_step")
 def test_early_stopping_holds_on_a_restart(tone_corpus, settings, tmp_path, caplog):
     caplog.set_level(logging.INFO)
-    stuck = {"early_stop_patience": 2}
-    config = runs.config(tone_corpus, tmp_path, **settings | stuck)
+    config = runs.config(tone_corpus, tmp_path, early_stop_patience=2, **settings)
     assert train(config).step == train(config).step == 6
     assert caplog.text.count("Stopped early") == 1

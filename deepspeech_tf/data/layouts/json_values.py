@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from deepspeech_tf.data.layouts.column_mapping import audio_columns, column_name, text_columns
-from deepspeech_tf.data.layouts.row_parsing import RowFault, is_remark
+from deepspeech_tf.data.layouts.row_parsing import REMARK_STARTS, RowFault, is_remark
 from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_lines, read_pieces
@@ -16,7 +16,8 @@ from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_lines, read_pieces
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 _NEXT_VALUE = re.compile(r"[^\s,:\ufeff]")
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
-_OUTER_REMARKS = re.compile(r"\A(?:\s*+(?:# |// |```).*+)++|^```\s*+\Z", re.MULTILINE)
+_REMARK = "|".join(map(re.escape, REMARK_STARTS))
+_OUTER_REMARKS = re.compile(rf"\A(?:\s*+(?:{_REMARK}).*+)++|^```\s*+\Z", re.MULTILINE)
 _LIST_KEYS = ("samples", "data", "audios", "utterances")
 
 

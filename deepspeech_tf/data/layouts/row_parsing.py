@@ -10,6 +10,7 @@ from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.text.lines import read_lines
 
 Row = Utterance | Rejection
+REMARK_STARTS = ("# ", "// ", "```")
 
 
 class RowFault(Exception):
@@ -26,7 +27,7 @@ class RowFault(Exception):
 
 def is_remark(line: str) -> bool:
     """A comment, or the fence around text that was copied from Markdown."""
-    return line.lstrip().startswith(("# ", "// ", "```"))
+    return line.lstrip().startswith(REMARK_STARTS)
 
 
 def find_audio(finder: FileFinder, name: str) -> str:

@@ -57,13 +57,13 @@ def _telling_sizes(written: str) -> list[int]:
 def _seeds(written: str, decoded: str, places: Sequence[int], size: int) -> np.ndarray:
     """[seeds, 2]: the middles of exact matches that are `size` long."""
     half = size // 2
-    in_written, in_heard = collections.defaultdict(list), collections.defaultdict(list)
+    in_written, in_decoded = collections.defaultdict(list), collections.defaultdict(list)
     for place in places:
         if half <= place <= len(written) - half:
             in_written[written[place - half : place + half]].append(place)
     for place in range(half, len(decoded) - half + 1):
         if (seed := decoded[place - half : place + half]) in in_written:
-            in_heard[seed].append(place)
+            in_decoded[seed].append(place)
 
     def pairs(ours: list[int], theirs: list[int]) -> list[int]:
         reach = len(theirs) if len(theirs) <= 2 * _RIVALS else _RIVALS
@@ -75,7 +75,7 @@ def _seeds(written: str, decoded: str, places: Sequence[int], size: int) -> np.n
             for position in (place, other)
         ]
 
-    found = (pairs(in_written[seed], theirs) for seed, theirs in in_heard.items())
+    found = (pairs(in_written[seed], theirs) for seed, theirs in in_decoded.items())
     return np.fromiter(itertools.chain.from_iterable(found), np.int64).reshape(-1, 2)
 
 
