@@ -23,7 +23,6 @@ from tests.support import non_speech
 from tests.support.tones import RATE, WORDS, synthesize
 
 PAUSE = 0.5
-_loaded = {}
 
 
 def long_sentences(count, seed=0):
@@ -45,16 +44,16 @@ def write_manifest(path, *rows):
 
 @pytest.fixture
 def segment(fake_export, tmp_path, capsys, monkeypatch):
-    """Runs the command, with the model loaded once for all tests and its clips counted."""
+    """Runs the command, and counts the clips that the model is given."""
     load, clips = Export.load, []
 
-    def shared_model(export, *args, **options):
-        model = _loaded.get("tones") or _loaded.setdefault("tones", load(export, *args, **options))
+    def counting_model(export, *args, **options):
+        model = load(export, *args, **options)
         return SimpleNamespace(
             log_probs=lambda batch: clips.extend(batch) or model.log_probs(batch)
         )
 
-    monkeypatch.setattr(Export, "load", shared_model)
+    monkeypatch.setattr(Export, "load", counting_model)
 
     def run(files, *flags):
         clips.clear()

@@ -13,6 +13,7 @@ from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.data.utterance import LeftOut, Utterance
 from deepspeech_tf.decoding.words import Transcript, Word
+from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.output.formats import SUFFIXES, formatted
 from deepspeech_tf.inference.output.tiers import LinkedAudio
 from deepspeech_tf.segmenting.settings import SegmentConfig
@@ -223,3 +224,11 @@ def test_tiers_that_were_only_saved_again_may_be_overwritten(tmp_path, form):
     path = draft(tmp_path, form)
     save_again(path)
     assert drafts.may_write(path, overwrite=True) and not drafts.may_write(path, overwrite=False)
+
+
+def test_only_a_drafts_own_pair_of_tiers_needs_no_choice(tmp_path):
+    path = draft(tmp_path, "textgrid").rename(tmp_path / "a.checked.TextGrid")
+    assert texts(path) == TEXTS
+    replace(path, '"utterances"', '"phones"')
+    with pytest.raises(UserError, match="has several tiers"):
+        read(path)

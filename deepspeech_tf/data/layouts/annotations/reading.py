@@ -71,7 +71,9 @@ class AnnotationReader:
             return [drafts.UNCHANGED.at(file, line, audio) for line in lines_of_rows or [1]]
         self.linked.update(filter(None, (self._recordings.linked(file, k) for k in document.links)))
         if suffix in TIERED_SUFFIXES:
-            if draft.began_as_draft and not config.tier:  # Its words only repeat its utterances.
+            has_utterances = any(tier.name == "utterances" for tier in tiers)
+            if draft.began_as_draft and has_utterances and not config.tier:
+                # A draft's words only repeat its utterances.
                 tiers = [tier for tier in tiers if tier.name != "words"]
             tiers = self.tiers.choose(file, tiers)
         rows: list[Row] = []
