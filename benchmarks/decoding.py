@@ -11,10 +11,10 @@ import numpy as np
 from harness import publish_report, read_clips
 
 from deepspeech_tf.acoustic import BestCheckpoint
-from deepspeech_tf.cli.parsing import parse
 from deepspeech_tf.decoding.alignment import align
 from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.settings import DEFAULT_BEAM_WIDTH, DecoderConfig
+from deepspeech_tf.flag_parsing import parse
 from deepspeech_tf.text.error_rates import ErrorCounts, count_errors
 
 PIECE_SECONDS = 30

@@ -1,3 +1,6 @@
+from .building.build import build as build
+from .building.report import BuildResult as BuildResult
+from .building.settings import BuildConfig as BuildConfig
 from .decoding.settings import DecoderConfig as DecoderConfig
 from .decoding.words import Alternative as Alternative
 from .decoding.words import Transcript as Transcript

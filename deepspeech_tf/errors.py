@@ -9,6 +9,10 @@ class UserError(Exception):
     """Something the user must fix. The message names the file, line or flag, and the cure."""
 
 
+class CannotResume(UserError):
+    """The stored run cannot go on with this corpus or model, and a new run could."""
+
+
 class TrainingStopped(Exception):
     """A signal ended training after a checkpoint was saved. The same call resumes it."""
 

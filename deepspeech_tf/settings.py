@@ -130,6 +130,8 @@ class Settings:
     """
 
     __slots__ = ("_named",)  # Not in vars(), which holds the settings alone.
+    is_complete = True
+    """If not, it only overrides a config that is chosen later, and is checked as part of that."""
 
     def __new__(cls, **given: Any) -> Self:
         config = super().__new__(cls)
@@ -142,7 +144,7 @@ class Settings:
     def __post_init__(self) -> None:
         for declared in settings_of(type(self)):
             object.__setattr__(self, declared.name, declared.clean(getattr(self, declared.name)))
-        for group in reversed(type(self).__mro__):
+        for group in reversed(type(self).__mro__) if self.is_complete else [type(self)]:
             if "_check" in vars(group):
                 vars(group)["_check"](self)
 

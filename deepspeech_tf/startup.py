@@ -43,6 +43,13 @@ def keep_freed_memory() -> None:
             mallopt(option, megabytes << 20)
 
 
+def release_freed_memory() -> None:
+    """Between jobs whose blocks differ in size, so that their peaks do not add up."""
+    gc.collect()
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)
+
+
 def import_tensorflow_quietly() -> None:
     """Call before the first `import tensorflow`. TF_CPP_MIN_LOG_LEVEL=0 brings the noise back."""
     # Without this, TensorFlow takes all of every GPU's memory at once.

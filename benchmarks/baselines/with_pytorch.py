@@ -11,10 +11,11 @@ from deepspeech_tf.training.resolver import choose_encoder
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def convolutions(config: TrainConfig) -> tuple[nn.Sequential, int]:
+def convolutions(config: TrainConfig, input_size: int = 0) -> tuple[nn.Sequential, int]:
     """The subsampling, and the size of a frame after it."""
     is_2d = config.convolutions[0].frequency_kernel is not None
-    frequencies, channels = (config.feature_size, 1) if is_2d else (1, config.feature_size)
+    input_size = input_size or config.feature_size
+    frequencies, channels = (input_size, 1) if is_2d else (1, input_size)
     conv_type, norm_type = (nn.Conv2d, nn.BatchNorm2d) if is_2d else (nn.Conv1d, nn.BatchNorm1d)
     front = nn.Sequential()
     for shape in config.convolutions:
@@ -28,11 +29,13 @@ def convolutions(config: TrainConfig) -> tuple[nn.Sequential, int]:
 
 
 class Model(nn.Module):
-    def __init__(self, config: TrainConfig, classes: int, packed: bool) -> None:
+    def __init__(
+        self, config: TrainConfig, classes: int, packed: bool, input_size: int = 0
+    ) -> None:
         super().__init__()
         self.config, self.packed = config, packed
         self.is_2d = config.convolutions[0].frequency_kernel is not None
-        self.front, size = convolutions(config)
+        self.front, size = convolutions(config, input_size)
         self.layers, self.norms = nn.ModuleList(), nn.ModuleList()
         for _ in range(config.rnn_layers):
             layer = getattr(nn, config.rnn_type.upper())(size, config.n_hidden, bidirectional=True)
@@ -69,7 +72,7 @@ class PyTorchTrainer:
         self.trainable = [p for p in self.model.parameters() if p.requires_grad]
         self.parameters = sum(parameter.numel() for parameter in self.trainable)
         self.optimizer = torch.optim.AdamW(self.trainable, config.learning_rate, fused=True)
-        stride = choose_encoder(config).frame_samples // config.hop_samples
+        stride = choose_encoder(config).frame_samples // config.hop_samples if batches else 1
         self.batches = [
             (
                 torch.from_numpy(batch.inputs).to(DEVICE),
@@ -80,7 +83,15 @@ class PyTorchTrainer:
         ]
 
     def step(self, batch: int) -> float:
-        features, frames, labels, lengths = self.batches[batch]
+        return self.update(*self.batches[batch])
+
+    def update(
+        self,
+        features: torch.Tensor,
+        frames: torch.Tensor,
+        labels: torch.Tensor,
+        lengths: torch.Tensor,
+    ) -> float:
         log_probs = self.model(features, frames)
         losses = nn.functional.ctc_loss(
             log_probs, labels.to(DEVICE), frames, lengths, self.blank, "none"

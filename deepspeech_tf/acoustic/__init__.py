@@ -7,6 +7,7 @@ import abc
 import collections
 import logging
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -24,10 +25,12 @@ from deepspeech_tf.data.plan import scoring_plan
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.loading.cached_states import CachedStates
 from deepspeech_tf.loading.encoder_inputs import AudioInputs, EncoderInputs
-from deepspeech_tf.loading.frozen_encoder import CachedStates, FrozenEncoder
+from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.progress import Progress
 from deepspeech_tf.startup import import_tensorflow_quietly, use_onednn
+from deepspeech_tf.storage.cache import digest
 
 log = logging.getLogger(__name__)
 
@@ -111,6 +114,15 @@ class BestCheckpoint(AcousticModel):
 
     def trained_on(self) -> TrainingRecord:
         return self._checkpoint.trained_on
+
+    def fingerprint(self) -> str:
+        """Differs whenever its results could."""
+        checkpoint = self._checkpoint
+        (arrays,) = checkpoint.arrays.values()
+        hashes = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays.values()]
+        return digest(
+            self.spec.to_json(), hashes, checkpoint.frozen and checkpoint.frozen.path.name
+        )
 
     def _prepared(
         self, rows: Sequence[Utterance], encoder_cache_dir: str | None

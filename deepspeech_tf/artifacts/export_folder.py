@@ -3,8 +3,6 @@
 import dataclasses
 import json
 import shutil
-import zipfile
-import zlib
 from pathlib import Path
 
 from deepspeech_tf.artifacts.migrations import FORMAT_VERSION, upgraded
@@ -90,12 +88,7 @@ def read_description(version: Path) -> Description:
 def read_record(description: Description) -> TrainingRecord:
     """Its owner may have deleted the file before sharing the export."""
     path = description.record_path
-    if not (path and path.exists()):
-        return TrainingRecord()
-    try:
-        return TrainingRecord.from_content(path.read_bytes())
-    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(f"{path} is damaged: copy the export again, or export again.") from error
+    return TrainingRecord.from_file(path) if path and path.exists() else TrainingRecord()
 
 
 def read_spec(version: Path) -> ModelSpec:

@@ -75,9 +75,10 @@ def _config_1_to_2(stored: Stored) -> Stored:
 
 
 def _config_2_to_3(stored: Stored) -> Stored:
-    """Only the placeholders are new. Early files of version 2 lack the others too."""
+    """Only the first two are new. Early files of version 2 lack the others too."""
     return {
         "placeholders": [],
+        "share_letter_parts": False,
         "tier": [],
         "transcript_suffix": None,
         "time_unit": None,

@@ -1,5 +1,6 @@
 """Opening an ONNX file, in the same way for the export's trial and for its use."""
 
+import importlib.util
 import mmap
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,11 @@ from deepspeech_tf.startup import usable_cores
 INSTALL_ONNX = "install the extra deepspeech-tf[onnx]"
 # The zero point of the inputs, as only those exports name it whose weights can overflow.
 _FULL_RANGE_ZERO = "int8/zero"
+
+
+def can_convert() -> bool:
+    """Whether the `onnx` extra is installed."""
+    return all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "tf2onnx")))
 
 
 def open_session(source: Path | bytes, folder: Path | None = None) -> Any:

@@ -24,7 +24,7 @@ CACHE_FOLDER = "cache"
 
 
 @contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, flag: str = "checkpoint_dir") -> Iterator[None]:
     """Hold the folder for one trainer. The kernel lets go however the process dies."""
     with contextlib.ExitStack() as stack:
         with explain_write_errors(folder):
@@ -34,8 +34,7 @@ def locked(folder: Path) -> Iterator[None]:
             stack.enter_context(filelock.FileLock(folder / ".lock", timeout=0))
         except filelock.Timeout:
             raise UserError(
-                f"Another trainer is using --checkpoint_dir={folder}: stop it, or choose another "
-                "folder."
+                f"Another trainer is using --{flag}={folder}: stop it, or choose another folder."
             ) from None
         except (OSError, NotImplementedError) as error:
             log.warning("%s cannot be locked (%s): run one trainer on it.", folder, error)

@@ -3,13 +3,16 @@
 import dataclasses
 import functools
 import io
+import zipfile
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.errors import UserError
 
 RECORD_FILE = "trained_on.npz"
 _MIXED = -1
@@ -71,6 +74,13 @@ class TrainingRecord:
         file = io.BytesIO()
         np.savez_compressed(file, is_complete=self.is_complete, **columns)
         return file.getvalue()
+
+    @classmethod
+    def from_file(cls, path: Path) -> Self:
+        try:
+            return cls.from_content(path.read_bytes())
+        except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+            raise UserError(f"{path} is damaged: restore it from a copy, or remove it.") from error
 
     @classmethod
     def from_content(cls, content: bytes) -> Self:

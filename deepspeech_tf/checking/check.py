@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deepspeech_tf.checking.findings import Finding, Inspector, TextInspector
-from deepspeech_tf.data.corpus import read_rows, transcripts
+from deepspeech_tf.data.corpus import Corpora, read_rows, transcripts
 from deepspeech_tf.data.measuring import Clip
 from deepspeech_tf.data.rejections import (
     describe_dropped_hours,
@@ -19,13 +19,14 @@ from deepspeech_tf.data.rejections import (
     skipped_rows_by_kind,
     skipped_rows_json,
 )
-from deepspeech_tf.data.screening import Corpus, screen_for_training
+from deepspeech_tf.data.screening import Corpus, Observer, screen_for_training
 from deepspeech_tf.data.settings import CorpusConfig
 from deepspeech_tf.data.spelling import choose_spelling
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.encoders import EncoderFlags
 from deepspeech_tf.model.encoder_config import EncoderConfig
 from deepspeech_tf.settings import setting
+from deepspeech_tf.storage.cache import Cache
 from deepspeech_tf.storage.tables import write_json, write_json_lines
 from deepspeech_tf.text.settings import TextConfig
 
@@ -179,7 +180,21 @@ class CheckConfig(CorpusConfig, EncoderFlags):
 
 def check(config: CheckConfig, encoder: EncoderConfig) -> Report:
     """Decode every clip, and write the files that the config names."""
-    corpora = read_rows(config.files, config)
+    report = check_rows(read_rows(config.files, config), config, encoder)
+    if config.output_file:
+        write_json_lines(config.output_file, (row.to_json() for row in report.corpus.utterances))
+    if config.report_file:
+        write_json(config.report_file, report.to_json())
+    return report
+
+
+def check_rows(
+    corpora: Corpora,
+    config: CorpusConfig,
+    encoder: EncoderConfig,
+    cache: Cache | None = None,
+    also_observe: Observer = lambda *_: None,
+) -> Report:
     spelling = choose_spelling(config, transcripts(corpora))
     inspector, texts = Inspector(), TextInspector(spelling)
     sample_rates: collections.Counter[int] = collections.Counter()
@@ -190,9 +205,10 @@ def check(config: CheckConfig, encoder: EncoderConfig) -> Report:
         channels[clip.channels] += 1
         inspector.inspect(corpus_number, row, clip)
         texts.inspect(corpus_number, row, written)
+        also_observe(corpus_number, row, clip, written)
 
-    corpus = screen_for_training(corpora, config, encoder, spelling, observe=observe)
-    report = Report(
+    corpus = screen_for_training(corpora, config, encoder, spelling, cache, observe)
+    return Report(
         corpus=corpus,
         text=spelling.text,
         sample_rates=sample_rates,
@@ -203,8 +219,3 @@ def check(config: CheckConfig, encoder: EncoderConfig) -> Report:
         dropped_hours=describe_dropped_hours(corpus, config),
         refusal=refusal_to_train(corpus, config),
     )
-    if config.output_file:
-        write_json_lines(config.output_file, (row.to_json() for row in corpus.utterances))
-    if config.report_file:
-        write_json(config.report_file, report.to_json())
-    return report

@@ -8,6 +8,7 @@ import signal
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import app, flags
@@ -15,12 +16,14 @@ from absl import logging as absl_logging
 from tqdm import tqdm
 
 from deepspeech_tf.acoustic import Export
-from deepspeech_tf.cli.parsing import bundled_flagfiles, parse
 from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.errors import TrainingStopped, UserError
+from deepspeech_tf.flag_parsing import bundled_flagfiles, parse
 from deepspeech_tf.settings import Setting, Settings, settings_of
 
 log = logging.getLogger("deepspeech_tf")
+
+_PROGRAM = "deepspeech-tf"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,6 +89,14 @@ def with_stored_decoder(config_type: type[DecoderConfig]) -> Callable[..., Setti
         return config.over(stored)
 
     return build
+
+
+def program_to_type() -> str:
+    """A checkout's ./run leaves the program off the user's PATH, so there it needs its folder."""
+    script = Path(sys.executable).with_name(_PROGRAM)
+    if script.is_file() and script.parent.is_relative_to(Path.cwd()):
+        return f"./{script.relative_to(Path.cwd())}"
+    return _PROGRAM
 
 
 def print_lines(lines: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ import sys
 from deepspeech_tf.cli.command import Command, exit_status
 
 COMMAND_NAMES = (
+    "build",
     "demo",
     "check",
     "split",

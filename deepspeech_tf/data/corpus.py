@@ -86,11 +86,13 @@ def read_rows(
 
 
 def sets_of(rows: Iterable[Row]) -> dict[str, str]:
-    """The set of each `split` value of `rows`, or nothing if they are all in one.
+    """The set of each `split` value of `rows`, or nothing if they are all in one."""
+    return sets_named({row.split for row in rows})
 
-    No value means "train", and one that names no set "unused".
-    """
-    matches = {name: _SET_NAME.search(name.casefold()) for name in {row.split for row in rows}}
+
+def sets_named(names: Iterable[str]) -> dict[str, str]:
+    """An empty name means "train", and one that names no set "unused"."""
+    matches = {name: _SET_NAME.search(name.casefold()) for name in names}
     found = {name: match.lastgroup for name, match in matches.items() if match and match.lastgroup}
     # Kaldi's recipes test on "eval". Those that have a test set as well tune on it.
     meaning = {"eval": "dev" if "test" in found.values() else "test"}
@@ -109,8 +111,11 @@ def _rows_of_set(path: str, rows: list[Row], wanted: str | None) -> list[Row]:
             )
         rows, total = [row for row in rows if sets[row.split] == wanted], len(rows)
         log.info("Taking the %s set of %s: %d of its %d rows.", wanted, path, len(rows), total)
-    if wanted not in ("dev", "test"):
-        return rows
+    return without_model_labels(rows) if wanted in ("dev", "test") else rows
+
+
+def without_model_labels(rows: Iterable[Row]) -> list[Row]:
+    """For a set that is scored."""
     return [
         LeftOut(row.file, row.line, row.audio, "model_labelled", *_MODEL_LABELLED)
         if isinstance(row, Utterance) and row.is_model_labelled

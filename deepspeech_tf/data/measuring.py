@@ -111,8 +111,8 @@ def measure_all(
     The cache has one table for each `corpus`, so that a restart does not decode it again.
     """
     keys = np.fromiter(map(row_key, rows), "<u8") if cache else np.zeros(len(rows), "<u8")
-    entry, clips = (os.path.abspath(corpus), _STORED_CLIP.descr), np.zeros(len(rows), _STORED_CLIP)
-    if cache and (stored := cache.get(entry)):
+    clips = np.zeros(len(rows), _STORED_CLIP)
+    if cache and (stored := cache.get(_entry(corpus))):
         places = stored["keys"].searchsorted(keys) % len(stored["keys"])
         is_stored = (stored["keys"][places] == keys) & (keys != 0)
         clips[is_stored] = stored["clips"][places[is_stored]]
@@ -120,8 +120,7 @@ def measure_all(
 
     def save() -> None:
         if cache:
-            with contextlib.suppress(UserError):  # The next start is then only slower.
-                cache.put(entry, keys=np.sort(keys), clips=clips[keys.argsort()])
+            _store(cache, corpus, keys, clips)
 
     indices = [index for index, row in enumerate(rows) if isinstance(row, Utterance)]
     # Threads suffice, as decoders release the GIL.
@@ -142,6 +141,20 @@ def measure_all(
         pool.join()
         if unsaved_since < math.inf:
             save()
+
+
+def remember(rows: Sequence[Any], clips: Sequence[Clip], cache: Cache, corpus: str) -> None:
+    """Spare `measure_all` the decoding of rows that were measured as part of another corpus."""
+    _store(cache, corpus, np.fromiter(map(row_key, rows), "<u8"), np.array(clips, _STORED_CLIP))
+
+
+def _entry(corpus: str) -> object:
+    return os.path.abspath(corpus), _STORED_CLIP.descr
+
+
+def _store(cache: Cache, corpus: str, keys: np.ndarray, clips: np.ndarray) -> None:
+    with contextlib.suppress(UserError):  # The next start is then only slower.
+        cache.put(_entry(corpus), keys=np.sort(keys), clips=clips[keys.argsort()])
 
 
 def _outcome(row: Utterance) -> Clip | AudioError:

@@ -17,7 +17,7 @@ from deepspeech_tf.data.screening import Corpus, screen
 from deepspeech_tf.data.settings import TranscriptConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.settings import setting
+from deepspeech_tf.settings import Settings, setting
 from deepspeech_tf.storage.outputs import Output
 from deepspeech_tf.storage.tables import write_json, write_json_lines
 from deepspeech_tf.text.normalizer import normalize
@@ -53,7 +53,7 @@ class SplitReport:
             "notes": [*self._all_notes()],
             "shared_sentences": [
                 {"set": name, "also_in": other, "rows": counts.total(), "sentences": dict(counts)}
-                for (name, other), counts in self._shared_sentences.items()
+                for (name, other), counts in self.shared_sentences.items()
             ],
             **skipped_rows_json(self.corpus),
         }
@@ -66,13 +66,13 @@ class SplitReport:
             yield f"{name + '.jsonl':<13}" + columns.format(**size)
         yield ""
         yield from self._all_notes()
-        for (name, other), counts in self._shared_sentences.items():
+        for (name, other), counts in self.shared_sentences.items():
             examples = ", ".join(repr(text[:40]) for text, _ in counts.most_common(_EXAMPLES_SHOWN))
             yield (
                 f"{counts.total():,} of the {len(self.sets[name]):,} {name} rows have a sentence "
                 f"that {other} has too, such as {examples}."
             )
-        if not self._shared_sentences:
+        if not self.shared_sentences:
             yield "No sentence is in two sets."
         yield row_counts(self.corpus, "written")
 
@@ -100,7 +100,7 @@ class SplitReport:
         }
 
     @functools.cached_property
-    def _shared_sentences(self) -> dict[tuple[str, str], Counter[str]]:
+    def shared_sentences(self) -> dict[tuple[str, str], Counter[str]]:
         """For two sets, how often the first has each sentence that the second has too."""
         config = TextConfig()
         texts = {
@@ -176,7 +176,22 @@ def _connected(columns: Sequence[Sequence[Hashable]]) -> list[list[int]]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SplitConfig(TranscriptConfig):
+class SetSizes(Settings):
+    """Sizes of the sets."""
+
+    dev_share: float = setting(0.1, "Fraction of the audio for the dev set.", at_least=0, below=1)
+    test_share: float = setting(0.1, "Fraction of the audio for the test set.", at_least=0, below=1)
+    train_hours: float | None = setting(
+        None, "Keep a random subset of the training set, of at most so many hours.", above=0
+    )
+
+    def _check(self) -> None:
+        if self.dev_share + self.test_share >= 1:
+            raise UserError("--dev_share and --test_share leave nothing to train on: lower them.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitConfig(SetSizes, TranscriptConfig):
     """Splitting."""
 
     files: tuple[str, ...] = setting(
@@ -185,11 +200,6 @@ class SplitConfig(TranscriptConfig):
     output_dir: str = setting(
         "", "Folder for train.jsonl, dev.jsonl and test.jsonl.", required=True, is_path=True
     )
-    dev_share: float = setting(0.1, "Fraction of the audio for the dev set.", at_least=0, below=1)
-    test_share: float = setting(0.1, "Fraction of the audio for the test set.", at_least=0, below=1)
-    train_hours: float | None = setting(
-        None, "Keep a random subset of the training set, of at most so many hours.", above=0
-    )
     random_seed: int = setting(1, "Seed of the division.", at_least=0, below=2**31)
 
     @property
@@ -197,34 +207,42 @@ class SplitConfig(TranscriptConfig):
         names = [*(f"{name}.jsonl" for name in SETS), REPORT_FILE]
         return [Output("output_dir", os.path.join(self.output_dir, name)) for name in names]
 
-    def _check(self) -> None:
-        if self.dev_share + self.test_share >= 1:
-            raise UserError("--dev_share and --test_share leave nothing to train on: lower them.")
-
 
 def split(config: SplitConfig) -> SplitReport:
     """Transcripts stay as they are written, so that any text flags can be given later."""
     folder = Path(config.output_dir)
-    paths = {name: folder / f"{name}.jsonl" for name in SETS}
-    existing = [path for path in paths.values() if path.exists()]
+    existing = [path for name in SETS if (path := manifest_of(name, folder)).exists()]
     if existing and not (folder / REPORT_FILE).is_file():
         raise UserError(
             f"{existing[0]} was not written by split, as no {REPORT_FILE} lies beside it: choose "
             "another --output_dir."
         )
     corpus = screen(read_rows(config.files, config), config, None)
-    report = _divide(corpus, config)
-    write_json(folder / REPORT_FILE, report.to_json())  # First, so that a killed split can rerun.
-    for name, path in paths.items():
-        # An earlier split's unused rows would now be in two sets.
-        if name in report.sets or path.exists():
-            rows = (dataclasses.replace(row, split="") for row in report.sets.get(name, ()))
-            write_json_lines(path, (row.to_json() for row in rows))
+    report = divide(corpus, config, config.random_seed)
+    write_sets(report, folder)
     return report
 
 
-def _divide(corpus: Corpus, config: SplitConfig) -> SplitReport:
-    """The sets that the corpus names are kept. The others are taken from its training rows."""
+def manifest_of(name: str, folder: Path) -> Path:
+    return folder / f"{name}.jsonl"
+
+
+def write_sets(report: SplitReport, folder: Path) -> None:
+    write_json(folder / REPORT_FILE, report.to_json())  # First, so that a killed split can rerun.
+    for name in SETS:
+        # An earlier split's unused rows would now be in two sets.
+        if name in report.sets or manifest_of(name, folder).exists():
+            rows = (dataclasses.replace(row, split="") for row in report.sets.get(name, ()))
+            write_json_lines(manifest_of(name, folder), (row.to_json() for row in rows))
+
+
+def divide(
+    corpus: Corpus, config: SetSizes, seed: int, places: Mapping[int, str] | None = None
+) -> SplitReport:
+    """The sets that the corpus names are kept. The others are taken from its training rows.
+
+    Of those, each whose index is in `places` goes to that set, with the rows that belong with it.
+    """
     rows, named = corpus.utterances, sets_of(corpus.utterances)
     indices: dict[str, list[int]] = {name: [] for name in SETS}
     for index, row in enumerate(rows):
@@ -234,14 +252,22 @@ def _divide(corpus: Corpus, config: SplitConfig) -> SplitReport:
     shares = {"test": config.test_share, "dev": config.dev_share}
     given = [name for name in shares if indices[name]]
     shares = {name: share for name, share in shares.items() if share and name not in given}
+    rng, seconds = random.Random(seed), [row.duration or 0.0 for row in rows]
+    whole = sum(row.duration or 0.0 for row in rows if not row.is_model_labelled)
+    wanted = {name: share * whole for name, share in shares.items()}
+    places = {i: name if name in shares else "train" for i, name in (places or {}).items()}
 
     pool = indices["train"]
     pooled, tried = [rows[index] for index in pool], []
     for grouping in groupings(pooled):
         tried.append(grouping)
         groups = [[pool[member] for member in group] for group in grouping.groups]
-        free = [group for group in groups if not any(rows[i].is_model_labelled for i in group)]
-        if len(groups) > len(shares) <= len(free):
+        free = [g for g in groups if not any(i in places or rows[i].is_model_labelled for i in g)]
+        placed = _placed(groups, places, rows, wanted, is_last=not grouping.apart)
+        if placed is None:
+            continue
+        empty = [name for name in shares if not placed[name]]
+        if len(groups) > len(shares) and len(free) >= len(empty):
             break
     else:
         skipped = [*corpus.rejected, *corpus.left_out]
@@ -251,10 +277,10 @@ def _divide(corpus: Corpus, config: SplitConfig) -> SplitReport:
             f"{corpus.rows_read:,} rows can be divided, and have a text that a person wrote."
             + (f" The first that is not used: {skipped[0]}" if skipped else "")
         )
-    rng, seconds = random.Random(config.random_seed), [row.duration or 0.0 for row in rows]
-    whole = sum(row.duration or 0.0 for row in rows if not row.is_model_labelled)
-    wanted = {name: share * whole for name, share in shares.items()}
-    indices |= _deal(free, seconds, wanted, rng, keeps_largest=len(free) == len(groups))
+    lacking = {name: wanted[name] - sum(seconds[i] for i in placed[name]) for name in shares}
+    keeps_largest = len(free) == len(groups)
+    dealt = _deal(free, seconds, lacking, empty, rng, keeps_largest)
+    indices |= {name: placed[name] + dealt[name] for name in shares}
     taken = {index for name in shares for index in indices[name]}
     indices["train"] = [index for group in groups for index in group if index not in taken]
 
@@ -273,29 +299,60 @@ def _divide(corpus: Corpus, config: SplitConfig) -> SplitReport:
     return SplitReport(sets, shares, apart, notes, corpus)
 
 
+def _placed(
+    groups: list[list[int]],
+    places: Mapping[int, str],
+    rows: Sequence[Utterance],
+    wanted: Mapping[str, float],
+    is_last: bool,
+) -> dict[str, list[int]] | None:
+    """The rows that `places` puts in each of the `wanted` sets, with the rest of their groups.
+
+    None if a looser grouping should be tried: a group lies in two sets already, or hours of new
+    speech would be lost to training because their speaker is in the test set.
+    """
+    placed: dict[str, list[int]] = {name: [] for name in wanted}
+    for group in groups:
+        names = {places[index] for index in group if index in places}
+        if len(names) > 1 and not is_last:
+            return None
+        home = names.pop() if len(names) == 1 else "train"
+        for index in group:
+            if (name := places.get(index, home)) in placed and not rows[index].is_model_labelled:
+                placed[name].append(index)
+    for name, members in placed.items():
+        is_swollen = sum(rows[index].duration or 0 for index in members) > 2 * wanted[name]
+        if is_swollen and not is_last and any(index not in places for index in members):
+            return None
+    return placed
+
+
 def _deal(
     groups: list[list[int]],
     seconds: Sequence[float],
     wanted: Mapping[str, float],
+    empty: Sequence[str],
     rng: random.Random,
     keeps_largest: bool,
 ) -> dict[str, list[int]]:
     """In random order, a group joins a set if that brings the set nearer to its `wanted` seconds.
 
-    What is left is for training, and includes the largest group if `keeps_largest`.
+    Each `empty` set gets at least one. What is left is for training, and includes the largest
+    group if `keeps_largest`.
     """
     sizes = [sum(seconds[index] for index in group) for group in groups]
     free = _shuffled(range(len(groups)), rng)
     if keeps_largest:
         free.remove(max(free, key=sizes.__getitem__))
     dealt: dict[str, list[int]] = {name: [] for name in wanted}
-    for number, (name, lacking) in enumerate(wanted.items(), 1):
-        spare = len(free) - (len(wanted) - number)
+    for name, lacking in wanted.items():
+        spare = len(free) - sum(other != name and not dealt[other] for other in empty)
         for group in free:
             if sizes[group] < 2 * lacking and len(dealt[name]) < spare:
                 dealt[name].append(group)
                 lacking -= sizes[group]
-        dealt[name] = dealt[name] or [min(free, key=sizes.__getitem__)]
+        if name in empty and not dealt[name]:
+            dealt[name] = [min(free, key=sizes.__getitem__)]
         taken = set(dealt[name])
         free = [group for group in free if group not in taken]
     return {name: [i for group in each for i in groups[group]] for name, each in dealt.items()}

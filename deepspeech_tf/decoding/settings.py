@@ -61,7 +61,8 @@ class DecoderConfig(SearchConfig):
     )
     lm_beta: float = setting(
         1.5,
-        "Bonus for each word, or each character of a character model. tune_lm finds a good one.",
+        "Bonus for each character, or for each word of a model of words alone. tune_lm finds a "
+        "good one.",
         at_least=-50,
         at_most=50,
         needs=_NEEDS_LM,

@@ -1,21 +1,19 @@
-"""The whole tool in one call: train, evaluate, export and transcribe."""
+"""The demo: `build` on a synthetic corpus, with a small model that needs no download."""
 
 import dataclasses
 import logging
-import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from deepspeech_tf.artifacts.onnx_files import can_convert
+from deepspeech_tf.building.build import build
+from deepspeech_tf.building.folder import BuildFolder
+from deepspeech_tf.building.settings import BuildConfig
 from deepspeech_tf.demo.corpus import PARTS, unpack
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.evaluation.evaluate import evaluate
-from deepspeech_tf.evaluation.settings import EvaluateConfig
-from deepspeech_tf.exporting.export import export
 from deepspeech_tf.inference.recognizer import Recognizer
 from deepspeech_tf.settings import Settings, setting
-from deepspeech_tf.training.settings import TrainConfig
-from deepspeech_tf.training.train import train
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +27,7 @@ class DemoConfig(Settings):
 
     output_dir: str = setting(
         "demo-run",
-        "Folder for the synthetic corpus, the checkpoints and the export. A second run continues "
+        "Folder for the synthetic corpus, the run and the export. A second run continues "
         "from what is there.",
         is_path=True,
     )
@@ -41,9 +39,8 @@ class DemoConfig(Settings):
 
 @dataclasses.dataclass(frozen=True)
 class Workspace:
+    folder: BuildFolder
     corpus_dir: Path
-    checkpoint_dir: Path
-    export_dir: Path
     test_clips: list[tuple[Path, str]]
     """Each test recording, with what is said in it."""
 
@@ -52,19 +49,17 @@ class Workspace:
 
 
 def prepare_workspace(output_dir: str | Path) -> Workspace:
-    """Unpack the corpus into `output_dir`, unless a model of the user's own lives there."""
-    corpus_dir, checkpoint_dir, export_dir = (
-        Path(output_dir, name) for name in ("synthetic-corpus", "checkpoints", "export")
-    )
-    for folder in (checkpoint_dir, export_dir):
-        if os.path.exists(folder) and not os.path.exists(corpus_dir):
-            raise UserError(
-                f"{folder} was not made by the demo, which would write into it: choose another "
-                "--output_dir."
-            )
+    """Unpack the corpus into `output_dir`, unless anything of the user's own could be replaced."""
+    folder, corpus_dir = BuildFolder(Path(output_dir)), Path(output_dir, "synthetic-corpus")
+    if (taken := folder.own_paths()) and not corpus_dir.exists():
+        raise UserError(
+            f"{taken[0]} was not made by the demo, which would write into it: choose another "
+            "--output_dir."
+        )
     log.info("Unpacking the synthetic corpus into %s", corpus_dir)
     clips = {part: unpack(part, corpus_dir) for part in PARTS}
-    return Workspace(corpus_dir, checkpoint_dir, export_dir, clips["test"])
+    folder.mark()
+    return Workspace(folder, corpus_dir, clips["test"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,7 +85,6 @@ def report(result: DemoResult, workspace: Workspace, program: str) -> str:
     lines = []
     for example in result.examples:
         lines += [str(example.audio), f"  said:  {example.said}", f"  heard: {example.heard}"]
-    checkpoints, export = "--checkpoint_dir=runs/checkpoints", "--export_dir=runs/export"
     lines += [
         "",
         f"Test WER {result.wer:.1%}, CER {result.cer:.1%}, on {len(workspace.test_clips)} clips "
@@ -99,44 +93,30 @@ def report(result: DemoResult, workspace: Workspace, program: str) -> str:
         "To run it again:",
         "",
         command(
-            "transcribe", f"--export_dir={workspace.export_dir}", str(result.examples[0].audio)
+            "transcribe", f"--export_dir={workspace.folder.export}", str(result.examples[0].audio)
         ),
         "",
-        f"To train on your own recordings, list them as {workspace.table('train')} does, then:",
+        f"{workspace.folder.root / 'report.html'} has its errors, to listen to. For a model of "
+        "your own recordings:",
         "",
-        command("check", "--files=train.csv,dev.csv,test.csv"),
-        command("train", "--train_files=train.csv", "--dev_files=dev.csv", checkpoints),
-        command("evaluate", checkpoints, "--test_files=test.csv"),
-        command("export", checkpoints, export),
-        command("transcribe", export, "recording.wav"),
+        command("build", "--files=recordings", "--output_dir=my-model"),
     ]
     return "\n".join(lines)
 
 
 def run_demo(workspace: Workspace) -> DemoResult:
-    checkpoint_dir, export_dir = str(workspace.checkpoint_dir), str(workspace.export_dir)
-
-    log.info("1/4 Training the default model")
-    train(
-        TrainConfig(
-            train_files=(str(workspace.table("train")),),
-            dev_files=(str(workspace.table("dev")),),
-            checkpoint_dir=checkpoint_dir,
+    result = build(
+        BuildConfig(
+            files=(str(workspace.corpus_dir),),
+            output_dir=str(workspace.folder.root),
+            pretrained=None,
             epochs=EPOCHS,
+            export_format="onnx" if can_convert() else "saved_model",
         )
     )
-
-    log.info("2/4 Evaluating on sentences and voices that training never met")
-    test_files = (str(workspace.table("test")),)
-    scores = evaluate(EvaluateConfig(checkpoint_dir=checkpoint_dir, test_files=test_files))
-
-    log.info("3/4 Exporting a SavedModel")
-    version = export(checkpoint_dir, export_dir)
-
-    log.info("4/4 Transcribing with the export")
-    recognizer = Recognizer(version)
+    recognizer = Recognizer(result.export)
     examples = [
         Example(audio, said, heard=recognizer.transcribe(audio).text)
         for audio, said in workspace.test_clips[:_EXAMPLES]
     ]
-    return DemoResult(scores.wer, scores.cer, examples)
+    return DemoResult(result.test.wer, result.test.cer, examples)

@@ -1,6 +1,7 @@
 """The table of encoders, and all that is read off it. Importing it imports no TensorFlow."""
 
 import pkgutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -88,7 +89,7 @@ class EncoderFlags(_OwnFlags, ConvRnnConfig, FeatureConfig, PretrainedConfig):
         """For training. Without it, a step with 2-D convolutions can take twice as long."""
         if self.pretrained or OWN_ENCODERS[self.encoder].gains_from_onednn:
             return True
-        return self.convolutions[0].frequency_kernel is not None
+        return any("x" in kernel for kernel in self.conv_kernels)
 
     @property
     def _layers(self) -> type[ConvRnnConfig | SpectralEncoderConfig]:
@@ -116,6 +117,7 @@ def build_model(
     precision: str = "float32",
     *,
     over_states: bool = False,
+    parts: Sequence[list[int]] = (),
 ) -> "CtcModel":
     """A model `over_states` lacks its frozen network, and takes that network's states as input."""
     from deepspeech_tf.encoders.pretrained.network import PretrainedEncoder, StatesHead
@@ -126,4 +128,4 @@ def build_model(
     else:
         build = network_class(encoder.name)
     network = build(encoder, layers or LayerConfig(), seed, precision)
-    return CtcModel(network, encoder.heads, classes, seed, precision)
+    return CtcModel(network, encoder.heads, classes, seed, precision, parts)

@@ -20,14 +20,14 @@ from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.lm.sentences import built_from
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.evaluation.reports import html_page, json_report, write_utterance_csv
-from deepspeech_tf.evaluation.results import Comparison, Evaluation, Leak, UtteranceResult
+from deepspeech_tf.evaluation.results import Evaluation, Leak, UtteranceResult
 from deepspeech_tf.evaluation.settings import EvaluateConfig
 from deepspeech_tf.storage.atomic import write_text
 from deepspeech_tf.storage.tables import without_formula_guards, write_json
 from deepspeech_tf.text.lines import read_lines
 from deepspeech_tf.text.normalizer import normalize
 from deepspeech_tf.text.settings import TextConfig
-from deepspeech_tf.text.tokenizer import frames_needed
+from deepspeech_tf.text.tokenizer import Tokenizer, frames_needed
 
 log = logging.getLogger(__name__)
 
@@ -46,32 +46,18 @@ def evaluate_set(config: EvaluateConfig, wanted: str) -> Evaluation:
     spec, config = model.spec, config.over(model.decoder)
     decoder = Decoder(spec.alphabet, spec.model.frame_seconds, config, spec.text)
     corpus = read_scoring_set(config.test_files, config, spec.text, wanted)
-    utterances, skipped = corpus.utterances, len(corpus.rejected)
-    others = {}
+    rows, others = corpus.utterances, {}
     if config.compare_with:
-        others = read_other_run(config.compare_with, utterances, spec.text)
-    leaks = find_leaks(model, config.lm_path, utterances)
-    results = {}
-    for n, log_probs in model.over_rows(utterances, config.batch_size, config.encoder_cache_dir):
-        row, labels = utterances[n], spec.alphabet
-        loss = (
-            None
-            if labels.unknown(row.text)
-            else ctc_loss(log_probs, labels.encode(row.text), labels.blank)
+        others = read_other_run(config.compare_with, rows, spec.text)
+    leaks = find_leaks(model, config.lm_path, rows)
+    emitted = model.over_rows(rows, config.batch_size, config.encoder_cache_dir)
+    results = {
+        n: UtteranceResult.compare(
+            rows[n], decoder.best_text(p), text_loss(p, rows[n].text, spec.alphabet), leaks[n]
         )
-        results[n] = UtteranceResult.compare(row, decoder.best_text(log_probs), loss, leaks[n])
-    pairs = tuple(
-        (results[index], UtteranceResult.compare(utterances[index], hypothesis, None))
-        for index, hypothesis in others.items()
-        if index in results
-    )
-    evaluation = Evaluation(
-        step=model.step,
-        skipped=skipped + len(utterances) - len(results),
-        results=tuple(results[index] for index in sorted(results)),
-        comparison=Comparison(pairs) if pairs else None,
-        left_out=len(corpus.left_out),
-    )
+        for n, p in emitted
+    }
+    evaluation = Evaluation.of(model.step, results, others, corpus)
     if config.report_file:
         write_json(config.report_file, json_report(evaluation, config))
     if config.test_output_file:
@@ -79,6 +65,10 @@ def evaluate_set(config: EvaluateConfig, wanted: str) -> Evaluation:
     if config.html_file:
         write_text(config.html_file, html_page(evaluation, config, spec.model.audio_sample_rate))
     return evaluation
+
+
+def text_loss(log_probs: np.ndarray, text: str, labels: Tokenizer) -> float | None:
+    return None if labels.unknown(text) else ctc_loss(log_probs, labels.encode(text), labels.blank)
 
 
 def ctc_loss(log_probs: np.ndarray, labels: Sequence[int], blank: int) -> float | None:

@@ -9,6 +9,7 @@ from deepspeech_tf.data.settings import TranscriptConfig
 from deepspeech_tf.evaluation.evaluate import evaluate_set, read_scoring_set
 from deepspeech_tf.evaluation.settings import EvaluateConfig
 from deepspeech_tf.exporting.export import ExportConfig, publish_version, read_source
+from deepspeech_tf.exporting.model_card import CardScores, write_model_card
 from deepspeech_tf.settings import part
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,10 @@ def export_and_measure(config: ExportConfig) -> Path:
     version = publish_version(source, config)
     scoring = {"test_files": config.dev_files, **vars(reading)}
     rounded = evaluate_set(EvaluateConfig(export_dir=str(version), **scoring), "dev")
+    if held_out := rounded.held_out:
+        write_model_card(
+            version, CardScores("dev", held_out.wer, held_out.cer, held_out.utterances)
+        )
     with tempfile.TemporaryDirectory() as folder:
         log.info("Exporting with float weights as well, to compare.")
         unrounded = dataclasses.replace(config, export_dir=folder, quantize=None)

@@ -22,7 +22,7 @@ from deepspeech_tf.text.error_rates import paired_tokens
 FORMAT_VERSION = 1
 _MAX_AUDIO_SECONDS = 30.0
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__, ""),
+    loader=jinja2.PackageLoader("deepspeech_tf", ""),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -108,13 +108,22 @@ def _row(result: UtteranceResult) -> dict[str, Any]:
     }
 
 
-def html_page(evaluation: Evaluation, config: EvaluateConfig, sample_rate: int) -> str:
-    return _TEMPLATES.get_template("html_page.html.jinja").render(
+def html_page(
+    evaluation: Evaluation,
+    config: EvaluateConfig,
+    sample_rate: int,
+    template: str = "evaluation/html_page.html.jinja",
+    **more: object,
+) -> str:
+    """Another `template` extends this page, and takes `more` values."""
+    worst = evaluation.worst[: config.report_count]
+    return _TEMPLATES.get_template(template).render(
         what_was_run=_what_was_run(evaluation, config),
         headline=headline(evaluation),
         tables=tables(evaluation, config.report_count),
         changed=changed_most(evaluation, config.report_count),
-        worst=[_clip(result, sample_rate) for result in evaluation.worst[: config.report_count]],
+        worst=[playable_clip(result, sample_rate) for result in worst],
+        **more,
     )
 
 
@@ -128,7 +137,7 @@ def _what_was_run(evaluation: Evaluation, config: EvaluateConfig) -> str:
     return f"{model}, on {', '.join(config.test_files)}, by {decoding}"
 
 
-def _clip(result: UtteranceResult, sample_rate: int) -> dict[str, object]:
+def playable_clip(result: UtteranceResult, sample_rate: int) -> dict[str, object]:
     reference, hypothesis = result.utterance.text, result.hypothesis
     split = list if is_mostly_unspaced(reference or hypothesis) else str.split
     return {

@@ -5,12 +5,13 @@ import functools
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from deepspeech_tf.data.screening import Corpus
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.text.error_rates import ErrorCounts, count_errors, paired_tokens
 
@@ -135,6 +136,29 @@ class Evaluation:
     """With the run that `compare_with` names."""
     left_out: int = 0
     """Rows that were not scored because their text is a placeholder or a model's own."""
+
+    @classmethod
+    def of(
+        cls,
+        step: int,
+        results: Mapping[int, UtteranceResult],
+        others: Mapping[int, str],
+        corpus: Corpus,
+    ) -> Self:
+        """`results`, and the hypotheses of another run, are by their index in `corpus`."""
+        rows = corpus.utterances
+        pairs = tuple(
+            (results[index], UtteranceResult.compare(rows[index], hypothesis, None))
+            for index, hypothesis in others.items()
+            if index in results
+        )
+        return cls(
+            step=step,
+            skipped=len(corpus.rejected) + len(rows) - len(results),
+            results=tuple(results[index] for index in sorted(results)),
+            comparison=Comparison(pairs) if pairs else None,
+            left_out=len(corpus.left_out),
+        )
 
     @property
     def trained_on(self) -> int | None:

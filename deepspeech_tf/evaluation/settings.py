@@ -77,8 +77,9 @@ class TuneLmConfig(ScoringConfig, SearchConfig, TranscriptConfig):
     )
     tune_for: str = setting(
         "auto",
-        "The error rate to minimise. auto is cer for a character model, and otherwise wer.",
-        choices=("auto", "wer", "cer"),
+        "The error rate to minimise, or both: the sum of word and character errors. auto follows "
+        "the language model's units.",
+        choices=("auto", "wer", "cer", "both"),
     )
     max_dev_minutes: float = setting(
         30.0, "Tune on a random sample of this much audio, if there is more.", above=0

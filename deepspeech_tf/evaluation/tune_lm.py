@@ -1,14 +1,16 @@
 """Tuning a language model's weights on dev data."""
 
-import functools
+import dataclasses
+import itertools
 import logging
 import os
 import random
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from deepspeech_tf.acoustic import open_model
+from deepspeech_tf.acoustic import AcousticModel, open_model
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.settings import DEFAULT_BEAM_WIDTH, DecoderConfig
@@ -24,60 +26,60 @@ log = logging.getLogger(__name__)
 
 ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.3, 1.7, 2.2, 3.0)
 BETAS = (-3.0, -1.5, 0.0, 1.5, 3.0, 4.5, 6.0, 8.0, 11.0)
+LETTER_BETAS = (-1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0)
 _FIRST_CELLS = ((2, 2), (2, 5), (5, 3), (5, 6))
 # More alpha needs more beta, so a valley can run along that diagonal.
 _STEPS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1))
+_RATES_OF = {"wer": ("wer",), "cer": ("cer",), "both": ("wer", "cer")}
+_TUNED_FOR = {"words": "wer", "characters": "cer", "both": "both"}
+
+
+class Rates(NamedTuple):
+    wer: ErrorCounts
+    cer: ErrorCounts
+
+    def errors(self, tuned_for: str) -> int:
+        return sum(getattr(self, name).errors for name in _RATES_OF[tuned_for])
+
+    def is_no_worse_than(self, other: "Rates") -> bool:
+        return self.wer.errors <= other.wer.errors and self.cer.errors <= other.cer.errors
+
+
+@dataclasses.dataclass(frozen=True)
+class Tuning:
+    """The weights, and the dev set's errors with them and with greedy decoding."""
+
+    lm_alpha: float
+    lm_beta: float
+    tuned_for: str
+    rates: Rates
+    greedy: Rates
+    utterances: int
+    remarks: list[str]
 
 
 def tune_lm(config: TuneLmConfig) -> str:
     """The text of a flagfile with the tuned decoder flags, written to `config.output_file` too."""
     model = open_model(config.checkpoint_dir, config.export_dir)
     spec = model.spec
-    greedy, searching = (
-        Decoder(spec.alphabet, spec.model.frame_seconds, settings, spec.text)
-        for settings in (DecoderConfig(), part(DecoderConfig, config))
+    decoder = Decoder(
+        spec.alphabet, spec.model.frame_seconds, part(DecoderConfig, config), spec.text
     )
-    utterances = read_scoring_set(config.dev_files, config, spec.text, "dev").utterances
-    utterances, remarks = _held_out(utterances, find_leaks(model, config.lm_path, utterances))
-    utterances = _sample(utterances, 60 * config.max_dev_minutes)
-    emitted = model.over_rows(utterances, config.batch_size, config.encoder_cache_dir)
-    scored = [(utterances[index], log_probs) for index, log_probs in emitted]
-    by_character = searching.language_model and searching.language_model.is_over_characters
-    for_cer = by_character if config.tune_for == "auto" else config.tune_for == "cer"
-    tuned, other = ("CER", "WER") if for_cer else ("WER", "CER")
-
-    def errors_of(decoder: Decoder) -> dict[str, ErrorCounts]:
-        results = [UtteranceResult.compare(row, decoder.best_text(p), None) for row, p in scored]
-        total = Group.of("dev", results)
-        return {"WER": total.word_errors, "CER": total.character_errors}
-
-    @functools.cache
-    def errors_at(alpha: float, beta: float) -> dict[str, ErrorCounts]:
-        return errors_of(searching.with_weights(alpha, beta))
-
-    alpha, beta = search_weights(lambda *weights: errors_at(*weights)[tuned].errors)
-    before, after = errors_of(greedy), errors_at(alpha, beta)
-    if before[tuned].errors and after[tuned].errors >= before[tuned].errors:
-        log.warning(
-            "The language model does not beat greedy decoding on --dev_files: build it from more "
-            "text that is like what is said."
-        )
-    elif after[other].errors > before[other].errors:
-        log.warning(
-            "These weights lower the %s, but raise the %s from %.2f%% to %.2f%%. If that matters "
-            "more, use --tune_for=%s.",
-            *(tuned, other, 100 * before[other].rate, 100 * after[other].rate, other.lower()),
-        )
+    rows = read_scoring_set(config.dev_files, config, spec.text, "dev").utterances
+    tuning = tune_weights(model, decoder, rows, config)
+    after, before = tuning.rates._asdict(), tuning.greedy._asdict()
+    names = ("cer", "wer") if tuning.tuned_for == "cer" else ("wer", "cer")
+    _warn_of_losses(tuning, names)
     lines = [
-        *(f"# {remark}" for remark in remarks),
+        *(f"# {remark}" for remark in tuning.remarks),
         *(
-            f"# Dev {name} {after[name].rate:.2%} with these flags, {before[name].rate:.2%} with "
-            f"greedy decoding, on {len(scored)} utterances."
-            for name in (tuned, other)
+            f"# Dev {name.upper()} {after[name].rate:.2%} with these flags, "
+            f"{before[name].rate:.2%} with greedy decoding, on {tuning.utterances} utterances."
+            for name in names
         ),
         f"--lm_path={os.path.abspath(config.lm_path)}",
-        f"--lm_alpha={alpha:g}",
-        f"--lm_beta={beta:g}",
+        f"--lm_alpha={tuning.lm_alpha:g}",
+        f"--lm_beta={tuning.lm_beta:g}",
         f"--beam_width={config.beam_width or DEFAULT_BEAM_WIDTH}",
         *([f"--hot_words={','.join(config.hot_words)}"] if config.hot_words else []),
     ]
@@ -85,6 +87,56 @@ def tune_lm(config: TuneLmConfig) -> str:
     if config.output_file:
         write_text(config.output_file, flagfile)
     return flagfile
+
+
+def tune_weights(
+    model: AcousticModel, decoder: Decoder, rows: list[Utterance], config: TuneLmConfig
+) -> Tuning:
+    """For a `decoder` with a language model, on screened dev `rows`."""
+    rows, remarks = _held_out(rows, find_leaks(model, config.lm_path, rows))
+    rows = _sample(rows, 60 * config.max_dev_minutes)
+    emitted = model.over_rows(rows, config.batch_size, config.encoder_cache_dir)
+    scored = [(rows[index], log_probs) for index, log_probs in emitted]
+    assert decoder.language_model
+    units = decoder.language_model.units
+    tuned_for = _TUNED_FOR[units] if config.tune_for == "auto" else config.tune_for
+    betas = LETTER_BETAS if units == "both" else BETAS
+
+    def rates_of(decoder: Decoder) -> Rates:
+        results = [UtteranceResult.compare(row, decoder.best_text(p), None) for row, p in scored]
+        total = Group.of("dev", results)
+        return Rates(total.word_errors, total.character_errors)
+
+    tried: dict[tuple[float, float], Rates] = {}
+
+    def errors_at(alpha: float, beta: float) -> int:
+        tried[alpha, beta] = rates_of(decoder.with_weights(alpha, beta))
+        return tried[alpha, beta].errors(tuned_for)
+
+    weights, spec = search_weights(errors_at, betas), model.spec
+    greedy = rates_of(Decoder(spec.alphabet, spec.model.frame_seconds, DecoderConfig(), spec.text))
+    harmless = [cell for cell, rates in tried.items() if rates.is_no_worse_than(greedy)]
+    if tuned_for == "both" and harmless and weights not in harmless:
+        weights = min(harmless, key=lambda cell: tried[cell].errors(tuned_for))
+    return Tuning(*weights, tuned_for, tried[weights], greedy, len(scored), remarks)
+
+
+def _warn_of_losses(tuning: Tuning, names: Sequence[str]) -> None:
+    after, before = (rates.errors(tuning.tuned_for) for rates in (tuning.rates, tuning.greedy))
+    if before and after >= before:
+        log.warning(
+            "The language model does not beat greedy decoding on --dev_files: build it from more "
+            "text that is like what is said."
+        )
+        return
+    for name, other in itertools.permutations(names):
+        was, now = getattr(tuning.greedy, name), getattr(tuning.rates, name)
+        if now.errors > was.errors:
+            log.warning(
+                "These weights lower the %s, but raise the %s from %.2f%% to %.2f%%. If that "
+                "matters more, use --tune_for=%s.",
+                *(other.upper(), name.upper(), 100 * was.rate, 100 * now.rate, name),
+            )
 
 
 def _held_out(rows: list[Utterance], leaks: list[Leak]) -> tuple[list[Utterance], list[str]]:
@@ -115,21 +167,23 @@ def _sample(utterances: Sequence[Utterance], seconds: float) -> list[Utterance]:
     return chosen
 
 
-def search_weights(count_errors: Callable[[float, float], int]) -> tuple[float, float]:
+def search_weights(
+    count_errors: Callable[[float, float], int], betas: Sequence[float] = BETAS
+) -> tuple[float, float]:
     """The alpha and beta in the middle of the region where `count_errors` is lowest.
 
     It walks downhill on the grid, and then tries only the cells in and around that valley.
     """
-    errors = np.full((len(ALPHAS), len(BETAS)), np.inf)
+    errors = np.full((len(ALPHAS), len(betas)), np.inf)
     with Progress("Tuning", None, "setting") as progress:
         cells: Sequence[tuple[int, int]] = _FIRST_CELLS
         while cells:
             for row, column in cells:
-                errors[row, column] = count_errors(ALPHAS[row], BETAS[column])
+                errors[row, column] = count_errors(ALPHAS[row], betas[column])
                 progress.advance()
             cells = _next_cells(errors)
     row, column = middle_of_valley(errors)
-    return ALPHAS[row], BETAS[column]
+    return ALPHAS[row], betas[column]
 
 
 def _next_cells(errors: np.ndarray) -> list[tuple[int, int]]:

@@ -1,7 +1,6 @@
 """Publishing a model as the next version of an export."""
 
 import collections
-import importlib.util
 import logging
 import os
 import unicodedata
@@ -14,7 +13,7 @@ import numpy as np
 from deepspeech_tf.artifacts import checkpoints, export_folder
 from deepspeech_tf.artifacts.export_folder import Description
 from deepspeech_tf.artifacts.frozen_weights import Weights
-from deepspeech_tf.artifacts.onnx_files import INSTALL_ONNX
+from deepspeech_tf.artifacts.onnx_files import INSTALL_ONNX, can_convert
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.data.settings import TranscriptConfig
@@ -29,6 +28,7 @@ from deepspeech_tf.encoders.pretrained.published import (
 )
 from deepspeech_tf.encoders.pretrained.shape import PretrainedEncoderConfig, PretrainedSource
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.exporting.model_card import write_model_card
 from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.settings import Needs, given_settings, part, setting
 from deepspeech_tf.startup import import_tensorflow_quietly
@@ -38,8 +38,6 @@ from deepspeech_tf.text.normalizer import is_tag
 from deepspeech_tf.text.settings import TextConfig
 
 log = logging.getLogger(__name__)
-
-_ONNX_MODULES = ("onnx", "onnxruntime", "tf2onnx")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +113,7 @@ def export(
 
 def read_source(config: ExportConfig) -> ModelToExport:
     """The model to export. Whatever would stop the export or its later use is reported here."""
-    if config.export_format == "onnx" and not all(map(importlib.util.find_spec, _ONNX_MODULES)):
+    if config.export_format == "onnx" and not can_convert():
         raise UserError(f"For --export_format=onnx, {INSTALL_ONNX}.")
     source = _read_model(config)
     spec = source.spec
@@ -137,7 +135,9 @@ def publish_version(source: ModelToExport, config: ExportConfig) -> Path:
         _write_model(source, config, partial)
         export_folder.write_description(partial, description, source.trained_on)
         _flush(partial)
-        return _publish_as_next_version(partial, folder)
+        version = publish_as_next_version(partial, folder)
+    write_model_card(version)
+    return version
 
 
 def _warn_of_mixed_formats(folder: Path, export_format: str) -> None:
@@ -155,12 +155,12 @@ def _write_model(source: ModelToExport, config: ExportConfig, version: Path) -> 
     from deepspeech_tf.exporting import saved_model
 
     spec = source.spec
-    model = build_model(spec.model, spec.classes).with_weights(source.weights)
     if config.export_format == "onnx":
         from deepspeech_tf.exporting.onnx.writing import write_verified
 
-        write_verified(model, spec, version, int8=config.quantize == "int8")
+        write_verified(spec, source.weights, version, int8=config.quantize == "int8")
     else:
+        model = build_model(spec.model, spec.classes).with_weights(source.weights)
         saved_model.write_verified(model, spec, version)
 
 
@@ -178,7 +178,7 @@ def _read_model(config: ExportConfig) -> ModelToExport:
     return ModelToExport(checkpoint.spec, weights, checkpoint.step, checkpoint.trained_on)
 
 
-def _publish_as_next_version(partial: Path, folder: Path) -> Path:
+def publish_as_next_version(partial: Path, folder: Path) -> Path:
     while True:
         version = folder / str(max(export_folder.version_numbers(folder), default=0) + 1)
         try:

@@ -1,49 +1,42 @@
-"""A frozen pretrained encoder: it runs over each clip once, and its states are cached.
+"""Running a frozen pretrained encoder over clips, in the fastest way that this machine has.
 
-An entry is one layer of one clip, in float16. Its key holds the content of the audio and of the
-weights, and the precision, so any run may use it. Loader processes only read entries, so
-TensorFlow is imported where the network is built.
+Loader processes only read its cached states, so TensorFlow is imported where the network is built.
 """
 
-import collections
-import hashlib
-import logging
-import os
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 
 from deepspeech_tf.artifacts.frozen_weights import Weights
-from deepspeech_tf.data.audio import AudioError
-from deepspeech_tf.data.audio.sources import source_of, split_reference
-from deepspeech_tf.data.plan import scoring_plan
-from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.artifacts.onnx_files import can_convert, open_session
 from deepspeech_tf.encoders.pretrained.shape import PretrainedEncoderConfig
-from deepspeech_tf.errors import UserError
-from deepspeech_tf.loading.augmentation import Augmenter
 from deepspeech_tf.loading.batches import rounded_up, stack
-from deepspeech_tf.loading.encoder_inputs import AudioInputs
 from deepspeech_tf.model.encoder_config import EncoderConfig
-from deepspeech_tf.progress import Progress
-from deepspeech_tf.storage.cache import Cache, cache_folder, digest
+from deepspeech_tf.startup import release_freed_memory
 
-log = logging.getLogger(__name__)
+# In a narrower network, rounding the inputs of a product costs more than integers save.
+_NARROWEST_FOR_INT8 = 256
+# Much of a layer runs on one core. More clips at once would only take more memory.
+_CLIPS_AT_ONCE = 2
 
-# Part of every key. Raise it when decoding, a front end or a network changes what it computes.
-_VERSION = 2
-_CLIPS_PER_BATCH = 4
+_Pass = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 
-def fastest_precision() -> str:
+def fastest_precision(width: int) -> str:
     """Without instructions for it, a processor is several times slower in bfloat16."""
     import tensorflow as tf
 
+    if tf.config.get_visible_devices("GPU"):
+        return "float32"
+    if width >= _NARROWEST_FOR_INT8 and can_convert():
+        return "int8"
     info = Path("/proc/cpuinfo")
     has_bfloat16 = info.exists() and {"avx512_bf16", "amx_bf16"} & {*info.read_text().split()}
-    return "bfloat16" if has_bfloat16 and not tf.config.get_visible_devices("GPU") else "float32"
+    return "bfloat16" if has_bfloat16 else "float32"
 
 
 class FrozenEncoder:
@@ -52,193 +45,71 @@ class FrozenEncoder:
     def __init__(self, model: EncoderConfig, weights: Weights, precision: str = "") -> None:
         assert isinstance(model, PretrainedEncoderConfig)
         self.model: PretrainedEncoderConfig = model
-        self.precision, self._weights = precision or fastest_precision(), weights
-        self._run: Any = None
+        self.precision = precision or fastest_precision(model.architecture.width)
+        self._weights = weights
 
-    def load(self) -> Iterator[tuple[str, np.ndarray]]:
-        """Build the network, yielding each weight, so that the same reading can store them."""
-        import tensorflow as tf
-
-        from deepspeech_tf.encoders.pretrained.network import WindowedNetwork
-        from deepspeech_tf.model.mode import Mode
-
-        lower = WindowedNetwork(self.model, precision=self.precision)
-        for name, variable in lower.network.named_weights().items():
-            variable.assign(array := self._weights[name])
-            yield name, array
-        self._run = tf.function(
-            lambda audio, lengths: lower(*lower.front_end(audio, lengths), mode=Mode()),
-            [tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.int32)],
-            autograph=False,
-        )
+    def own_weights(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Those of the given weights that the network has, one at a time."""
+        return ((name, self._weights[name]) for name in self._lower.network.named_weights())
 
     def __call__(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each clip's states, [frames, size]."""
-        if self._run is None:
-            collections.deque(self.load(), maxlen=0)
-        lengths = np.array([len(clip) for clip in clips], np.int32)
+        return self._pass(clips)
+
+    @functools.cached_property
+    def _lower(self) -> Any:
+        from deepspeech_tf.encoders.pretrained.network import WindowedNetwork
+
+        precision = "float32" if self.precision == "int8" else self.precision
+        return WindowedNetwork(self.model, precision=precision)
+
+    @functools.cached_property
+    def _pass(self) -> _Pass:
+        return self._in_onnx_runtime() if self.precision == "int8" else self._in_tensorflow()
+
+    def _in_tensorflow(self) -> _Pass:
+        import tensorflow as tf
+
+        for name, variable in self._lower.network.named_weights().items():
+            variable.assign(self._weights[name])
+        signature = [tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.int32)]
+        function = tf.function(self._lower.states, signature, autograph=False)
         frame = self.model.architecture.frame_samples
-        width = rounded_up(-(-int(lengths.max()) // frame)) * frame
-        states, frames = self._run(stack(clips, np.float32, 0, width), lengths)
-        return [row[:count] for row, count in zip(states.numpy(), frames.numpy(), strict=True)]
 
+        def run(clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+            lengths = np.array([len(clip) for clip in clips], np.int32)
+            width = rounded_up(-(-int(lengths.max()) // frame)) * frame
+            outputs = function(stack(clips, np.float32, 0, width), lengths)
+            states, frames = outputs["states"].numpy(), outputs["frames"].numpy()
+            return [row[:count] for row, count in zip(states, frames, strict=True)]
 
-class _Hash(NamedTuple):
-    digest: str | None
-    stamp: tuple[int, ...]
-    """Of the file, just before it was hashed."""
+        return run
 
+    def _in_onnx_runtime(self) -> _Pass:
+        """With the products of an int8 export, so that a head learns from the states it meets."""
+        import tensorflow as tf
 
-class CachedStates:
-    """The `EncoderInputs` of a head. `digests` has one for each weight of the encoder below it."""
+        from deepspeech_tf.converting.graph import convert
+        from deepspeech_tf.converting.weights import store_int8
 
-    def __init__(
-        self, folder: str | None, encoder: FrozenEncoder, digests: Mapping[str, str]
-    ) -> None:
-        self._root, self._model = Path(folder or cache_folder("encoder")), encoder.model
-        self.empty = np.zeros((0, self._model.state_size), np.float16)
-        self._layers = [
-            Cache(self._root / _layer_name(self._model, layer, digests, encoder.precision))
-            for layer in self._model.layers
-        ]
-        self._hashes: dict[str, _Hash] = {}
+        inputs = {"audio": ([None, None], tf.float32), "lengths": ([None], tf.int32)}
+        converted = convert(self._lower.states, inputs, self._lower.network.named_weights())
+        names = [*self._lower.network.named_weights()]
+        wide = set(filter(self._lower.has_wide_product, names))
+        del self._lower
+        release_freed_memory()  # Its float variables are four times the size of all that follows.
+        store_int8(converted.graph, self._weights, names, wide)
+        content = converted.SerializeToString()
+        del converted
+        session = open_session(content)
 
-    def read(self, utterance: Utterance) -> np.ndarray:
-        key, layers = self._key(utterance), []
-        for cache in self._layers:
-            if not (entry := cache.get(key)):
-                reason, cure = f"has no states in {self._root}", "the next start makes them"
-                raise AudioError(utterance.audio, reason, cure)
-            layers.append(entry["states"])
-        return np.concatenate(layers, axis=1)
+        def run_one(clip: np.ndarray) -> np.ndarray:
+            given = {"audio": stack([clip], np.float32), "lengths": np.array([len(clip)], np.int32)}
+            states, frames = session.run(["states", "frames"], given)
+            return np.asarray(states[0, : frames[0]])
 
-    def samples(self, length: int) -> int:
-        return length * self._model.architecture.frame_samples
+        def run(clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+            with ThreadPoolExecutor(_CLIPS_AT_ONCE) as pool:
+                return [*pool.map(run_one, clips)]
 
-    def at_speed(self, inputs: np.ndarray, speed: float) -> np.ndarray:
-        """Some frames are dropped or doubled."""
-        return inputs[np.arange(0, len(inputs) - 1e-6, speed).astype(int)]
-
-    def augmented(
-        self, inputs: np.ndarray, augmenter: Augmenter, step: int, position: int
-    ) -> tuple[np.ndarray, ...]:
-        """Gain and noise belong to audio, so states are only masked."""
-        random = augmenter.generator(step, position)
-        return inputs, *augmenter.masks(self.samples(len(inputs)), random)
-
-    def fill(
-        self,
-        utterances: Sequence[Utterance],
-        encoder: FrozenEncoder,
-        start_share: float = 0.0,
-        *,
-        verify: bool = False,
-    ) -> Iterator[None]:
-        """Compute the missing states, yielding often so that the caller can stop.
-
-        Workers that share the folder share the work if each has its own `start_share` of it.
-        Entries are only looked for, unless `verify` asks that each be read.
-        """
-        missing: dict[object, Utterance] = {}
-        with Progress("Checking the encoder cache", len(utterances), "clip") as progress:
-            for number, row in enumerate(utterances):
-                if not self._holds(row, verify):
-                    missing[self._key(row)] = row
-                progress.advance()
-                if number % 256 == 0:
-                    yield
-        if not missing:
-            log.info("The encoder's states for all clips are in %s.", self._root)
-            return
-        rows = list(missing.values())
-        durations = np.array([row.duration for row in rows])
-        self._require_room(len(rows), durations.sum())
-        depth = self._model.pretrained_depth
-        log.info("Running the encoder's first %d layers in %s.", depth, encoder.precision)
-        plan = scoring_plan(durations, _CLIPS_PER_BATCH)
-        first, whole_seconds = int(start_share * len(plan)), np.ceil(durations).astype(int)
-        with Progress("Encoding", int(whole_seconds.sum()), "second") as progress:
-            for batch in plan[first:] + plan[:first]:
-                self._encode([rows[i] for i in batch if not self._holds(rows[i])], encoder)
-                progress.advance(int(whole_seconds[batch].sum()))
-                yield
-
-    def _encode(self, rows: list[Utterance], encoder: FrozenEncoder) -> None:
-        clips = {}
-        for row in rows:
-            try:
-                if self._hashes[row.audio].digest:
-                    clips[row] = self._read_as_hashed(row)
-            except AudioError as error:
-                log.warning("%s:%d is not encoded: %s", row.file, row.line, error)
-        for row, states in zip(clips, encoder([*clips.values()]) if clips else [], strict=True):
-            layers = np.split(states.astype(self.empty.dtype), len(self._layers), axis=1)
-            for cache, layer in zip(self._layers, layers, strict=True):
-                cache.put(self._key(row), states=layer)
-
-    def _holds(self, row: Utterance, verify: bool = False) -> bool:
-        key = self._key(row)
-        return all(cache.get(key) if verify else key in cache for cache in self._layers)
-
-    def _key(self, row: Utterance) -> object:
-        if row.audio not in self._hashes:
-            self._hashes[row.audio] = _hash(row.audio)
-        return self._hashes[row.audio].digest, *row.part
-
-    def _require_room(self, clips: int, seconds: float) -> None:
-        frames = seconds * self._model.audio_sample_rate / self.samples(1)
-        size = frames * self._model.state_size * self.empty.itemsize / 1e9
-        try:
-            self._root.mkdir(parents=True, exist_ok=True)
-            free = shutil.disk_usage(self._root).free / 1e9
-        except OSError as error:
-            raise UserError(
-                f"Cannot write {self._root}: {error.strerror}. Choose another --encoder_cache_dir."
-            ) from error
-        needs = f"The states of {clips:,} clips ({seconds / 3600:.2f} hours) take {size:.2f} GB"
-        if size > free:
-            raise UserError(
-                f"{needs}, and {self._root} has {free:.2f} GB free: free some, choose another "
-                "--encoder_cache_dir, or use --tune_encoder, which caches nothing."
-            )
-        log.info("%s in %s. They are computed once.", needs, self._root)
-
-    def _read_as_hashed(self, row: Utterance) -> np.ndarray:
-        """Hours can pass after the hash, and other audio would spoil its entry for good."""
-        for _ in range(2):
-            known = self._hashes[row.audio]
-            clip = AudioInputs(self._model).read(row)
-            if _stamp(row.audio) == known.stamp:
-                return clip
-            if (current := _hash(row.audio)).digest != known.digest:
-                break
-            self._hashes[row.audio] = current  # It was only touched, or has been put back.
-        raise AudioError(row.audio, "has changed since the start", "the next start encodes it")
-
-
-def _hash(audio: str) -> _Hash:
-    stamp = _stamp(audio)
-    try:
-        with source_of(audio).open() as file:
-            return _Hash(hashlib.file_digest(cast(Any, file), "sha256").hexdigest(), stamp)
-    except (OSError, AudioError):
-        return _Hash(None, stamp)
-
-
-def _stamp(audio: str) -> tuple[int, ...]:
-    """It has the time of change too, which a copy cannot set back as it can that of writing."""
-    try:
-        status = os.stat((split_reference(audio) or [audio])[0])
-    except OSError:
-        return ()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _layer_name(
-    model: PretrainedEncoderConfig, layer: int, digests: Mapping[str, str], precision: str
-) -> str:
-    """Depends on the layers below it alone, so that a deeper or shallower run reuses it."""
-    above = tuple(f"layer_{number}/" for number in range(layer + 1, max(model.layers) + 1))
-    below = sorted(item for item in digests.items() if not item[0].startswith(above))
-    identity = digest(_VERSION, model.architecture.to_json(), model.standardizes, below)
-    return f"{model.architecture.name}-layer-{layer}-{precision}-{identity}"
+        return run

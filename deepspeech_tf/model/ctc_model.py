@@ -1,6 +1,7 @@
 """A CTC model: an encoder with its front end, and a projection for each head."""
 
-from collections.abc import Mapping
+import collections
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -13,6 +14,9 @@ from deepspeech_tf.model.encoder_config import HeadShape
 from deepspeech_tf.model.mode import Mode, seed_for
 
 TEXT_HEAD = "text"
+_OWN_SHARE = 0.3
+
+Arrays = dict[str, np.ndarray]
 
 
 class Projection(keras.layers.Layer):
@@ -30,12 +34,63 @@ class Projection(keras.layers.Layer):
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         size, classes = self.kernel.shape
-        logits = tf.nn.bias_add(tf.reshape(inputs, [-1, size]) @ self.kernel.value, self.bias)
+        logits = tf.nn.bias_add(tf.reshape(inputs, [-1, size]) @ self._matrix(), self.bias)
         return tf.reshape(logits, [tf.shape(inputs)[0], tf.shape(inputs)[1], classes])
+
+    def to_stored(self, arrays: Arrays) -> Arrays:
+        """The arrays of a whole model as a checkpoint holds them, and `from_stored` the inverse."""
+        return arrays
+
+    def from_stored(self, arrays: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        return arrays
+
+    def _matrix(self) -> tf.Tensor:
+        return self.kernel.value
+
+
+class SharingProjection(Projection):
+    """A label's vector is a little of its own, plus one for each part that it shares with others.
+
+    A rare letter then learns from its relatives. A checkpoint also holds the sum as a plain kernel,
+    which is all that scoring and exports know.
+    """
+
+    def __init__(
+        self, input_size: int, classes: int, seed: int, parts: Sequence[list[int]], **options: Any
+    ) -> None:
+        super().__init__(input_size, classes, seed, **options)
+        self._has_part = np.zeros((len(parts), classes), np.float32)
+        for row, labels in zip(self._has_part, parts, strict=True):
+            row[labels] = 1
+        self._own_share = np.where(self._has_part.any(axis=0), _OWN_SHARE, 1).astype(np.float32)
+        self._sum, self._own, self._parts = (
+            f"{self.name}/{name}kernel" for name in ("", "own_", "part_")
+        )
+        self.part_kernel = self.add_weight((input_size, len(parts)), "zeros", name="part_kernel")
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        return {"own_kernel": self.kernel, "part_kernel": self.part_kernel, "bias": self.bias}
+
+    def to_stored(self, arrays: Arrays) -> Arrays:
+        total = arrays[self._own] * self._own_share + arrays[self._parts] @ self._has_part
+        return arrays | {self._sum: total}
+
+    def from_stored(self, arrays: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        if self._own in arrays or self._sum not in arrays:
+            return arrays
+        parts = np.zeros(self.part_kernel.shape, np.float32)
+        split = {self._own: arrays[self._sum] / self._own_share, self._parts: parts}
+        return collections.ChainMap(split, arrays)  # type: ignore[arg-type]
+
+    def _matrix(self) -> tf.Tensor:
+        return self.kernel.value * self._own_share + self.part_kernel.value @ self._has_part
 
 
 class CtcModel(keras.Model):
-    """`classes` gives the size of each kind of label: "characters" and maybe "phonemes"."""
+    """`classes` gives the size of each kind of label: "characters" and maybe "phonemes".
+
+    For training, `parts` lists the labels of the transcript's head that share each part.
+    """
 
     def __init__(
         self,
@@ -44,13 +99,19 @@ class CtcModel(keras.Model):
         classes: dict[str, int],
         seed: int,
         precision: str,
+        parts: Sequence[list[int]] = (),
     ) -> None:
         super().__init__(name="ctc_model", dtype=precision, autocast=False)
         self.encoder, self._extra = encoder, extra_heads
-        labels = {TEXT_HEAD: "characters", **{head.name: head.labels for head in extra_heads}}
-        self.heads = {
-            name: Projection(self.encoder.width, classes[kind], seed, name=f"head_{name}")
-            for name, kind in labels.items()
+        text, name = (encoder.width, classes["characters"], seed), f"head_{TEXT_HEAD}"
+        output = (
+            SharingProjection(*text, parts, name=name) if parts else Projection(*text, name=name)
+        )
+        self.heads = {TEXT_HEAD: output} | {
+            head.name: Projection(
+                encoder.width, classes[head.labels], seed, name=f"head_{head.name}"
+            )
+            for head in extra_heads
         }
         self.built = True
 

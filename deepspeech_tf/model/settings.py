@@ -241,6 +241,11 @@ class LayerConfig(Settings):
         "model off the first plateau sooner, or zero.",
         choices=("label_prior", "zero"),
     )
+    share_letter_parts: bool = setting(
+        False,
+        "Let letters share output weights for what they have in common: a syllable's consonant "
+        "and vowel, or a letter's base and marks. Rare letters then learn from common ones.",
+    )
     recompute_activations: bool = setting(
         False,
         "Run the encoder's layers again in the backward pass (gradient checkpointing): a third "

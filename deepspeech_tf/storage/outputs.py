@@ -15,7 +15,7 @@ _files_read: contextvars.ContextVar[set[str]] = contextvars.ContextVar("files_re
 _IN_EXPORT = ("assets.extra/*", "variables/*", "*.pb", "*.onnx*", "tokens.txt")
 _MODEL_FILES = {
     "checkpoint_dir": ("*.npz", "config.json"),
-    "export_dir": (*_IN_EXPORT, *(f"[0-9]*/{pattern}" for pattern in _IN_EXPORT)),
+    "export_dir": ("README.md", *_IN_EXPORT, *(f"[0-9]*/{pattern}" for pattern in _IN_EXPORT)),
 }
 
 

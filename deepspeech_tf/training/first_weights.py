@@ -78,8 +78,7 @@ def load_first_weights(
     first = _label_priors(model.objective.heads, loader) if with_label_prior else {}
     if source:
         frozen = [block.name for block in model.encoder.blocks if not block.trainable]
-        own = {n: v.numpy() for n, v in variables.weights.items() if n not in variables.pretrained}
-        first = transferred_weights(source, loader.spec, own | first, frozen)
+        first = transferred_weights(source, loader.spec, variables.fresh_weights() | first, frozen)
     variables.load({"model": first})
 
 

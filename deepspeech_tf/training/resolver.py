@@ -35,6 +35,7 @@ _SETTINGS = {setting.name: setting for setting in settings_of(TrainConfig)}
 _RECIPE = {
     *(each.name for group in (OptimizerConfig, AugmentationConfig) for each in settings_of(group)),
     *("best_metric", "dropout_rate", "encoder_dropout_rate", "weight_drop_rate"),
+    "share_letter_parts",
 } - {"noise_dir", "decay_steps", "head_only_steps"}
 
 
@@ -65,12 +66,25 @@ def run_config(**given: Any) -> TrainConfig:
         stored |= {"text_casing": None, "kept_punctuation": ""}
     if given.get("pretrained", stored.get("pretrained")) != stored.get("pretrained"):
         stored.pop("pretrained_layers", None)  # Another encoder has other layers.
+    if given.get("tune_encoder") and stored.get("pretrained_layers"):
+        stored |= _lower_layers_kept_frozen(given)
     try:
         config = _inheriting(stored, given, "--init_from")
     except UserError as clash:
         config = TrainConfig(**given)
         log.warning("The settings of --init_from clash with those given, and are left: %s", clash)
     return _with_source_recipe(config, Path(config.init_from or ""))
+
+
+def _lower_layers_kept_frozen(given: dict[str, Any]) -> dict[str, int]:
+    """A frozen run may read more layers than a GPU can tune. The top ones are tuned then."""
+    spec = checkpoints.read_spec(given["init_from"])
+    model = spec.model if spec else None
+    if not isinstance(model, PretrainedEncoderConfig) or given.get("pretrained_layers"):
+        return {}
+    tuned = round(model.architecture.layers * model.architecture.tuned_depth)
+    lower = model.pretrained_depth - tuned
+    return {"frozen_layers": 1 + lower} if model.is_cached and lower > 0 else {}
 
 
 def _with_source_recipe(config: TrainConfig, source: Path) -> TrainConfig:

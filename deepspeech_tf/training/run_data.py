@@ -81,7 +81,7 @@ def read_run_data(
     if not origins.earlier and not config.pretrained and hours < _SMALL_CORPUS_HOURS:
         log.info(
             "On so little speech a pretrained encoder usually makes less than half the errors: try "
-            "--flagfile=pretrained_cpu, in a new --checkpoint_dir."
+            "--flagfile=pretrained_cpu, in a new folder."
         )
 
     encoder, phonemes = origins.at_frame_rate(encoder, corpus), Alphabet(())

@@ -129,8 +129,8 @@ class OptimizerConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunConfig(Settings):
-    """Run."""
+class RunFiles(Settings):
+    """Files."""
 
     train_files: tuple[str, ...] = setting(
         (), "Corpora to train on. Required, except to resume a run.", is_path=True
@@ -144,6 +144,12 @@ class RunConfig(Settings):
         required=True,
         is_path=True,
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig(Settings):
+    """Run."""
+
     epochs: int | None = setting(
         None,
         f"Total passes over the corpus. With no total given: {DEFAULT_EPOCHS} epochs or "
@@ -247,7 +253,7 @@ class WatchingConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainConfig(
+class TrainingFlags(
     RunConfig,
     DeviceConfig,
     WatchingConfig,
@@ -258,6 +264,11 @@ class TrainConfig(
     EncoderCacheConfig,
     CorpusConfig,
 ):
+    """All that `train` and `build` share."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainConfig(RunFiles, TrainingFlags):
     """Everything that `train` takes. Each field is the flag of the same name."""
 
     def _check(self) -> None:

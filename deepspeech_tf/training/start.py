@@ -17,7 +17,8 @@ from deepspeech_tf.cluster.discovery import find_cluster
 from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.workers import Workers
 from deepspeech_tf.errors import TrainingStopped, UserError
-from deepspeech_tf.loading.frozen_encoder import CachedStates, FrozenEncoder
+from deepspeech_tf.loading.cached_states import CachedStates
+from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.settings import settings_of
 from deepspeech_tf.training.first_weights import load_first_weights, pretrained_weights
 from deepspeech_tf.training.loop import Loop
@@ -130,7 +131,7 @@ def _with_cached_states(
     """Store the frozen encoder, unless it is `frozen` already, and run it where states lack."""
     cluster, encoder = workers.cluster, FrozenEncoder(data.spec.model, weights)
     folder = Path(config.checkpoint_dir)
-    frozen = frozen or store_frozen(folder, encoder.load(), writes=cluster.is_chief)
+    frozen = frozen or store_frozen(folder, encoder.own_weights(), writes=cluster.is_chief)
     states = CachedStates(config.encoder_cache_dir, encoder, frozen.digests())
     rows = [*data.train.utterances, *data.dev_utterances]
     work = states.fill(rows, encoder, cluster.index / max(len(cluster.addresses), 1))

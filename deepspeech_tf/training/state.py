@@ -14,7 +14,7 @@ from deepspeech_tf.artifacts.checkpoints import Checkpoint
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.artifacts.training_record import row_checksums
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.errors import UserError
+from deepspeech_tf.errors import CannotResume
 from deepspeech_tf.loading.schedule import PlanStart, _batch_sizes
 from deepspeech_tf.model.encoder_config import changed_encoder_flags
 from deepspeech_tf.settings import changed_flags, known_fields
@@ -72,6 +72,9 @@ class RunState:
         """Take in the dev scores of a step on the schedule, which also count towards patience."""
         self.evaluated_step = self.step
         is_better = self.consider(self.step, scores, metric)
+        is_mute = metric != "loss" and scores["dev_cer"] >= _TELLING_WER
+        if is_mute and self.step <= config.warmup_steps:
+            return  # A tiny corpus has many epochs before its model writes anything.
         waited = self.evaluations_since_best = 0 if is_better else self.evaluations_since_best + 1
         if config.lr_schedule == "plateau" and waited and waited % config.plateau_patience == 0:
             self.plateaus += 1
@@ -135,7 +138,7 @@ def require_room_to_learn(
         reason = "has less than an epoch left"
     else:
         return
-    raise UserError(
+    raise CannotResume(
         f"The corpus has changed, but the run in {config.checkpoint_dir} {reason}, so it would not "
         "learn from it. To build on the run, use a new --checkpoint_dir and "
         f"--init_from={config.checkpoint_dir}."
@@ -184,7 +187,7 @@ def require_same_model(saved: ModelSpec, wanted: ModelSpec, folder: object) -> N
             )
             differences.append(f"the {name} {change}")
     if differences:
-        raise UserError(
+        raise CannotResume(
             f"{folder} holds a different model: {'; '.join(differences)}. To resume, give the same "
             f"flags as before. To build on it, use a new --checkpoint_dir and --init_from={folder}."
         )

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.encoders import build_model
+from deepspeech_tf.text.letter_parts import shared_parts
 from deepspeech_tf.training.settings import TrainConfig
 from deepspeech_tf.training.update.objective import Objective, heads_of
 from deepspeech_tf.training.update.step import TrainStep
@@ -19,8 +20,9 @@ class TrainingModel:
         self._config = config
         with strategy.scope():
             options = config, config.random_seed, config.precision
+            parts = shared_parts(spec.alphabet.symbols) if config.share_letter_parts else []
             model = build_model(
-                spec.model, spec.classes, *options, over_states=spec.model.is_cached
+                spec.model, spec.classes, *options, over_states=spec.model.is_cached, parts=parts
             )
             model.freeze(config.frozen_layers, only_pretrained=not config.init_from)
             self.encoder, self.variables = model.encoder, RunVariables(model, config)

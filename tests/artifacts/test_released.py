@@ -52,7 +52,7 @@ def variant(request, tmp_path, monkeypatch):
     zipfile.ZipFile(RELEASED / archive).extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(frozen_encoder, "fastest_precision", lambda: "float32")
+    monkeypatch.setattr(frozen_encoder, "fastest_precision", lambda width: "float32")
     return tmp_path / name
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from deepspeech_tf import TrainConfig, UserError
 from deepspeech_tf.cli.main import COMMAND_NAMES, load_command
-from deepspeech_tf.cli.parsing import bundled_flagfiles
+from deepspeech_tf.flag_parsing import bundled_flagfiles
 from deepspeech_tf.model.settings import ConvShape
 
 TRAIN = load_command("train")

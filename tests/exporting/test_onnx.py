@@ -12,9 +12,11 @@ from deepspeech_tf import TrainConfig, UserError, export
 from deepspeech_tf.acoustic import Export
 from deepspeech_tf.artifacts.onnx_files import all_graphs, open_session
 from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.converting import graph as conversion
+from deepspeech_tf.converting import weights
 from deepspeech_tf.encoders import build_model
 from deepspeech_tf.exporting.export import ExportConfig, ModelToExport, publish_version
-from deepspeech_tf.exporting.onnx import conversion, weights, writing
+from deepspeech_tf.exporting.onnx import writing
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.training.resolver import choose_encoder
@@ -129,8 +131,8 @@ def test_integer_division_rounds_down_as_in_python():
 
 
 def test_a_wrong_conversion_is_not_published(tone_checkpoint, tmp_path, monkeypatch):
-    def store_reversed(graph, values):
-        weights.store_float(graph, {name: values[name][::-1] for name in values})
+    def store_reversed(graph, values, names):
+        weights.store_float(graph, {name: values[name][::-1] for name in names}, names)
 
     monkeypatch.setattr(writing, "store_float", store_reversed)
     with pytest.raises(UserError, match="not published"):

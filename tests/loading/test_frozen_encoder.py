@@ -12,7 +12,8 @@ from deepspeech_tf.artifacts.frozen_weights import store_frozen
 from deepspeech_tf.data.audio import AudioError
 from deepspeech_tf.encoders.pretrained.published import reopen
 from deepspeech_tf.loading import frozen_encoder
-from deepspeech_tf.loading.frozen_encoder import CachedStates, FrozenEncoder
+from deepspeech_tf.loading.cached_states import CachedStates
+from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.storage.cache import Cache
 from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.training.resolver import choose_encoder
@@ -106,7 +107,7 @@ def test_a_clip_that_changes_after_it_is_hashed_spoils_no_entry(rig, caplog):
 def test_each_precision_has_entries_of_its_own(rig, monkeypatch):
     counts = []
     for precision in ("float32", "bfloat16", "float32"):
-        monkeypatch.setattr(frozen_encoder, "fastest_precision", lambda chosen=precision: chosen)
+        monkeypatch.setattr(frozen_encoder, "fastest_precision", lambda _, it=precision: it)
         counts.append(rig.clips_encoded())
     assert counts == [6, 6, 0]
 
@@ -138,9 +139,16 @@ def test_states_change_speed_by_dropping_or_doubling_frames(rig):
     assert rig.cache.at_speed(states, 0.8)[:, 0].tolist() == [0, 0, 1, 2, 3, 4, 4, 5, 6, 7]
 
 
-def test_bfloat16_gives_nearly_the_states_of_float32():
-    model, states = choose_encoder(CONFIG), []
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_fewer_bits_give_nearly_the_states_of_float32(precision):
+    model, clips = choose_encoder(CONFIG), [tones.synthesize("ace"), tones.synthesize("be bad")]
     weights = reopen(model.source).weights(3)
-    for precision in ("float32", "bfloat16"):
-        states += FrozenEncoder(model, weights, precision)([tones.synthesize("ace")])
-    assert 0 < np.abs(states[0] - states[1]).mean() < 0.05
+    exact, rounded = (FrozenEncoder(model, weights, p)(clips) for p in ("float32", precision))
+    for ours, theirs in zip(rounded, exact, strict=True):
+        assert ours.shape == theirs.shape and 0 < np.abs(ours - theirs).mean() < 0.1
+
+
+def test_a_wide_network_runs_in_integers_unless_the_onnx_extra_is_missing(monkeypatch):
+    assert frozen_encoder.fastest_precision(1024) == "int8" != frozen_encoder.fastest_precision(16)
+    monkeypatch.setattr(frozen_encoder, "can_convert", lambda: False)
+    assert frozen_encoder.fastest_precision(1024) in ("float32", "bfloat16")

@@ -88,7 +88,7 @@ def test_processes_outlive_a_signal_that_comes_while_they_start(caplog):
 
 
 def test_what_a_process_unpickles_needs_no_tensorflow():
-    modules = "batches", "frozen_encoder", "processes", "schedule"
+    modules = "batches", "cached_states", "processes", "schedule"
     script = "".join(f"import deepspeech_tf.loading.{name}\n" for name in modules)
     script += "import sys; sys.exit('tensorflow' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -20,6 +20,12 @@ log = logging.getLogger(__name__)
 _SPLITS_LISTED = 30
 
 
+class SeveralCorpora(UserError):
+    def __init__(self, message: str, paths: list[str]) -> None:
+        super().__init__(message)
+        self.paths = paths
+
+
 def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
     """One manifest or Kaldi folder, or else a tree of transcripts that lie beside their audio."""
     asked = asked_suffixes(config)
@@ -101,7 +107,8 @@ def _refuse(root: str, splits: list[str]) -> NoReturn:
     ]
     if len(splits) > _SPLITS_LISTED:
         lines.append(f"and {len(splits) - _SPLITS_LISTED:,} more")
-    raise UserError(
+    raise SeveralCorpora(
         f"{root} holds several splits or corpora, which are never merged unasked. Name the ones "
-        "that you want, with commas between them:\n  " + "\n  ".join(lines)
+        "that you want, with commas between them:\n  " + "\n  ".join(lines),
+        splits,
     )

@@ -28,6 +28,9 @@ URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _LONGEST_PATH = 4096
 _MOVES_LOGGED = 5
+BUILD_MARK = ".deepspeech-tf-build"
+"""The file by which a folder of `build` is known."""
+BUILD_NAMES = ("export", "sets", "run", "work", "earlier", "report.html", "report.json")
 _SYSTEM_FOLDERS = (".", "__MACOSX", "lost+found")
 _SPLIT_NAME = re.compile(
     r"(?<![a-z])(train(?:ing)?|dev|val(?:id|idation)?|test(?:ing)?|eval(?:uation)?)(?:set)?(?![a-z])"
@@ -44,15 +47,24 @@ def names_a_split(folder_name: str) -> bool:
 def walk_folders(
     root: str, on_error: Callable[[OSError], object]
 ) -> Iterator[tuple[str, list[str], list[str]]]:
-    """As os.walk, in sorted order, without hidden files, and into each linked folder once."""
+    """As os.walk, in sorted order, without hidden files, and into each linked folder once.
+
+    It keeps out of what `build` wrote, which may lie inside the corpus.
+    """
     seen = set()
     for folder, subfolders, names in os.walk(root, onerror=on_error, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
             subfolders.clear()
             continue
         seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith(_SYSTEM_FOLDERS))
-        yield folder, subfolders, sorted(name for name in names if not name.startswith("."))
+        built = BUILD_NAMES if BUILD_MARK in names else ()
+        visible = (name for name in subfolders if not name.startswith(_SYSTEM_FOLDERS))
+        subfolders[:] = sorted(name for name in visible if name not in built)
+        yield (
+            folder,
+            subfolders,
+            sorted(n for n in names if not n.startswith(".") and n not in built),
+        )
 
 
 def folders_around(folder: str) -> list[str]:

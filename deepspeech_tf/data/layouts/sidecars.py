@@ -15,6 +15,7 @@ from deepspeech_tf.data.layouts.transcript_files import is_draft, transcript_lin
 from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 
+NO_TRANSCRIPT = "the audio has no transcript"
 # In order of preference. LibriTTS has each text as spoken and as printed.
 _SUFFIXES = (".txt", ".normalized.txt", ".original.txt", ".lab", ".labels.txt", "_labels.txt")
 # What other tools leave beside a recording. Any other file with a transcript is taken for audio.
@@ -73,7 +74,7 @@ def read_pair(folder: str, pair: Pair, config: ReadingConfig) -> list[Row]:
         if not pair.transcript and not config.needs_text:
             return [Utterance(audio, "", os.path.join(folder, pair.audio), 1)]
         if not pair.transcript:
-            raise RowFault("the audio has no transcript", "write one in this file", "missing_text")
+            raise RowFault(NO_TRANSCRIPT, "write one in this file", "missing_text")
         lines = transcript_lines(file, config.text_encoding)
     except RowFault as fault:
         return [fault.at(file, 1, audio)]

@@ -1,4 +1,4 @@
-"""An n-gram model as a scorer for beam search, over words or over characters."""
+"""An n-gram model as a scorer for beam search, over words, characters or both."""
 
 import bisect
 import functools
@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from deepspeech_tf.decoding.lm.lm_file import SPACE, open_kenlm
+from deepspeech_tf.decoding.lm.lm_file import SPACE, SPELT, START, UNKNOWN, open_kenlm, spelt
 from deepspeech_tf.decoding.scorers import MAX_LOG_GAIN, Ceilings, Scorer
 from deepspeech_tf.decoding.words import is_mostly_unspaced, spelling_test
 from deepspeech_tf.errors import UserError
@@ -27,7 +27,9 @@ class LanguageModel:
     def __init__(self, path: str, tokenizer: Tokenizer, extra_words: Iterable[str] = ()) -> None:
         self._kenlm, tokens, self.order = open_kenlm(path)
         ids = {token: index for index, token in enumerate(tokens) if index != _UNKNOWN_ID}
-        self.is_over_characters = _is_character_set(set(ids), tokenizer)
+        self._spelt = {token: ids.pop(token) for token in tokens if token.startswith(SPELT)}
+        self.is_over_characters = not self._spelt and _is_character_set(set(ids), tokenizer)
+        self.units = "both" if self._spelt else "characters" if self.is_over_characters else "words"
         if self.is_over_characters:
             for space in ("|", SPACE):
                 if space in ids and space not in tokenizer.symbols:
@@ -49,7 +51,9 @@ class LanguageModel:
         self.outlook = functools.lru_cache(_REMEMBERED_STARTS)(self._outlook)
 
     def scorer(self, alpha: float, beta: float) -> Scorer:
-        """Gives a text `alpha` times its log-probability, and `beta` for each token."""
+        """Gives a text `alpha` times its log-probability, and `beta` for each smallest unit."""
+        if self._spelt:
+            return _SpellingScorer(self, alpha, beta)
         return (_CharacterScorer if self.is_over_characters else _WordScorer)(self, alpha, beta)
 
     def __contains__(self, token: str) -> bool:
@@ -66,6 +70,25 @@ class LanguageModel:
 
     def finish(self, history: Any) -> float:
         return _natural(self._kenlm.finish(history)[1])
+
+    def start_spelling(self) -> Any:
+        return self._kenlm.score(self._kenlm.start(True), self._spelt[spelt(START)])[0]
+
+    def spell(self, history: Any, character: str) -> tuple[Any, float]:
+        """As `score`, by the character model of a file that has both."""
+        index = self._spelt.get(spelt(character)) or self._spelt[spelt(UNKNOWN)]
+        history, log10 = self._kenlm.score(history, index)
+        return history, _natural(log10)
+
+    def score_spelt(self, history: Any, word: str, spelling: float) -> tuple[Any, float]:
+        """As `score`, for a word that the character model gives the log-probability `spelling`."""
+        index = self._ids.get(word)
+        new = _natural(self._kenlm.score(history, self._spelt[spelt(START)])[1]) + spelling
+        history, log10 = self._kenlm.score(history, index or _UNKNOWN_ID)
+        if index is None:
+            return history, new
+        known = _natural(log10)
+        return history, max(known, new) + math.log1p(math.exp(-abs(known - new)))
 
     def _outlook(self, start: str) -> dict[str, float]:
         """For each character that follows `start` in some word, the unigram log-probability of the
@@ -168,6 +191,39 @@ class _CharacterScorer(Scorer):
         if without_last_space is not None:
             return without_last_space
         return self._alpha * self._model.finish(history)
+
+
+_Spelling = tuple[Any, Any, str, float]
+"""The history of words and of characters, the unfinished word, and its log-probability so far."""
+
+
+class _SpellingScorer(Scorer):
+    """A word is either one that the word model knows, or a new one that is spelt out.
+
+    Until a word ends, the character model alone stands in for its score.
+    """
+
+    headroom = 0.0
+
+    def __init__(self, model: LanguageModel, alpha: float, beta: float) -> None:
+        self._model, self._alpha, self._beta = model, alpha, beta
+        self.context_words = model.order
+
+    def start(self) -> _Spelling:
+        return self._model.start(), self._model.start_spelling(), "", 0.0
+
+    def step(self, state: _Spelling, character: str) -> tuple[_Spelling, float]:
+        words, characters, word, given = state
+        characters, log_prob = self._model.spell(characters, character)
+        if character != " ":
+            state = words, characters, word + character, given + log_prob
+            return state, self._alpha * log_prob + self._beta
+        words, total = self._model.score_spelt(words, word, given + log_prob)
+        return (words, characters, "", 0.0), self._alpha * (total - given) + self._beta
+
+    def finish(self, state: _Spelling) -> float:
+        state, score = self.step(state, " ") if state[2] else (state, 0.0)
+        return score + self._alpha * self._model.finish(state[0])
 
 
 def _natural(log10: float) -> float:

@@ -15,10 +15,17 @@ UNKNOWN, START, END = "<unk>", "<s>", "</s>"
 MARKERS = frozenset({UNKNOWN, "<UNK>", START, END})
 SPACE = "<space>"
 """How a character model writes the space, which parts tokens in an ARPA file."""
+SPELT = "<c:"
+"""Starts each token of the character model that shares a file with a word model."""
 
 _BINARY_MAGIC = b"mmap lm "
 _BINARY_HEADER = struct.Struct("<88xB11x?7xQ")  # The order, whether it has words, and how many.
 _MAX_LINE_BYTES = 1 << 20
+
+
+def spelt(token: str) -> str:
+    """That model's name for a character or a marker, as in <c:a> and <c:<unk>>."""
+    return f"{SPELT}{SPACE if token == ' ' else token}>"
 
 
 def open_kenlm(path: str) -> tuple[Any, list[str], int]:

@@ -43,6 +43,11 @@ class Architecture(abc.ABC):
         """A key that is left out has the value that transformers gives it."""
 
     @property
+    def layer_parameters(self) -> int:
+        """In the matrices of one layer."""
+        return self.width * (4 * self.width + 2 * self.feed_forward_size)
+
+    @property
     @abc.abstractmethod
     def frame_samples(self) -> int:
         """The samples from one output frame to the next."""

@@ -59,7 +59,18 @@ class WindowedNetwork(keras.layers.Layer):
         within = tf.minimum(times % self._frames, tf.gather(frames, windows, axis=1) - 1)
         rows = (tf.range(batch)[:, None] * count + windows) * time + within
         joined = tf.gather(tf.reshape(states, [-1, self._model.state_size]), rows)
-        return joined * tf.cast(times < totals[:, None], tf.float32)[:, :, None], totals
+        is_real = tf.cast(times < totals[:, None], tf.float32)
+        if self._model.standardizes:
+            return _standardized(joined, is_real), totals
+        return joined * is_real[:, :, None], totals
+
+    def states(self, audio: tf.Tensor, lengths: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The whole pass of a frozen network."""
+        states, frames = self(*self.front_end(audio, lengths), mode=Mode())
+        return {"states": states, "frames": frames}
+
+    def has_wide_product(self, name: str) -> bool:
+        return any(name.startswith(f"{layer.name}/") for layer in self.network.blocks[1:])
 
     def _all_at_once(self, features: tf.Tensor, lengths: tf.Tensor, mode: Mode) -> Tensors:
         """For training, where --max_duration bounds the length."""
@@ -121,8 +132,6 @@ class StatesHead(Encoder):
         return tf.cast(audio, tf.float32), tf.maximum(lengths, 1)
 
     def call(self, features: tf.Tensor, lengths: tf.Tensor, *, mode: Mode, tap: Tap) -> Tensors:
-        if self.settings.standardizes:
-            features = _standardized(features, lengths)
         if self.head:
             outputs: Tensors = self.head(features, lengths, mode=mode, tap=tap)
             return outputs
@@ -152,7 +161,7 @@ class PretrainedEncoder(StatesHead):
         return any(name.startswith(f"{block.name}/") for block in self.lower.network.blocks)
 
     def has_wide_product(self, name: str) -> bool:
-        return any(name.startswith(f"{layer.name}/") for layer in self.lower.network.blocks[1:])
+        return self.lower.has_wide_product(name)
 
     def front_end(self, audio: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return self.lower.front_end(audio, lengths)
@@ -162,10 +171,9 @@ class PretrainedEncoder(StatesHead):
         return super().call(states, frames, mode=dataclasses.replace(mode, masks=()), tap=tap)
 
 
-def _standardized(states: tf.Tensor, frames: tf.Tensor) -> tf.Tensor:
+def _standardized(states: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:
     """Each channel of [batch, time, size] over its own clip, which removes much of the speaker."""
-    is_real = tf.sequence_mask(frames, tf.shape(states)[1], tf.float32)
-    shares = (is_real / tf.cast(frames, tf.float32)[:, None])[:, None, :]
+    shares = (is_real / tf.reduce_sum(is_real, 1, keepdims=True))[:, None, :]
     centred = (states - shares @ states) * is_real[:, :, None]
     return centred * tf.math.rsqrt(shares @ tf.square(centred) + 1e-3)
 

@@ -18,7 +18,7 @@ from deepspeech_tf.encoders.pretrained.repository import (
     read_json,
 )
 from deepspeech_tf.encoders.pretrained.shape import PretrainedSource
-from deepspeech_tf.encoders.pretrained.tensors import Tensors
+from deepspeech_tf.encoders.pretrained.tensors import WEIGHT_FILES, Tensors
 from deepspeech_tf.encoders.pretrained.weights import LazyWeights, dense
 from deepspeech_tf.errors import UserError, printable
 from deepspeech_tf.model.encoder_config import Provenance
@@ -66,6 +66,10 @@ class PretrainedModel:
             return "unknown"  # A card that is out of reach must not keep a cached model closed.
         licence = metadata.get("license_name") or metadata.get("license") or "unknown"
         return ", ".join(map(str, licence)) if isinstance(licence, list) else str(licence)
+
+    def download_size(self) -> int | None:
+        """The bytes of weights that are not on disk yet, or None if that is unknown."""
+        return self._repository.download_size(*WEIGHT_FILES)
 
     def weights(self, depth: int) -> Mapping[str, np.ndarray]:
         """The float32 weights of the stem and the first `depth` layers, read one at a time."""

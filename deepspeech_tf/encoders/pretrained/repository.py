@@ -19,6 +19,10 @@ class Repository(abc.ABC):
     def find(self, *filenames: str) -> Path | None:
         """The first of these files that the model has, preferring any that is on disk."""
 
+    def download_size(self, *filenames: str) -> int | None:
+        """The bytes that `find` would download, or None if that is unknown."""
+        return 0
+
     def fetch(self, *filenames: str) -> Path:
         path = self.find(*filenames)
         if path is None:
@@ -43,6 +47,18 @@ class HubRepository(Repository):
     def __init__(self, name: str, revision: str | None) -> None:
         self.name, self.commit = name, revision
         self.commit = self.fetch(CONFIG_FILE).parent.name
+
+    def download_size(self, *filenames: str) -> int | None:
+        import huggingface_hub as hub
+
+        cached = (hub.try_to_load_from_cache(self.name, n, revision=self.commit) for n in filenames)
+        if any(isinstance(path, str) for path in cached):
+            return 0
+        try:
+            url = hub.hf_hub_url(self.name, filenames[0], revision=self.commit)
+            return hub.get_hf_file_metadata(url).size
+        except Exception:  # The download itself will say what is wrong, if anything is.
+            return None
 
     def find(self, *filenames: str) -> Path | None:
         import huggingface_hub as hub

@@ -11,7 +11,7 @@ import numpy as np
 from deepspeech_tf.encoders.pretrained.repository import Repository, damaged, first_line, read_json
 from deepspeech_tf.errors import UserError
 
-_WEIGHT_FILES = (
+WEIGHT_FILES = (
     "model.safetensors",
     "model.safetensors.index.json",
     "pytorch_model.bin",
@@ -71,7 +71,7 @@ class Tensors:
     def __init__(self, repository: Repository, language: str | None) -> None:
         self._repository = repository
         self._files: dict[str, SafetensorsFile | PyTorchFile] = {}
-        path = repository.fetch(*_WEIGHT_FILES)
+        path = repository.fetch(*WEIGHT_FILES)
         if path.suffix == ".json":
             self._filenames = _read_index(path)
         else:

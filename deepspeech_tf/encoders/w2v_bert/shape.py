@@ -11,6 +11,7 @@ from deepspeech_tf.encoders.pretrained.architecture import Architecture, require
 class W2vBert(Architecture):
     name = "w2v_bert"
     model_types = ("wav2vec2-bert",)
+    frozen_depths = (12 / 24, 14 / 24, 16 / 24)
     tuned_depth = 1 / 2  # 290 million parameters, which a 16 GB card can tune.
     window_samples: ClassVar[int] = 400
     hop_samples: ClassVar[int] = 160
@@ -51,6 +52,10 @@ class W2vBert(Architecture):
             max_distance_back=config.get("left_max_position_embeddings", 64),
             max_distance_ahead=config.get("right_max_position_embeddings", 8),
         )
+
+    @property
+    def layer_parameters(self) -> int:
+        return self.width * (7 * self.width + 4 * self.feed_forward_size)
 
     @property
     def feature_size(self) -> int:

@@ -4,22 +4,26 @@ import dataclasses
 import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 import tensorflow as tf
 
 from deepspeech_tf.artifacts.export_folder import ONNX_MODEL, ONNX_STREAM
+from deepspeech_tf.artifacts.frozen_weights import Weights
 from deepspeech_tf.artifacts.onnx_files import open_session
 from deepspeech_tf.artifacts.spec import ModelSpec
+from deepspeech_tf.converting.graph import convert
+from deepspeech_tf.converting.weights import store_float, store_int8
+from deepspeech_tf.encoders import build_model
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.exporting.onnx import sherpa
-from deepspeech_tf.exporting.onnx.conversion import convert
-from deepspeech_tf.exporting.onnx.weights import store_float, store_int8
 from deepspeech_tf.exporting.signatures import CLIP_INPUTS, STREAM_INPUTS, Inputs, Outputs
 from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.model.encoder_config import EncoderConfig
+from deepspeech_tf.model.layers.parts import read
+from deepspeech_tf.startup import release_freed_memory
 from deepspeech_tf.storage.atomic import write_text
 
 log = logging.getLogger(__name__)
@@ -29,6 +33,8 @@ _MOST_BYTES_INSIDE = 2_000_000_000
 _TOLERANCE = 5e-3
 _MOST_MOVED_BY_INT8 = 0.25
 Arrays = dict[str, np.ndarray]
+Trials = list[tuple[Arrays, Arrays]]
+"""Inputs, each with the outputs that TensorFlow gives."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,24 +99,18 @@ def _noise(*shape: int) -> np.ndarray:
     return np.random.default_rng(shape).uniform(-0.1, 0.1, shape).astype(np.float32)
 
 
-def write_verified(model: CtcModel, spec: ModelSpec, version: Path, *, int8: bool) -> None:
-    weights = _Values(model.named_weights())
-    for name, signature in onnx_signatures(model, spec.model).items():
-        expected = [_run_in_tensorflow(signature, trial) for trial in signature.trials]
-        model.encoder.may_use_fft = False
-        converted = convert(signature.function, signature.inputs, model.named_weights())
-        model.encoder.may_use_fft = True
-        for key, value in signature.defaults.items():
-            converted.graph.initializer.append(onnx.numpy_helper.from_array(value, key))
+def write_verified(spec: ModelSpec, weights: Weights, version: Path, *, int8: bool) -> None:
+    converted, wide = _convert_verified(spec, weights)
+    release_freed_memory()  # The network's variables are gone before any weight is stored.
+    while converted:
+        name, model, inputs, trials = converted.pop()
         if int8:
-            # Rounding would hide a small fault of the conversion, so that is tried first.
-            _verify(converted.SerializeToString(), signature, expected, _is_equal, weights)
-            store_int8(converted.graph, weights, model.encoder.has_wide_product)
+            store_int8(model.graph, weights, inputs, wide)
         else:
-            store_float(converted.graph, weights)
-        _save(converted, version / name)
-        del converted
-        _verify(version / name, signature, expected, _is_near if int8 else _is_equal, {})
+            store_float(model.graph, weights, inputs)
+        _save(model, version / name)
+        del model
+        _verify(version / name, trials, _is_near if int8 else _is_equal, {})
     write_text(version / "tokens.txt", sherpa.tokens_text(spec.alphabet))
     if spec.model.frame_samples * sherpa.FRAMES_PER_SECOND < spec.model.audio_sample_rate:
         log.warning(
@@ -119,11 +119,32 @@ def write_verified(model: CtcModel, spec: ModelSpec, version: Path, *, int8: boo
         )
 
 
-class _Values(dict[str, Any]):
-    """Copies a variable's values only when they are asked for."""
+class _Converted(NamedTuple):
+    file_name: str
+    model: onnx.ModelProto
+    weight_names: list[str]
+    trials: Trials
 
-    def __getitem__(self, name: str) -> np.ndarray:
-        return np.asarray(super().__getitem__(name))
+
+def _convert_verified(spec: ModelSpec, weights: Weights) -> tuple[list[_Converted], set[str]]:
+    """Each graph without its weights, and the names of the matrices with wide products.
+
+    Rounding would hide a small fault of the conversion, so each is tried on float weights here.
+    """
+    model = build_model(spec.model, spec.classes).with_weights(weights)
+    variables, converted = model.named_weights(), []
+    # Views, since copies would double the memory of a large model.
+    values = {name: np.asarray(memoryview(read(each))) for name, each in variables.items()}
+    for name, signature in onnx_signatures(model, spec.model).items():
+        trials = [(trial, _run_in_tensorflow(signature, trial)) for trial in signature.trials]
+        model.encoder.may_use_fft = False
+        graph = convert(signature.function, signature.inputs, variables)
+        model.encoder.may_use_fft = True
+        for key, value in signature.defaults.items():
+            graph.graph.initializer.append(onnx.numpy_helper.from_array(value, key))
+        _verify(graph.SerializeToString(), trials, _is_equal, values)
+        converted.append(_Converted(name, graph, [*variables], trials))
+    return converted, set(filter(model.encoder.has_wide_product, variables))
 
 
 def _save(model: onnx.ModelProto, path: Path) -> None:
@@ -141,14 +162,13 @@ def _run_in_tensorflow(signature: Signature, trial: Arrays) -> Arrays:
 
 def _verify(
     source: Path | bytes,
-    signature: Signature,
-    expected: list[Arrays],
+    trials: Trials,
     agrees: Callable[[str, np.ndarray, np.ndarray], bool],
     weights: Mapping[str, np.ndarray],
 ) -> None:
     session = open_session(source)
     fed = {each.name: weights[each.name] for each in session.get_inputs() if each.name in weights}
-    for trial, outputs in zip(signature.trials, expected, strict=True):
+    for trial, outputs in trials:
         for name, found in zip(outputs, session.run([*outputs], trial | fed), strict=True):
             if found.shape != outputs[name].shape or not agrees(name, found, outputs[name]):
                 raise UserError(

@@ -19,7 +19,7 @@ _KINDS: dict[type, tuple[Any, str]] = {
     float: (flags.FloatParser, "a number"),
     str: (flags.ArgumentParser, "text"),
 }
-_PACKAGE = Path(__file__).resolve().parents[1]
+_PACKAGE = Path(__file__).resolve().parent
 _MAX_BYTES = 1 << 20
 
 
@@ -45,7 +45,7 @@ def parse(
     config_type: type[Settings],
     argv: Sequence[str],
     others: Sequence[str] = (),
-    build: Callable[..., Settings] | None = None,
+    build: Callable[..., Any] | None = None,
 ) -> tuple[Any, list[str]]:
     """The config that `argv` gives, and the arguments that are not flags.
 
@@ -77,7 +77,7 @@ def parse(
         rule = settings[name].rule
         if rule.replaces in typed:
             raise UserError(f"--{name} and --{rule.replaces} set the same thing: give only one.")
-        if need := settings[name].unmet_need(config):
+        if config.is_complete and (need := settings[name].unmet_need(config)):
             raise UserError(f"--{name} has no effect without {need.what}: add that, or drop it.")
     return config, positional
 
@@ -119,6 +119,12 @@ def _set(values: flags.FlagValues, settings: dict[str, Setting], name: str, text
     values(["", text])
     if replaced := settings[name].rule.replaces:
         values[replaced].value = settings[replaced].default
+
+
+def bundled_settings(config_type: type[Settings], name: str) -> dict[str, Any]:
+    """Those that a bundled flagfile gives, whatever file of its name the working folder has."""
+    given, _ = parse(config_type, [f"--flagfile={bundled_flagfiles()[name]}"], build=dict)
+    return dict(given)
 
 
 def bundled_flagfiles() -> dict[str, Path]:

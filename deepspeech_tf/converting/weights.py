@@ -1,6 +1,6 @@
 """Putting the weights into a converted graph, as they are or as int8."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import onnx
@@ -15,17 +15,23 @@ _LARGEST = 127
 _LARGEST_IN_PRODUCTS = 64
 
 
-def store_float(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray]) -> None:
-    for name in _take_inputs(graph, weights):
+def store_float(
+    graph: onnx.GraphProto, weights: Mapping[str, np.ndarray], names: Collection[str]
+) -> None:
+    """`names` are the inputs that `convert` made of weights."""
+    for name in _take_inputs(graph, names):
         _add_constant(graph, name, np.asarray(weights[name], np.float32))
 
 
 def store_int8(
-    graph: onnx.GraphProto, weights: Mapping[str, np.ndarray], is_wide: Callable[[str], bool]
+    graph: onnx.GraphProto,
+    weights: Mapping[str, np.ndarray],
+    names: Collection[str],
+    wide: Collection[str],
 ) -> None:
     """Each matrix gets a scale for each output channel. Biases, norms and tables stay float.
 
-    A matrix that `is_wide` is multiplied in integers. Any other is widened again as it is loaded:
+    The `wide` matrices are multiplied in integers. Any other is widened again as it is loaded:
     rounding its inputs would cost more time than it saves, and a recurrent layer would gather
     the errors.
     """
@@ -37,13 +43,13 @@ def store_int8(
         if (node.op_type, place) != ("MatMul", 1)
     }
     integer, widening = set(), []
-    for name in _take_inputs(graph, weights):
+    for name in _take_inputs(graph, names):
         values = np.asarray(weights[name], np.float32)
         if not name.endswith("kernel"):
             _add_constant(graph, name, values)
             continue
         peaks = np.abs(values).reshape(-1, values.shape[-1]).max(axis=0)
-        is_integer = is_wide(name) and name not in other_uses
+        is_integer = name in wide and name not in other_uses
         largest = _LARGEST_IN_PRODUCTS if is_integer else _LARGEST
         scales = np.where(peaks > 0, peaks / largest, 1).astype(np.float32)
         _add_constant(graph, f"{name}/int8", np.rint(values / scales).astype(np.int8))
@@ -92,12 +98,12 @@ def _integer_product(inputs: str, kernel: str, result: str) -> list[onnx.NodePro
     ]
 
 
-def _take_inputs(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray]) -> list[str]:
+def _take_inputs(graph: onnx.GraphProto, names: Collection[str]) -> list[str]:
     """Remove the weights from the graph's inputs, and name those that it uses."""
     used = {name for each in all_graphs(graph) for node in each.node for name in node.input}
-    for value in [value for value in graph.input if value.name in weights]:
+    for value in [value for value in graph.input if value.name in names]:
         graph.input.remove(value)
-    return [name for name in weights if name in used]
+    return [name for name in names if name in used]
 
 
 def _add_constant(graph: onnx.GraphProto, name: str, values: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """From a TensorFlow function to an ONNX graph. Only this module knows tf2onnx."""
 
 import logging
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,14 +11,15 @@ import tensorflow as tf
 import tf2onnx
 
 from deepspeech_tf.artifacts.onnx_files import all_graphs
-from deepspeech_tf.exporting.signatures import Inputs, Outputs
 from deepspeech_tf.startup import native_stderr_held_back
 
 _OPSET = 17
 
 
 def convert(
-    function: Callable[..., Outputs], inputs: Inputs, weights: Mapping[str, keras.Variable]
+    function: Callable[..., dict[str, tf.Tensor]],
+    inputs: Mapping[str, tuple[list[Any], tf.DType]],
+    weights: Mapping[str, keras.Variable],
 ) -> onnx.ModelProto:
     """A graph that takes `inputs`, and then each of `weights` under its name.
 
@@ -27,11 +29,13 @@ def convert(
     specs = [tf.TensorSpec(shape, dtype, name) for name, (shape, dtype) in inputs.items()]
     specs += [tf.TensorSpec(w.shape, w.dtype, name) for name, w in weights.items()]
 
-    def with_weights(*tensors: tf.Tensor) -> Outputs:
+    def with_weights(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
         with keras.StatelessScope([*zip(weights.values(), tensors[len(inputs) :], strict=True)]):
             return function(*tensors[: len(inputs)])
 
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)  # The result is tried out instead.
+    # To survive a failed pass it would copy the graph before each, which triples its time.
+    os.environ["TF2ONNX_CATCH_ERRORS"] = "false"
     with native_stderr_held_back():
         model, _ = tf2onnx.convert.from_function(
             tf.function(with_weights, autograph=False),
