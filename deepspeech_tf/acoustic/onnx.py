@@ -22,11 +22,18 @@ class OnnxRuntime:
                 "the flag, or export a SavedModel."
             )
         self._frames = encoder.output_frames
+        # One clip fills the products of such a model. A batch is slower, and takes gigabytes.
+        self._runs_clips_alone = encoder.pretrained_depth > 0
         self._model = open_stored(version / ONNX_MODEL)
         if encoder.can_stream:
             self._stream = open_stored(version / ONNX_STREAM)
 
     def log_probs(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if self._runs_clips_alone:
+            return [self._run([clip])[0] for clip in clips]
+        return self._run(clips)
+
+    def _run(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         (log_probs,) = self._model.run(None, padded_batch(clips, rounded=False))
         return [log_probs[row, : self._frames(len(clip))] for row, clip in enumerate(clips)]
 

@@ -19,10 +19,11 @@ def can_convert() -> bool:
     return all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "tf2onnx")))
 
 
-def open_session(source: Path | bytes, folder: Path | None = None) -> Any:
+def open_session(source: Path | bytes, folder: Path | None = None, callers: int = 1) -> Any:
     """An ONNX Runtime session on the CPU, which threads may share.
 
-    A model that is given as bytes finds its external weights in `folder`.
+    A model that is given as bytes finds its external weights in `folder`. So many `callers` will
+    keep it busy, and each is a thread of its own.
     """
     try:
         import onnxruntime
@@ -30,7 +31,7 @@ def open_session(source: Path | bytes, folder: Path | None = None) -> Any:
         raise UserError(f"To run an ONNX export, {INSTALL_ONNX}.") from None
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # Its errors are raised too.
-    options.intra_op_num_threads = usable_cores()
+    options.intra_op_num_threads = max(usable_cores() - callers + 1, 1)
     # Idle threads that spin would starve the decoder and the server.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if folder:

@@ -20,6 +20,7 @@ from deepspeech_tf.errors import UserError
 from deepspeech_tf.flag_parsing import bundled_settings
 from deepspeech_tf.loading import cached_states
 from deepspeech_tf.model.encoder_config import EncoderConfig
+from deepspeech_tf.model.settings import FULL_RATE_STRIDES, HALF_RATE_STRIDES
 from deepspeech_tf.settings import settings_of
 from deepspeech_tf.text.normalizer import normalize
 from deepspeech_tf.text.tokenizer import frames_needed
@@ -83,8 +84,9 @@ def plan_stages(
         chosen = bundled_settings(TrainConfig, flagfile) if flagfile else {}
         if stages:
             chosen["init_from"] = str(stages[-1].run)
-        if chosen.get("conv_strides") and not {"conv_kernels", "subwords"} & given.keys():
-            chosen["conv_strides"] = _strides(chosen["conv_strides"], sets)
+        is_half_rate = chosen.get("conv_strides") == HALF_RATE_STRIDES
+        if is_half_rate and not {"conv_kernels", "subwords"} & given.keys():
+            chosen["conv_strides"] = _strides(sets)
         manifest = manifest_of("train", folder.sets)
         files = {"train_files": (str(manifest),), "checkpoint_dir": str(run)}
         settled = _settled(overridden(chosen, given) | files, takes_source=not stages)
@@ -119,16 +121,16 @@ def _settled(settings: dict[str, Any], takes_source: bool) -> TrainConfig:
     return run_config(**settings | {"checkpoint_dir": f"{settings['checkpoint_dir']}/new"})
 
 
-def _strides(strides: tuple[str, ...], sets: Sets) -> tuple[str, ...]:
-    """The recipes give 25 frames a second, and fast speech needs 50."""
+def _strides(sets: Sets) -> tuple[str, ...]:
+    """The Conformer's recipes give 25 frames a second, and fast speech needs 50."""
     rows = sets["train"]
     lost = sum(
         frames_needed(normalize(row.text, sets.text)) > 25 * (row.duration or 0) for row in rows
     )
     if lost <= _MOST_LOST_TO_STRIDE * len(rows):
-        return strides
+        return HALF_RATE_STRIDES
     log.info("%d rows are too fast for 25 frames a second, so the model gets 50.", lost)
-    return (*strides[:-1], "1")
+    return FULL_RATE_STRIDES
 
 
 def _stretched(config: TrainConfig, hours: float) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import keras
 import onnx
@@ -11,9 +11,19 @@ import tensorflow as tf
 import tf2onnx
 
 from deepspeech_tf.artifacts.onnx_files import all_graphs
-from deepspeech_tf.startup import native_stderr_held_back
+from deepspeech_tf.startup import collector_paused, native_stderr_held_back
 
 _OPSET = 17
+_Network = TypeVar("_Network")
+
+
+def without_values(build: Callable[[], _Network]) -> _Network:
+    """A network that serves only for `convert`, and whose weights take no memory.
+
+    The converter fills a stand-in for each weight, which with real ones would double the peak.
+    """
+    with tf.Graph().as_default():
+        return build()
 
 
 def convert(
@@ -36,7 +46,7 @@ def convert(
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)  # The result is tried out instead.
     # To survive a failed pass it would copy the graph before each, which triples its time.
     os.environ["TF2ONNX_CATCH_ERRORS"] = "false"
-    with native_stderr_held_back():
+    with native_stderr_held_back(), collector_paused():
         model, _ = tf2onnx.convert.from_function(
             tf.function(with_weights, autograph=False),
             specs,

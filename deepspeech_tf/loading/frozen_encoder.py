@@ -60,8 +60,11 @@ class FrozenEncoder:
     def _lower(self) -> Any:
         from deepspeech_tf.encoders.pretrained.network import WindowedNetwork
 
-        precision = "float32" if self.precision == "int8" else self.precision
-        return WindowedNetwork(self.model, precision=precision)
+        if self.precision != "int8":
+            return WindowedNetwork(self.model, precision=self.precision)
+        from deepspeech_tf.converting.graph import without_values
+
+        return without_values(lambda: WindowedNetwork(self.model))
 
     @functools.cached_property
     def _pass(self) -> _Pass:
@@ -96,12 +99,12 @@ class FrozenEncoder:
         converted = convert(self._lower.states, inputs, self._lower.network.named_weights())
         names = [*self._lower.network.named_weights()]
         wide = set(filter(self._lower.has_wide_product, names))
-        del self._lower
-        release_freed_memory()  # Its float variables are four times the size of all that follows.
+        release_freed_memory()
         store_int8(converted.graph, self._weights, names, wide)
         content = converted.SerializeToString()
         del converted
-        session = open_session(content)
+        session = open_session(content, callers=_CLIPS_AT_ONCE)
+        release_freed_memory()
 
         def run_one(clip: np.ndarray) -> np.ndarray:
             given = {"audio": stack([clip], np.float32), "lengths": np.array([len(clip)], np.int32)}

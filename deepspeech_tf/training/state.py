@@ -188,8 +188,9 @@ def require_same_model(saved: ModelSpec, wanted: ModelSpec, folder: object) -> N
             differences.append(f"the {name} {change}")
     if differences:
         raise CannotResume(
-            f"{folder} holds a different model: {'; '.join(differences)}. To resume, give the same "
-            f"flags as before. To build on it, use a new --checkpoint_dir and --init_from={folder}."
+            f"{folder} holds a different model: {'; '.join(differences)}. To resume it, give only "
+            "--checkpoint_dir. To build on it, use a new --checkpoint_dir and "
+            f"--init_from={folder}."
         )
 
 

@@ -5,6 +5,7 @@ from deepspeech_tf import BuildConfig, build
 from deepspeech_tf.acoustic import BestCheckpoint, Export
 from deepspeech_tf.artifacts.export_folder import Description, write_description
 from deepspeech_tf.building import build as stages
+from deepspeech_tf.evaluation import tune_lm
 from deepspeech_tf.loading.encoder_inputs import AudioInputs
 from tests.support import fake_model, tones
 
@@ -57,7 +58,12 @@ def rig(tmp_path, monkeypatch, faked_step):
     def prepared(model, *_):
         return fake_model.ToneRuntime(model.spec.model.frame_samples), AudioInputs(model.spec.model)
 
+    def try_one_setting(count_errors, betas):
+        count_errors(0.25, 0.0)
+        return 0.25, 0.0
+
     rig = Rig(tmp_path)
+    monkeypatch.setattr(tune_lm, "search_weights", try_one_setting)
     monkeypatch.setattr(stages, "export", rig.export)
     monkeypatch.setattr(Export, "load", load)
     monkeypatch.setattr(BestCheckpoint, "_prepared", prepared)

@@ -62,7 +62,7 @@ def test_it_ends_with_plain_words_a_command_a_page_and_a_card(rig):
         file.write("dec <script>cab</script> dab")
     lines = [*rig.build().lines()]
     assert "of every 100 characters wrong" in lines[0] and "rough guide" in "".join(lines)
-    _, name, *flags = shlex.split(next(line for line in lines if " transcribe -" in line))
+    _, name, *flags = shlex.split(next(line for line in lines if "-tf transcribe" in line))
     assert load_command(name).parse(flags)[0].export_dir == str(rig.output / "export")
 
     page = (rig.output / "report.html").read_text()

@@ -7,7 +7,9 @@ import sys
 import jiwer
 import pytest
 
+from deepspeech_tf.building.folder import BuildFolder
 from deepspeech_tf.cli import demo
+from deepspeech_tf.cli.command import program_to_type
 from deepspeech_tf.cli.main import load_command
 from deepspeech_tf.demo.run import DemoResult, Example, Workspace, report
 
@@ -20,20 +22,14 @@ def printed_commands(output):
 def test_the_printed_commands_parse_and_keep_odd_paths_whole(tmp_path):
     odd = tmp_path / "it's $(a) folder; really"
     audio = odd / "corpus/001.wav"
-    workspace = Workspace(odd / "corpus", odd / "checkpoints", odd / "export", [(audio, "call")])
+    workspace = Workspace(BuildFolder(odd), odd / "corpus", [(audio, "call")])
     result = DemoResult(0.25, 0.125, [Example(audio, "call", "cal")])
     output = report(result, workspace, "deepspeech-tf")
     assert "WER 25.0%, CER 12.5%" in output
 
     commands = printed_commands(output)
     parsed = [load_command(name).parse(arguments) for name, *arguments in commands]
-    assert [name for name, *_ in commands[1:]] == [
-        "check",
-        "train",
-        "evaluate",
-        "export",
-        "transcribe",
-    ]
+    assert [name for name, *_ in commands] == ["transcribe", "build"]
     config, files = parsed[0]
     assert (config.export_dir, files) == (str(odd / "export"), [str(audio)])
 
@@ -45,9 +41,9 @@ def test_the_program_is_named_with_its_folder_only_inside_a_checkout(tmp_path, m
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.setattr(sys, "executable", str(scripts / "python"))
     monkeypatch.chdir(tmp_path / "checkout")
-    assert demo._program_to_type() == "./.venv/bin/deepspeech-tf"
+    assert program_to_type() == "./.venv/bin/deepspeech-tf"
     monkeypatch.chdir(tmp_path / "elsewhere")
-    assert demo._program_to_type() == "deepspeech-tf"
+    assert program_to_type() == "deepspeech-tf"
 
 
 def test_an_empty_output_dir_is_refused(capsys):
@@ -60,7 +56,7 @@ def test_one_epoch_of_the_demo_goes_through_every_stage(tmp_path, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     assert demo.COMMAND.run([]) == 0
     assert len(re.findall("^  heard:", capsys.readouterr().out, re.MULTILINE)) == 5
-    assert (tmp_path / "demo-run/export/1/saved_model.pb").is_file()
+    assert (tmp_path / "demo-run/export/1/model.onnx").is_file()
 
 
 @pytest.mark.slow
@@ -78,6 +74,6 @@ def test_the_demo_learns_and_a_second_run_trains_no_more(tmp_path):
     assert f"Test WER {wer:.1%}," in output
     assert run(*printed_commands(output)[0]).strip() == re.search("heard: (.*)", output)[1]
 
-    metrics = (tmp_path / "demo-run/checkpoints/metrics.jsonl").read_text()
+    metrics = (tmp_path / "demo-run/run/metrics.jsonl").read_text()
     assert run("demo") == output
-    assert (tmp_path / "demo-run/checkpoints/metrics.jsonl").read_text() == metrics
+    assert (tmp_path / "demo-run/run/metrics.jsonl").read_text() == metrics

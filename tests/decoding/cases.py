@@ -54,6 +54,7 @@ def every_text(log_probs, alphabet):
 
 def arpa_from(folder, sentences, alphabet=None, **flags):
     (folder / "text.txt").write_text("\n".join(sentences), encoding="utf-8")
+    flags = {"lm_units": "words"} | flags
     config = BuildLmConfig(files=folder / "text.txt", lm_path=folder / "lm.arpa", **flags)
     build_lm(config, TextConfig(), alphabet)
     return config.lm_path

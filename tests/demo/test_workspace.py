@@ -6,7 +6,7 @@ from deepspeech_tf.demo.run import prepare_workspace
 from deepspeech_tf.errors import UserError
 
 
-@pytest.mark.parametrize("name", ["checkpoints", "export"])
+@pytest.mark.parametrize("name", ["run", "export"])
 def test_a_folder_with_the_users_own_model_is_refused_untouched(tmp_path, name):
     (tmp_path / name).mkdir()
     with pytest.raises(UserError, match=f"{name} was not made by the demo.*--output_dir"):
@@ -26,5 +26,5 @@ def test_the_corpus_reader_finds_the_test_clips_and_the_folder_can_be_used_again
     assert [(str(row.audio), row.text) for row in rows] == [
         (str(audio), text) for audio, text in workspace.test_clips
     ]
-    workspace.checkpoint_dir.mkdir()
+    workspace.folder.run.mkdir()
     assert prepare_workspace(tmp_path) == workspace

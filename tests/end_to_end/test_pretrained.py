@@ -29,7 +29,7 @@ from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.training.first_weights import pretrained_weights
-from deepspeech_tf.training.resolver import choose_encoder
+from deepspeech_tf.training.resolver import choose_encoder, run_config
 from deepspeech_tf.training.state import require_same_model
 from tests.support import runs, tones
 from tests.support.pretrained import reference_clips, reference_outputs, tiny_model
@@ -65,6 +65,16 @@ def test_a_frozen_run_learns_and_its_export_agrees_with_its_cache(
     described = json.loads((version / "assets.extra/deepspeech_tf.json").read_text())
     assert described["format_version"] == 3
     assert described["model"]["source"]["licence"] == "apache-2.0"
+
+
+def test_tuning_a_deep_frozen_run_leaves_its_lower_layers_frozen(tone_corpus, tmp_path, faked_step):
+    files = {"train_files": tone_corpus, "max_steps": 1}
+    deep = HEAD | {"pretrained": tiny_model("w2v_bert"), "pretrained_layers": (3,)}
+    train(TrainConfig(**files, **deep, checkpoint_dir=tmp_path / "a", encoder_cache_dir=tmp_path))
+    files |= {"checkpoint_dir": tmp_path / "b", "init_from": tmp_path / "a", "tune_encoder": True}
+    # Half of the three layers, rounded, are tuned. The stem and layer 1 are left.
+    assert run_config(**files).frozen_layers == 2
+    assert run_config(**files, frozen_layers=0).frozen_layers == 0
 
 
 def test_frozen_weights_are_stored_once_and_a_resume_needs_no_source(
@@ -181,6 +191,7 @@ def test_an_imported_model_gives_transformers_own_probabilities(tmp_path, caplog
 def test_check_counts_the_frames_of_the_pretrained_encoder(tmp_path, capsys):
     corpus = tones.write_corpus(tmp_path, ["ab" * 13], seconds=1)
     flags = ["--flagfile=pretrained_cpu", f"--pretrained={tiny_model('wav2vec2')}"]
-    assert check.COMMAND.run([*flags, f"--files={corpus}"]) == 1
+    halved = "--conv_kernels=2", "--conv_strides=2"
+    assert check.COMMAND.run([*flags, f"--files={corpus}", *halved]) == 1
     assert "needs 26 frames" in capsys.readouterr().out
-    assert check.COMMAND.run([*flags, f"--files={corpus}", "--conv_strides=1"]) == 0
+    assert check.COMMAND.run([*flags, f"--files={corpus}"]) == 0

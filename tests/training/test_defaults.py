@@ -67,6 +67,16 @@ def test_cer_chooses_where_wer_cannot(scores, best):
     assert state.evaluations_since_best == len(scores) - best
 
 
+def test_patience_starts_when_the_model_writes_or_warm_up_ends():
+    def waited(cer, steps):
+        state, config = RunState(None, ""), OptimizerConfig(warmup_steps=10)
+        for state.step in range(1, steps + 1):
+            state.record_evaluation({"dev_cer": cer}, "cer", config)
+        return state.evaluations_since_best
+
+    assert (waited(1.0, 10), waited(1.0, 13), waited(0.5, 10)) == (0, 3, 9)
+
+
 def test_the_encoder_waits_and_then_warms_up():
     config = OptimizerConfig(head_only_steps=2, warmup_steps=2, encoder_lr_ratio=0.5)
     assert [encoder_share(config, step) for step in range(1, 6)] == [0, 0, 0.25, 0.5, 0.5]

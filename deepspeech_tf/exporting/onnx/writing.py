@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from deepspeech_tf.artifacts.export_folder import ONNX_MODEL, ONNX_STREAM
 from deepspeech_tf.artifacts.frozen_weights import Weights
 from deepspeech_tf.artifacts.onnx_files import open_session
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.converting.graph import convert
+from deepspeech_tf.converting.graph import convert, without_values
 from deepspeech_tf.converting.weights import store_float, store_int8
 from deepspeech_tf.encoders import build_model
 from deepspeech_tf.errors import UserError
@@ -41,7 +41,7 @@ Trials = list[tuple[Arrays, Arrays]]
 class Signature:
     function: Callable[..., Outputs]
     inputs: Inputs
-    trials: list[Arrays]
+    trials: Callable[[], Iterable[Arrays]]
     """Calls of odd lengths, on which the export must agree with `function`."""
     defaults: Arrays = dataclasses.field(default_factory=dict)
 
@@ -78,7 +78,7 @@ def _whole_clips(model: CtcModel, encoder: EncoderConfig) -> Signature:
     return Signature(
         from_samples,
         CLIP_INPUTS,
-        [*trials, {"audio": _noise(1, sherpa.SAMPLE_RATE // 2 + 83)}],
+        lambda: [*trials, {"audio": _noise(1, sherpa.SAMPLE_RATE // 2 + 83)}],
         defaults={"lengths": np.zeros(0, np.int32)},
     )
 
@@ -88,10 +88,13 @@ def _stream(model: CtcModel, rate: int) -> Signature:
         log_probs, state = model.stream(audio, state, last)
         return {"log_probs": log_probs, "next_state": state}  # ONNX has one name space.
 
-    state, trials = np.zeros(0, np.float32), []
-    for samples, last in ((7, False), (rate // 2 + 1, False), (rate // 9, False), (0, True)):
-        trials.append({"audio": _noise(samples), "state": state, "last": np.array(last)})
-        state = from_chunk(*map(tf.constant, trials[-1].values()))["next_state"].numpy()
+    def trials() -> Iterator[Arrays]:
+        state = np.zeros(0, np.float32)
+        for samples, last in ((7, False), (rate // 2 + 1, False), (rate // 9, False), (0, True)):
+            trial = {"audio": _noise(samples), "state": state, "last": np.array(last)}
+            yield trial
+            state = from_chunk(*map(tf.constant, trial.values()))["next_state"].numpy()
+
     return Signature(from_chunk, STREAM_INPUTS, trials)
 
 
@@ -131,19 +134,23 @@ def _convert_verified(spec: ModelSpec, weights: Weights) -> tuple[list[_Converte
 
     Rounding would hide a small fault of the conversion, so each is tried on float weights here.
     """
+    outline = without_values(lambda: build_model(spec.model, spec.classes))
+    outline.encoder.may_use_fft = False
+    graphs = {
+        name: convert(signature.function, signature.inputs, outline.named_weights())
+        for name, signature in onnx_signatures(outline, spec.model).items()
+    }
+    release_freed_memory()
     model = build_model(spec.model, spec.classes).with_weights(weights)
     variables, converted = model.named_weights(), []
     # Views, since copies would double the memory of a large model.
     values = {name: np.asarray(memoryview(read(each))) for name, each in variables.items()}
     for name, signature in onnx_signatures(model, spec.model).items():
-        trials = [(trial, _run_in_tensorflow(signature, trial)) for trial in signature.trials]
-        model.encoder.may_use_fft = False
-        graph = convert(signature.function, signature.inputs, variables)
-        model.encoder.may_use_fft = True
+        trials = [(trial, _run_in_tensorflow(signature, trial)) for trial in signature.trials()]
         for key, value in signature.defaults.items():
-            graph.graph.initializer.append(onnx.numpy_helper.from_array(value, key))
-        _verify(graph.SerializeToString(), trials, _is_equal, values)
-        converted.append(_Converted(name, graph, [*variables], trials))
+            graphs[name].graph.initializer.append(onnx.numpy_helper.from_array(value, key))
+        _verify(graphs[name].SerializeToString(), trials, _is_equal, values)
+        converted.append(_Converted(name, graphs[name], [*variables], trials))
     return converted, set(filter(model.encoder.has_wide_product, variables))
 
 

@@ -10,7 +10,8 @@ from deepspeech_tf.model.layers.rnn_cells import clipped_relu
 from deepspeech_tf.model.mode import Mode, seed_for
 from deepspeech_tf.model.settings import ConvolutionConfig, ConvShape
 
-_JOINS_PAIRS = ConvShape(time_kernel=2, time_stride=2)
+# Their windows tile the input from its first frame on, so each is one matrix product.
+_TILING = (ConvShape(time_kernel=1, time_stride=1), ConvShape(time_kernel=2, time_stride=2))
 
 
 class ConvBlock(keras.layers.Layer):
@@ -54,8 +55,8 @@ class ConvBlock(keras.layers.Layer):
         self, inputs: tf.Tensor, lengths: tf.Tensor, *, mode: Mode
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Inputs must be zero past `lengths`; so are the outputs, past the lengths returned."""
-        if mode.training and self.shape == _JOINS_PAIRS:
-            outputs = self._join_pairs(inputs)
+        if mode.training and self.shape in _TILING:
+            outputs = self._as_product(inputs)
         else:  # "same" padding would shift with the parity of the padded length.
             outputs = self.convolve(pad_time(inputs, *margins(self.shape.time_kernel)))
         lengths = -(-lengths // self.shape.time_stride)
@@ -72,12 +73,14 @@ class ConvBlock(keras.layers.Layer):
             inputs = tf.pad(inputs, [[0, 0], margins(self.shape.frequency_kernel), [0, 0], [0, 0]])
         return self.convolution(inputs)
 
-    def _join_pairs(self, inputs: tf.Tensor) -> tf.Tensor:
-        """As one product. Over a pretrained encoder's wide states, that takes half the time."""
-        _, size, channels = self.convolution.kernel.shape
+    def _as_product(self, inputs: tf.Tensor) -> tf.Tensor:
+        """Over a pretrained encoder's wide states, this takes half the time of a convolution."""
+        frames, size, channels = self.convolution.kernel.shape
         kernel = tf.cast(tf.reshape(self.convolution.kernel, [-1, channels]), inputs.dtype)
-        pairs = tf.reshape(pad_time(inputs, 0, tf.shape(inputs)[1] % 2), [-1, 2 * size])
-        return tf.reshape(pairs @ kernel, [tf.shape(inputs)[0], -1, channels])
+        if frames > 1:
+            inputs = pad_time(inputs, 0, tf.shape(inputs)[1] % frames)
+        windows = tf.reshape(inputs, [-1, frames * size])
+        return tf.reshape(windows @ kernel, [tf.shape(inputs)[0], -1, channels])
 
     def activate(self, convolved: tf.Tensor, is_real: tf.Tensor, mode: Mode) -> tf.Tensor:
         return clipped_relu(self.norm(convolved, is_real, mode=mode), self._relu_clip)

@@ -57,6 +57,46 @@ def test_scores_equal_exhaustive_search_with_the_arpa_files_probabilities(tmp_pa
         assert found == pytest.approx({text: scores[text] for text in best}, abs=1e-4)
 
 
+def test_a_model_of_both_mixes_each_known_word_with_its_spelling(tmp_path):
+    rng, alphabet, text = np.random.default_rng(0), Alphabet(tuple("a b")), ["ab a", "b ab", "aba"]
+    words = Arpa(arpa_from(tmp_path, text))
+    path = arpa_from(tmp_path, text, lm_units="auto")
+    under_test = decoder(alphabet, lm_path=path, lm_alpha=0.6, lm_beta=0.9, beam_width=2000)
+    both = Arpa(path)
+    # What smoothing leaves to each word alike is also all that <unk> has.
+    unseen_over_unknown = len(words.words)
+
+    def log_prob(text):
+        history, letters, total = ("<s>",), ("<c:<s>>",), 0.0
+        for word in text.split():
+            spelling = 1.0
+            for letter in (*word, "<space>"):
+                spelling *= 10 ** both.log10(letters[-5:], f"<c:{letter}>")
+                letters += (f"<c:{letter}>",)
+            chance = 10 ** words.log10(history, "<unk>") * unseen_over_unknown * spelling
+            chance += 10 ** words.log10(history, word) if word in words.words else 0
+            total += math.log(chance)
+            history += (word if word in words.words else "<unk>",)
+        return total + math.log(10) * words.log10(history, "</s>")
+
+    for _ in range(10):
+        log_probs = random_frames(rng, 6, alphabet)
+        scores = every_text(log_probs, alphabet)
+        for text in scores:
+            scores[text] += 0.6 * log_prob(text) + 0.9 * (len(text) + bool(text))
+        found = {each.text: each.score for each in under_test.decode(log_probs, 10).alternatives}
+        best = sorted(scores, key=scores.get)[-10:]
+        assert found == pytest.approx({text: scores[text] for text in best}, abs=1e-4)
+
+
+def test_a_model_of_both_spells_a_doubtful_new_word_as_its_language_would(tmp_path):
+    text = ["singing ringing bringing", "sitting hitting", "the kit"]
+    log_probs = frames([*"the bati", {"n": 0.3, "m": 0.7}, "g"])
+    both = decoder(lm_path=arpa_from(tmp_path, text, lm_units="auto"))
+    assert both.best_text(log_probs).endswith("ting")
+    assert not decoder(lm_path=arpa_from(tmp_path, text)).best_text(log_probs).endswith("ting")
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_no_letter_gains_more_than_its_ceiling(tmp_path, seed):
     rng = np.random.default_rng(seed)
@@ -107,7 +147,7 @@ def test_a_script_without_spaces_gets_a_character_model(tmp_path):
     alphabet = Alphabet.from_texts(["我去北背京了包"])
     sentences = ["我去北京", "北京", "我背包去了"]
     log_probs = frames([*"我去", {"背": 0.7, "北": 0.3}, *"京了"], alphabet)
-    under_test = decoder(alphabet, lm_path=arpa_from(tmp_path, sentences))
+    under_test = decoder(alphabet, lm_path=arpa_from(tmp_path, sentences, lm_units="auto"))
     assert under_test.best_text(log_probs) == "我去北京了"
     with pytest.raises(UserError, match="--lm_units=characters"):
         decoder(alphabet, lm_path=arpa_from(tmp_path, sentences, lm_units="words"))
