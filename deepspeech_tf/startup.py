@@ -37,12 +37,10 @@ def keep_freed_memory() -> None:
 
     Left alone, it returns them to the system, and page faults take a fifth of a small model's step.
     """
-    trim_threshold, top_pad, mmap_max = -1, -2, -4
+    trim_threshold, top_pad, mmap_threshold = -1, -2, -3
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        for option, value in {trim_threshold: 256 << 20, top_pad: 64 << 20, mmap_max: 0}.items():
-            mallopt(option, value)
-        # With oneDNN, TensorFlow would keep a pool of its own, which nothing else can use or free.
-        os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
+        for option, megabytes in {trim_threshold: 256, top_pad: 64, mmap_threshold: 32}.items():
+            mallopt(option, megabytes << 20)
 
 
 def release_freed_memory() -> None:

@@ -18,12 +18,20 @@ _Network = TypeVar("_Network")
 
 
 def without_values(build: Callable[[], _Network]) -> _Network:
-    """A network that serves only for `convert`, and whose weights take no memory.
+    """A network whose weights take no memory, for `convert` and `holding`.
 
-    The converter fills a stand-in for each weight, which with real ones would double the peak.
+    With oneDNN, TensorFlow never gives back what it has once taken for a large tensor.
     """
     with tf.Graph().as_default():
         return build()
+
+
+def holding(
+    weights: Mapping[str, keras.Variable], values: Mapping[str, tf.Tensor]
+) -> keras.StatelessScope:
+    """Within it, each of `weights` reads as the value of its name."""
+    pairs = [(each, tf.ensure_shape(values[name], each.shape)) for name, each in weights.items()]
+    return keras.StatelessScope(pairs)
 
 
 def convert(
@@ -37,10 +45,11 @@ def convert(
     a weight together with a constant that would spoil its quantisation.
     """
     specs = [tf.TensorSpec(shape, dtype, name) for name, (shape, dtype) in inputs.items()]
-    specs += [tf.TensorSpec(w.shape, w.dtype, name) for name, w in weights.items()]
+    # Given its full shape, the converter would fill a stand-in for each weight.
+    specs += [tf.TensorSpec([None] * w.ndim, w.dtype, name) for name, w in weights.items()]
 
     def with_weights(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
-        with keras.StatelessScope([*zip(weights.values(), tensors[len(inputs) :], strict=True)]):
+        with holding(weights, dict(zip(weights, tensors[len(inputs) :], strict=True))):
             return function(*tensors[: len(inputs)])
 
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)  # The result is tried out instead.

@@ -14,7 +14,7 @@ from deepspeech_tf.artifacts.export_folder import ONNX_MODEL, ONNX_STREAM
 from deepspeech_tf.artifacts.frozen_weights import Weights
 from deepspeech_tf.artifacts.onnx_files import open_session
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.converting.graph import convert, without_values
+from deepspeech_tf.converting.graph import convert, holding, without_values
 from deepspeech_tf.converting.weights import store_float, store_int8
 from deepspeech_tf.encoders import build_model
 from deepspeech_tf.errors import UserError
@@ -22,7 +22,6 @@ from deepspeech_tf.exporting.onnx import sherpa
 from deepspeech_tf.exporting.signatures import CLIP_INPUTS, STREAM_INPUTS, Inputs, Outputs
 from deepspeech_tf.model.ctc_model import CtcModel
 from deepspeech_tf.model.encoder_config import EncoderConfig
-from deepspeech_tf.model.layers.parts import read
 from deepspeech_tf.startup import release_freed_memory
 from deepspeech_tf.storage.atomic import write_text
 
@@ -30,6 +29,7 @@ log = logging.getLogger(__name__)
 
 # A protocol buffer ends at 2 GiB. Larger weights go into a file beside it.
 _MOST_BYTES_INSIDE = 2_000_000_000
+_ALIGNMENT = 64  # In bytes, as TensorFlow demands.
 _TOLERANCE = 5e-3
 _MOST_MOVED_BY_INT8 = 0.25
 Arrays = dict[str, np.ndarray]
@@ -104,7 +104,7 @@ def _noise(*shape: int) -> np.ndarray:
 
 def write_verified(spec: ModelSpec, weights: Weights, version: Path, *, int8: bool) -> None:
     converted, wide = _convert_verified(spec, weights)
-    release_freed_memory()  # The network's variables are gone before any weight is stored.
+    release_freed_memory()  # The float weights are gone before any is stored.
     while converted:
         name, model, inputs, trials = converted.pop()
         if int8:
@@ -134,24 +134,32 @@ def _convert_verified(spec: ModelSpec, weights: Weights) -> tuple[list[_Converte
 
     Rounding would hide a small fault of the conversion, so each is tried on float weights here.
     """
-    outline = without_values(lambda: build_model(spec.model, spec.classes))
-    outline.encoder.may_use_fft = False
-    graphs = {
-        name: convert(signature.function, signature.inputs, outline.named_weights())
-        for name, signature in onnx_signatures(outline, spec.model).items()
-    }
-    release_freed_memory()
-    model = build_model(spec.model, spec.classes).with_weights(weights)
+    model = without_values(lambda: build_model(spec.model, spec.classes))
     variables, converted = model.named_weights(), []
-    # Views, since copies would double the memory of a large model.
-    values = {name: np.asarray(memoryview(read(each))) for name, each in variables.items()}
+    values = {name: _aligned(weights[name]) for name in variables}
+    tensors = {
+        name: tf.experimental.dlpack.from_dlpack(each.__dlpack__()) for name, each in values.items()
+    }
     for name, signature in onnx_signatures(model, spec.model).items():
-        trials = [(trial, _run_in_tensorflow(signature, trial)) for trial in signature.trials()]
+        with holding(variables, tensors):
+            trials = [(trial, _run_in_tensorflow(signature, trial)) for trial in signature.trials()]
+        model.encoder.may_use_fft = False
+        graph = convert(signature.function, signature.inputs, variables)
+        model.encoder.may_use_fft = True
         for key, value in signature.defaults.items():
-            graphs[name].graph.initializer.append(onnx.numpy_helper.from_array(value, key))
-        _verify(graphs[name].SerializeToString(), trials, _is_equal, values)
-        converted.append(_Converted(name, graphs[name], [*variables], trials))
+            graph.graph.initializer.append(onnx.numpy_helper.from_array(value, key))
+        _verify(graph.SerializeToString(), trials, _is_equal, values)
+        converted.append(_Converted(name, graph, [*variables], trials))
     return converted, set(filter(model.encoder.has_wide_product, variables))
+
+
+def _aligned(values: np.ndarray) -> np.ndarray:
+    """A copy that both runtimes can read in place."""
+    room = np.empty(values.size + _ALIGNMENT, np.float32)
+    start = -room.ctypes.data % _ALIGNMENT // room.itemsize
+    copy = room[start : start + values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
 
 
 def _save(model: onnx.ModelProto, path: Path) -> None:
