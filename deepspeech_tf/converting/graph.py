@@ -11,7 +11,7 @@ import tensorflow as tf
 import tf2onnx
 
 from deepspeech_tf.artifacts.onnx_files import all_graphs
-from deepspeech_tf.startup import collector_paused, native_stderr_held_back
+from deepspeech_tf.startup import native_stderr_held_back
 
 _OPSET = 17
 _Network = TypeVar("_Network")
@@ -55,7 +55,7 @@ def convert(
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)  # The result is tried out instead.
     # To survive a failed pass it would copy the graph before each, which triples its time.
     os.environ["TF2ONNX_CATCH_ERRORS"] = "false"
-    with native_stderr_held_back(), collector_paused():
+    with native_stderr_held_back():
         model, _ = tf2onnx.convert.from_function(
             tf.function(with_weights, autograph=False),
             specs,

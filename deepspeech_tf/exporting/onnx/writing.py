@@ -136,16 +136,18 @@ def _convert_verified(spec: ModelSpec, weights: Weights) -> tuple[list[_Converte
     """
     model = without_values(lambda: build_model(spec.model, spec.classes))
     variables, converted = model.named_weights(), []
+    signatures = onnx_signatures(model, spec.model)
+    model.encoder.may_use_fft = False
+    graphs = [convert(each.function, each.inputs, variables) for each in signatures.values()]
+    model.encoder.may_use_fft = True
+    release_freed_memory()
     values = {name: _aligned(weights[name]) for name in variables}
     tensors = {
         name: tf.experimental.dlpack.from_dlpack(each.__dlpack__()) for name, each in values.items()
     }
-    for name, signature in onnx_signatures(model, spec.model).items():
+    for (name, signature), graph in zip(signatures.items(), graphs, strict=True):
         with holding(variables, tensors):
             trials = [(trial, _run_in_tensorflow(signature, trial)) for trial in signature.trials()]
-        model.encoder.may_use_fft = False
-        graph = convert(signature.function, signature.inputs, variables)
-        model.encoder.may_use_fft = True
         for key, value in signature.defaults.items():
             graph.graph.initializer.append(onnx.numpy_helper.from_array(value, key))
         _verify(graph.SerializeToString(), trials, _is_equal, values)
