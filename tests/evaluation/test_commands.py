@@ -107,7 +107,7 @@ def test_tuning_minimises_the_chosen_rate_and_warns_of_the_other(
     assert f"use --tune_for={other}" in output.err
 
 
-def best_of_two(count_errors):
+def best_of_two(count_errors, betas):
     return min([(0, 0), (2, 0)], key=lambda weights: count_errors(*weights))
 
 

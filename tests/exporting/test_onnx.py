@@ -87,9 +87,10 @@ def test_both_runtimes_agree(name, tmp_path):
     lengths = np.random.default_rng(0).integers(1, 9000, 6)
     # The last batch passes the tiny Whisper's window of four seconds twice.
     for batch in (clips(*lengths), clips(0), clips(321), clips(130_001, 64_000, 700)):
-        pairs = zip(ours.log_probs(batch), theirs.log_probs(batch), strict=True)
-        for found, expected in pairs:
-            np.testing.assert_allclose(found, expected, atol=1e-3)
+        # Another program may pad a batch for a model whose clips we run alone.
+        results = ours.log_probs(batch), ours._run(batch), theirs.log_probs(batch)
+        for found, padded, expected in zip(*results, strict=True):
+            np.testing.assert_allclose([found, padded], [expected] * 2, atol=1e-3)
     if source.spec.model.can_stream:
         (clip,) = clips(9001)
         for runtime in (ours, theirs):
@@ -106,7 +107,7 @@ def test_int8_stays_near_and_padding_changes_nothing(name, tmp_path):
     model = build_model(source.spec.model, source.spec.classes).with_weights(source.weights)
     short, long = clips(4001, 9000)
     expected = model.log_probabilities(short[None], [len(short)])[0][0].numpy()
-    (alone,), (beside, _) = rounded.log_probs([short]), rounded.log_probs([short, 9 * long])
+    (alone,), (beside, _) = rounded.log_probs([short]), rounded._run([short, 9 * long])
     assert 0 < np.abs(np.exp(alone) - np.exp(expected)).mean() < 0.01
     np.testing.assert_allclose(beside, alone, atol=5e-3)
     has_layers = bool({"pretrained", "encoder"} & (QUICK | SLOW)[name].keys())

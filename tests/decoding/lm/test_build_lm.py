@@ -110,7 +110,8 @@ def test_corpora_and_plain_text_are_read_together_and_normalised(tmp_path, capsy
     (tmp_path / "b.txt").write_bytes("wide".encode("utf-16"))
     files = ",".join(str(tmp_path / name) for name in ("corpus.csv", "a.txt", "b.txt"))
     assert COMMAND.run([f"--files={files}", f"--lm_path={tmp_path}/lm.arpa"]) == 0
-    assert Arpa(tmp_path / "lm.arpa").words[3:] == ["hello", "here", "it's", "null", "wide"]
+    words = [each for each in Arpa(tmp_path / "lm.arpa").words if not each.startswith("<")]
+    assert words == ["hello", "here", "it's", "null", "wide"]
     assert "fixed discounts" in capsys.readouterr().err
 
 
