@@ -18,7 +18,7 @@ _Network = TypeVar("_Network")
 
 
 def without_values(build: Callable[[], _Network]) -> _Network:
-    """A network whose weights take no memory, for `convert` and `holding`.
+    """A network whose weights take no memory, for `convert` and `Holding`.
 
     With oneDNN, TensorFlow never gives back what it has once taken for a large tensor.
     """
@@ -26,12 +26,16 @@ def without_values(build: Callable[[], _Network]) -> _Network:
         return build()
 
 
-def holding(
-    weights: Mapping[str, keras.Variable], values: Mapping[str, tf.Tensor]
-) -> keras.StatelessScope:
-    """Within it, each of `weights` reads as the value of its name."""
-    pairs = [(each, tf.ensure_shape(values[name], each.shape)) for name, each in weights.items()]
-    return keras.StatelessScope(pairs)
+class Holding(keras.StatelessScope):
+    """Within it, each of `weights` reads as the value of its name, which is fetched at each use."""
+
+    def __init__(self, weights: Mapping[str, keras.Variable], values: Mapping[str, Any]) -> None:
+        super().__init__()
+        self._names, self._values = {id(each): name for name, each in weights.items()}, values
+
+    def get_current_value(self, variable: keras.Variable) -> tf.Tensor | None:
+        name = self._names.get(id(variable))
+        return None if name is None else tf.convert_to_tensor(self._values[name], variable.dtype)
 
 
 def convert(
@@ -49,7 +53,8 @@ def convert(
     specs += [tf.TensorSpec([None] * w.ndim, w.dtype, name) for name, w in weights.items()]
 
     def with_weights(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
-        with holding(weights, dict(zip(weights, tensors[len(inputs) :], strict=True))):
+        given = zip(weights.items(), tensors[len(inputs) :], strict=True)
+        with Holding(weights, {name: tf.ensure_shape(t, w.shape) for (name, w), t in given}):
             return function(*tensors[: len(inputs)])
 
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)  # The result is tried out instead.

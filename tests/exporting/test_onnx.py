@@ -120,6 +120,15 @@ def test_int8_stays_near_and_padding_changes_nothing(name, tmp_path):
     assert all(2 * 255 * np.abs(kernel.astype(int)).max() < 2**15 for kernel in kernels)
 
 
+def test_a_model_too_large_to_try_whole_is_still_stored_and_checked_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("deepspeech_tf.exporting.onnx.writing._MOST_BYTES_TO_TRY", 3000)
+    source, (clip,) = random_source(encoder_of("w2v_bert")), clips(4001)
+    [found] = exported(source, tmp_path, export_format="onnx").log_probs([clip])
+    model = build_model(source.spec.model, source.spec.classes).with_weights(source.weights)
+    expected = model.log_probabilities(clip[None], [len(clip)])[0][0]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 def test_integer_division_rounds_down_as_in_python():
     def divide(numbers):
         return {"up": -(-numbers // 3), "down": numbers // 3}

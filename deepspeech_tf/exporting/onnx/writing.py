@@ -1,11 +1,14 @@
 """Writing a model as ONNX files, and proving that they compute the same."""
 
 import dataclasses
+import functools
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import keras
 import numpy as np
 import onnx
 import tensorflow as tf
@@ -14,7 +17,7 @@ from deepspeech_tf.artifacts.export_folder import ONNX_MODEL, ONNX_STREAM
 from deepspeech_tf.artifacts.frozen_weights import Weights
 from deepspeech_tf.artifacts.onnx_files import open_session
 from deepspeech_tf.artifacts.spec import ModelSpec
-from deepspeech_tf.converting.graph import convert, holding, without_values
+from deepspeech_tf.converting.graph import Holding, convert, without_values
 from deepspeech_tf.converting.weights import store_float, store_int8
 from deepspeech_tf.encoders import build_model
 from deepspeech_tf.errors import UserError
@@ -29,7 +32,7 @@ log = logging.getLogger(__name__)
 
 # A protocol buffer ends at 2 GiB. Larger weights go into a file beside it.
 _MOST_BYTES_INSIDE = 2_000_000_000
-_ALIGNMENT = 64  # In bytes, as TensorFlow demands.
+_MOST_BYTES_TO_TRY = 400_000_000
 _TOLERANCE = 5e-3
 _MOST_MOVED_BY_INT8 = 0.25
 Arrays = dict[str, np.ndarray]
@@ -141,27 +144,40 @@ def _convert_verified(spec: ModelSpec, weights: Weights) -> tuple[list[_Converte
     graphs = [convert(each.function, each.inputs, variables) for each in signatures.values()]
     model.encoder.may_use_fft = True
     release_freed_memory()
-    values = {name: _aligned(weights[name]) for name in variables}
-    tensors = {
-        name: tf.experimental.dlpack.from_dlpack(each.__dlpack__()) for name, each in values.items()
+    wide = set(filter(model.encoder.has_wide_product, variables))
+    stand_ins = _stand_ins(variables, wide)
+    values = {
+        name: stand_ins[name] if name in stand_ins else np.asarray(weights[name], np.float32)
+        for name in variables
     }
+
+    def trials_with(signature: Signature, values: Weights) -> Trials:
+        with Holding(variables, values):
+            return [(trial, _run_in_tensorflow(signature, trial)) for trial in signature.trials()]
+
     for (name, signature), graph in zip(signatures.items(), graphs, strict=True):
-        with holding(variables, tensors):
-            trials = [(trial, _run_in_tensorflow(signature, trial)) for trial in signature.trials()]
         for key, value in signature.defaults.items():
             graph.graph.initializer.append(onnx.numpy_helper.from_array(value, key))
+        trials = trials_with(signature, values)
         _verify(graph.SerializeToString(), trials, _is_equal, values)
+        if stand_ins:
+            trials = trials_with(signature, weights)
         converted.append(_Converted(name, graph, [*variables], trials))
-    return converted, set(filter(model.encoder.has_wide_product, variables))
+    return converted, wide
 
 
-def _aligned(values: np.ndarray) -> np.ndarray:
-    """A copy that both runtimes can read in place."""
-    room = np.empty(values.size + _ALIGNMENT, np.float32)
-    start = -room.ctypes.data % _ALIGNMENT // room.itemsize
-    copy = room[start : start + values.size].reshape(values.shape)
-    copy[...] = values
-    return copy
+def _stand_ins(variables: Mapping[str, keras.Variable], wide: Collection[str]) -> Arrays:
+    """Zeros for a large model's upper matrices, so that its floats are never all in memory.
+
+    The lower layers have the same graph, and so try out its conversion.
+    """
+    zeros, stand_ins, size = functools.cache(lambda shape: np.zeros(shape, np.float32)), {}, 0
+    for name, variable in variables.items():
+        if name in wide and name.endswith("kernel"):
+            size += 4 * math.prod(variable.shape)
+            if size > _MOST_BYTES_TO_TRY:
+                stand_ins[name] = zeros(tuple(variable.shape))
+    return stand_ins
 
 
 def _save(model: onnx.ModelProto, path: Path) -> None:
