@@ -19,6 +19,7 @@ from deepspeech_tf.building.settings import BuildConfig
 from deepspeech_tf.cluster.settings import DeviceConfig
 from deepspeech_tf.data.screening import Corpus
 from deepspeech_tf.decoding.settings import DecoderConfig
+from deepspeech_tf.encoders import EncoderFlags
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.exporting.export import export, publish_as_next_version
 from deepspeech_tf.settings import part
@@ -28,7 +29,7 @@ from deepspeech_tf.storage.cache import digest
 
 log = logging.getLogger(__name__)
 
-_MADE_FROM = "assets.extra/build.digest"
+_MADE_FROM, _ASKED_FOR = "assets.extra/build.digest", "assets.extra/request.digest"
 
 
 def build(config: BuildConfig) -> BuildResult:
@@ -40,7 +41,11 @@ def build(config: BuildConfig) -> BuildResult:
         raise UserError(f"To export ONNX, {INSTALL_ONNX}, or give --export_format=saved_model.")
     folder = BuildFolder(Path(config.output_dir))
     with folder.claimed(config):
-        return _build(config, folder)
+        try:
+            return _build(config, folder)
+        except KeyboardInterrupt:
+            log.info("Stopped. Run the same command to go on.")
+            raise
 
 
 def _build(config: BuildConfig, folder: BuildFolder) -> BuildResult:
@@ -115,13 +120,15 @@ def _export(
     source = digest(model.fingerprint(), identity_of(decoder), config.export_format, quantize)
     versions = [folder.export / str(n) for n in export_folder.version_numbers(folder.export)]
     waiting = folder.work / "new-export"
-    if versions and _is_made_from(versions[-1], source):
+    if versions and _mark(versions[-1] / _MADE_FROM) == source:
         new = versions.pop()
-    elif not _is_made_from(new := waiting / "1", source):
+    elif _mark((new := waiting / "1") / _MADE_FROM) != source:
         shutil.rmtree(waiting, ignore_errors=True)  # Its run is kept, and can be exported again.
         new = export(
             run, waiting, export_format=config.export_format, quantize=quantize, decoder=decoder
         )
+        asked = config.given(DecoderConfig), config.given(EncoderFlags)
+        write_text(new / _ASKED_FOR, digest(config.export_format, quantize, asked))
         write_text(new / _MADE_FROM, source)
     release_freed_memory()
     try:
@@ -133,14 +140,13 @@ def _export(
         return Export(new), None
 
 
-def _is_made_from(version: Path, source: str) -> bool:
-    path = version / _MADE_FROM
-    return path.is_file() and path.read_text("ascii", "replace") == source
+def _mark(path: Path) -> str | None:
+    return path.read_text("ascii", "replace") if path.is_file() else None
 
 
 def _wins(old: Export, new: Export, evaluator: Evaluator, dev: Corpus) -> bool:
-    """An export in another format cannot stand in for the one that was asked for."""
-    if export_folder.format_of(old.folder) != export_folder.format_of(new.folder):
+    """Another format, encoder or decoder cannot stand in for the one that was asked for."""
+    if _mark(old.folder / _ASKED_FOR) != _mark(new.folder / _ASKED_FOR):
         return False
     log.info("Comparing the new model with the earlier one on the dev set.")
     return verdict(evaluator.compare(new, old, dev)) < 0

@@ -12,7 +12,7 @@ from deepspeech_tf.artifacts import run_folder
 from deepspeech_tf.building.folder import BuildFolder
 from deepspeech_tf.building.plan import in_words
 from deepspeech_tf.building.recipes import FROZEN_HOURS_ON_GPU, Stage
-from deepspeech_tf.building.scoring import Evaluator, verdict
+from deepspeech_tf.building.scoring import FEWEST_ROWS_TO_COMPARE, Evaluator, verdict
 from deepspeech_tf.building.sets import hours_of
 from deepspeech_tf.building.settings import BuildConfig
 from deepspeech_tf.data.screening import Corpus
@@ -64,7 +64,7 @@ class BuildResult:
         rows = [result.utterance for result in self.test.results]
         if hours_of(rows) < _FEW_TEST_HOURS:
             low, high = (round(100 * rate) for rate in self.test.cer_interval)
-            spread = f", and by chance could be {low} to {high} characters" * (low < high)
+            spread = f", and by chance its CER could be {low}% to {high}%" * (low < high)
             yield f"The test set is so small that the score is only a rough guide{spread}."
         voices = {row.speaker for row in rows} - {""}
         if voices & {row.speaker for row in self.split.sets["train"]}:
@@ -83,12 +83,12 @@ class BuildResult:
 
     def _rates(self) -> Iterator[str]:
         test, rows = self.test, [result.utterance for result in self.test.results]
-        words = f", and {test.wer * 100:.0f} of every 100 words"
+        words = f", and {test.wer * 100:.0f} in every 100 words"
         if is_mostly_unspaced(row.text for row in rows):
             words = ""
         yield (
-            f"On {in_words(hours_of(rows))} of test speech, the model gets {test.cer * 100:.0f} of "
-            f"every 100 characters wrong{words} (CER {test.cer:.1%}, WER {test.wer:.1%})."
+            f"On {in_words(hours_of(rows))} of test speech, the model makes {test.cer * 100:.0f} "
+            f"errors in every 100 characters{words} (CER {test.cer:.1%}, WER {test.wer:.1%})."
         )
         if Export(self.export).decoder.lm_path:
             cer, wer = self.greedy.cer, self.greedy.wer
@@ -99,6 +99,8 @@ class BuildResult:
             new, old = ("other", "this") if self.keeps_old else ("this", "other")
             cer, wer = vars(comparison.cer), vars(comparison.wer)
             outcome = {1: "beats", 0: "differs only by chance from", -1: "does worse than"}
+            if len(comparison.pairs) < FEWEST_ROWS_TO_COMPARE:
+                outcome[0] = "has too few rows to be told from"
             sign = -1 if self.keeps_old else 1
             yield (
                 f"On the same {len(comparison.pairs):,} test rows, the new model "

@@ -18,7 +18,7 @@ from deepspeech_tf.text.normalizer import normalize
 from deepspeech_tf.text.settings import TextConfig
 
 # With so few, resampling them says nothing about chance.
-_FEWEST_ROWS_TO_COMPARE = 10
+FEWEST_ROWS_TO_COMPARE = 10
 
 
 class Heard(NamedTuple):
@@ -66,7 +66,7 @@ class Evaluator:
 def verdict(evaluation: Evaluation) -> int:
     """1 if it beats the other model beyond chance, -1 if it loses so, and otherwise 0."""
     comparison = evaluation.comparison
-    if not comparison or len(comparison.pairs) < _FEWEST_ROWS_TO_COMPARE:
+    if not comparison or len(comparison.pairs) < FEWEST_ROWS_TO_COMPARE:
         return 0
     intervals = comparison.wer.interval, comparison.cer.interval
     return any(high < 0 for _, high in intervals) - any(low > 0 for low, _ in intervals)

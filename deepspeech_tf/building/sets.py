@@ -106,8 +106,11 @@ def make_sets(config: BuildConfig, folder: BuildFolder) -> Sets:
             raise UserError(f"No row of the {name} set has readable audio and words: correct it.")
 
     places = _earlier_places(rows, folder)
+    if places and config.given().keys() & {"dev_share", "test_share"}:
+        log.info("Old rows keep their sets, so the shares act only on new ones.")
     places |= {index: "train" for index, row in enumerate(rows) if row.split == "train"}
-    corpus = dataclasses.replace(corpus, utterances=_without_leaks(rows))
+    rows = _without_earlier_leaks(_without_leaks(rows), places, folder)
+    corpus = dataclasses.replace(corpus, utterances=rows)
     split = divide(corpus, _sizes(config, rows), config.random_seed, places)
     if not split.sets["train"]:
         raise UserError("No row is left to train on: add recordings to --files.")
@@ -137,7 +140,10 @@ def _read_files(
     paths: Sequence[str], reading: TranscriptConfig
 ) -> Iterator[tuple[str, str, list[Row]]]:
     """Each corpus, after "dev" or "test" if its name says so and another's says "train"."""
-    for path, name in _sets_by_name(paths).items():
+    sets = _sets_by_name(paths)
+    for path, name in sets.items():
+        if len(sets) > 1 and (named := _set_of(path)) in ("dev", "test") and not name:
+            log.warning("%s is divided like the rest. --%s_files would hold it out.", path, named)
         try:
             yield (name if name in ("dev", "test") else ""), *read_rows([path], reading)[0]
         except SeveralCorpora as several:
@@ -146,7 +152,14 @@ def _read_files(
                 raise
             chosen = [each for each, its in inside.items() if its != "unused"]
             log.info("Of %s, build takes %s.", path, ", ".join(map(os.path.basename, chosen)))
+            if left := [os.path.basename(each) for each in inside if each not in chosen]:
+                log.warning("It leaves out %s. --train_files adds corpora.", ", ".join(left))
             yield from _read_files(chosen, reading)
+
+
+def _set_of(path: str) -> str | None:
+    name = os.path.basename(os.path.abspath(path))
+    return sets_named([name, ""]).get(name)
 
 
 def _sets_by_name(paths: Sequence[str]) -> dict[str, str]:
@@ -213,6 +226,33 @@ def _without_leaks(rows: list[Utterance]) -> list[Utterance]:
             for index, row in enumerate(rows)
         ]
     return rows
+
+
+def _without_earlier_leaks(
+    rows: list[Utterance], places: Mapping[int, str], folder: BuildFolder
+) -> list[Utterance]:
+    """Audio that has been held out is never trained on. A row that cannot stay so is unused."""
+    given, barred = {row.split for row in rows}, set()
+    for name in ("dev", "test"):
+        was_held = _read_record(name, folder).covers(rows)
+        barred |= {
+            index
+            for index, row in enumerate(rows)
+            if was_held[index]
+            and row.split in ("", "train")
+            and (row.is_model_labelled or places[index] == "train" or places[index] in given)
+        }
+    if barred:
+        first = rows[min(barred)]
+        log.warning(
+            "%d rows, such as %s:%d, have audio of an earlier dev or test set, and are not used. "
+            "To divide the corpus afresh, choose a new --output_dir.",
+            *(len(barred), first.file, first.line),
+        )
+    return [
+        dataclasses.replace(row, split="unused") if index in barred else row
+        for index, row in enumerate(rows)
+    ]
 
 
 def _record_path(name: str, folder: BuildFolder) -> Path:

@@ -255,6 +255,8 @@ def divide(
     rng, seconds = random.Random(seed), [row.duration or 0.0 for row in rows]
     whole = sum(row.duration or 0.0 for row in rows if not row.is_model_labelled)
     wanted = {name: share * whole for name, share in shares.items()}
+    # With `places`, the deal draws ever fewer numbers, and that must not change the subset.
+    subset_rng = rng if places is None else random.Random(seed)
     places = {i: name if name in shares else "train" for i, name in (places or {}).items()}
 
     pool = indices["train"]
@@ -282,6 +284,11 @@ def divide(
     dealt = _deal(free, seconds, lacking, empty, rng, keeps_largest)
     indices |= {name: placed[name] + dealt[name] for name in shares}
     taken = {index for name in shares for index in indices[name]}
+    # A held-out voice must not reach training through its model-labelled rows.
+    held = (group for group in groups if not taken.isdisjoint(group))
+    barred = {index for group in held for index in group if rows[index].is_model_labelled}
+    indices["unused"] += barred
+    taken |= barred
     indices["train"] = [index for group in groups for index in group if index not in taken]
 
     notes, apart = [*_what_was_done(pooled, tried)], grouping.apart
@@ -289,7 +296,7 @@ def divide(
         apart = kept_apart([[rows[index] for index in indices[name]] for name in SETS[:3]])
         notes = [*_what_was_kept(given, apart)]
     if config.train_hours:
-        kept, rest = _subset(indices["train"], seconds, config.train_hours, rng)
+        kept, rest = _subset(indices["train"], seconds, config.train_hours, subset_rng)
         indices |= {"train": kept, "unused": indices["unused"] + rest}
         if not rest:
             notes.append(f"The training set is within --train_hours={config.train_hours:g}.")

@@ -61,7 +61,7 @@ def test_it_ends_with_plain_words_a_command_a_page_and_a_card(rig):
     with open(wrong, "w") as file:
         file.write("dec <script>cab</script> dab")
     lines = [*rig.build().lines()]
-    assert "of every 100 characters wrong" in lines[0] and "rough guide" in "".join(lines)
+    assert "errors in every 100 characters" in lines[0] and "rough guide" in "".join(lines)
     _, name, *flags = shlex.split(next(line for line in lines if "-tf transcribe" in line))
     assert load_command(name).parse(flags)[0].export_dir == str(rig.output / "export")
 
@@ -145,6 +145,14 @@ def test_more_files_give_a_new_model_that_is_compared_and_the_old_one_is_kept(ri
     rig.is_deaf = False
     fourth = rig.build()
     assert fourth.export.name == "3" and "only by chance" in " ".join(fourth.lines())
+
+
+def test_a_better_old_model_does_not_override_a_decoder_flag(rig):
+    rig.record(80)
+    rig.build()
+    rig.is_deaf = True
+    result = rig.build(beam_width=3)
+    assert not result.keeps_old and Export(rig.output / "export").decoder.beam_width == 3
 
 
 def test_a_changed_training_flag_starts_anew_and_a_changed_format_only_exports(rig):

@@ -1,4 +1,5 @@
 import csv
+import json
 import random
 import shutil
 
@@ -109,3 +110,31 @@ def test_recordings_that_await_a_transcript_do_not_stop_a_build_but_broken_ones_
     (corpus.parent / "0.wav").write_bytes(b"RIFF")
     with pytest.raises(UserError, match=r"1 of 8 rows.*--max_rejected_share"):
         divide(tmp_path, corpus.parent)
+
+
+@pytest.mark.parametrize("flag", ["train_files", "test_files"])
+def test_audio_that_was_held_out_is_never_trained_on(tmp_path, flag):
+    table = write_table(tmp_path / "c", dict.fromkeys(range(30), ""))
+    before = places(divide(tmp_path, table))
+    copies = write_table(tmp_path / "d", dict.fromkeys(range(30), ""))
+    other = write_table(tmp_path / "e", dict.fromkeys([40, 41], ""))
+    for _ in range(2):
+        now = places(divide(tmp_path, table, **{flag: copies if flag == "train_files" else other}))
+        assert all(before[clip] == "train" for clip, name in now.items() if name == "train")
+    assert places(divide(tmp_path, table)) == before
+
+
+def test_a_held_out_voice_gives_no_model_labelled_rows_to_train_on(tmp_path):
+    table = write_table(tmp_path, {number: f"voice {number % 10}" for number in range(50)})
+    voice = divide(tmp_path, table)["test"][0].speaker
+    write_table(tmp_path, {50: voice}, "more.csv")
+    row = {"audio_filepath": "50.wav", "text": "cab", "speaker": voice, "labelled_by": "model"}
+    (tmp_path / "more.jsonl").write_text(json.dumps(row))
+    sets = divide(tmp_path, [table, tmp_path / "more.jsonl"])
+    assert voice not in {row.speaker for row in sets["train"]} and len(sets["unused"]) == 1
+
+
+def test_a_subset_is_the_same_at_every_start(tmp_path):
+    table = write_table(tmp_path, dict.fromkeys(range(40), ""))
+    first, *later = (places(divide(tmp_path, table, train_hours=0.002)) for _ in range(3))
+    assert len(first) < 40 and later == [first, first]
