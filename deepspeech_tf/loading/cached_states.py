@@ -67,8 +67,14 @@ class CachedStates:
         return length * self._model.architecture.frame_samples
 
     def at_speed(self, inputs: np.ndarray, speed: float) -> np.ndarray:
-        """Some frames are dropped or doubled."""
-        return inputs[np.arange(0, len(inputs) - 1e-6, speed).astype(int)]
+        """Some frames are dropped or doubled, and the channels are standardised again."""
+        changed = inputs[np.arange(0, len(inputs) - 1e-6, speed).astype(int)]
+        if not self._model.standardizes:
+            return changed
+        # The encoder's epsilon is what keeps a channel's variance below 1.
+        epsilon = np.maximum(1 - inputs.var(axis=0, dtype=np.float32), 1e-6)
+        centred = changed - changed.mean(axis=0, dtype=np.float32)
+        return np.asarray(centred / np.sqrt(centred.var(axis=0) + epsilon), inputs.dtype)
 
     def augmented(
         self, inputs: np.ndarray, augmenter: Augmenter, step: int, position: int

@@ -40,6 +40,10 @@ def test_padding_and_neighbours_change_nothing_on_either_side_of_a_window(model)
         np.testing.assert_allclose(together[row, : len(alone)], alone, atol=2e-3)
 
 
+def z_scores(states):
+    return (states - np.mean(states, axis=0)) / np.std(states, axis=0)
+
+
 def test_a_long_clip_is_its_windows_end_to_end_in_training_too(model):
     lower, (clip,) = model.encoder.lower, noise(WINDOW + 3000)
 
@@ -50,8 +54,9 @@ def test_a_long_clip_is_its_windows_end_to_end_in_training_too(model):
     for mode in (Mode(), training_mode(1)):
         (whole,), (total,) = states([clip], mode)
         assert total == 20 + rest
-        np.testing.assert_allclose(whole[:full], first[:full], atol=1e-4)
-        np.testing.assert_allclose(whole[20:total], second[:rest], atol=1e-4)
+        # Each channel is standardised over its clip, which only shifts and scales it.
+        for found, alone in ((whole[:full], first[:full]), (whole[20:total], second[:rest])):
+            np.testing.assert_allclose(z_scores(found), z_scores(alone), atol=1e-3)
 
 
 def test_the_heads_dropout_stays_out_of_the_encoder(model):

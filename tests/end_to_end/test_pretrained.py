@@ -94,7 +94,7 @@ def test_frozen_weights_are_stored_once_and_a_resume_needs_no_source(
 
 
 @pytest.mark.usefixtures("faked_step")
-def test_a_first_start_reads_each_frozen_weight_once_and_a_restart_none(tmp_path, monkeypatch):
+def test_frozen_weights_are_read_to_store_and_to_run_and_not_on_a_restart(tmp_path, monkeypatch):
     reads = collections.Counter()
     for kind in (LazyWeights, FrozenWeights):
 
@@ -106,7 +106,7 @@ def test_a_first_start_reads_each_frozen_weight_once_and_a_restart_none(tmp_path
     corpus = tones.write_corpus(tmp_path / "corpus", tones.sentences(3, seed=11))
     settings = HEAD | {"pretrained": tiny_model("w2v_bert"), "encoder_cache_dir": tmp_path / "kept"}
     train(TrainConfig(train_files=corpus, checkpoint_dir=tmp_path / "run", max_steps=1, **settings))
-    assert "layer_2/final_norm/scale" in reads and set(reads.values()) == {1}
+    assert "layer_2/final_norm/scale" in reads and set(reads.values()) == {2}
     reads.clear()
     assert train(TrainConfig(checkpoint_dir=tmp_path / "run", max_steps=2)).step == 2
     assert not reads

@@ -82,7 +82,7 @@ def test_versions_count_up_and_a_wrong_export_is_not_published(
     monkeypatch.setattr(saved_model.tf.saved_model, "load", load_spoilt)
     with pytest.raises(UserError, match="not published"):
         export(tone_checkpoint, tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["10", "9"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["10", "9", "README.md"]
 
 
 def test_an_export_clears_a_killed_one_and_spares_one_under_way(
@@ -99,7 +99,7 @@ def test_an_export_clears_a_killed_one_and_spares_one_under_way(
 
     monkeypatch.setattr(saved_model, "write_verified", write)
     export(tone_checkpoint, tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["1", "2"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["1", "2", "README.md"]
     assert (tmp_path / "1/inner").exists() and (tmp_path / "2/outer").exists()
 
 

@@ -250,6 +250,7 @@ CLAIMS = {
     ),
     "input_initializer": ("he_normal", first_loss, {}),
     "recurrent_initializer": ("he_normal", first_loss, {}),
+    "share_letter_parts": (True, first_loss, {"train_files": "$/marks.csv"}),
     "output_bias": ("zero", lambda old, new: old["loss"][0] < new["loss"][0], {}),
     "pretrained": (FROZEN["pretrained"], says("over frozen layers 2, 3"), {}),
     "pretrained_language": (
@@ -348,6 +349,7 @@ def run(tmp_path_factory):
     tones.write_corpus(files / "noise", ["ace"])
     (files / "dev.csv").write_text("wav_filename,transcript\ntrain-001.wav,e\n")
     (files / "odd.csv").write_text("wav_filename,transcript,other\ntrain-003.wav,Ab-c,ed\n")
+    (files / "marks.csv").write_text("wav_filename,transcript\ntrain-003.wav,eé\n", "utf-8")
     (files / "legacy.csv").write_text("wav_filename,transcript\ntrain-000.wav,é\n", "cp1252")
     (files / "alphabet.txt").write_text("e\nd\nc\nb\na\n")
     (files / "tagged.csv").write_text("wav_filename,transcript\ntrain-003.wav,[a] b\n")
