@@ -132,11 +132,14 @@ def test_a_restart_reads_no_entry_and_one_found_damaged_is_made_at_the_next(rig,
     assert rig.clips_encoded() == 1
 
 
-def test_states_change_speed_by_dropping_or_doubling_frames(rig):
-    rig.start()
-    states = np.arange(8)[:, None]
-    assert rig.cache.at_speed(states, 1.25)[:, 0].tolist() == [0, 1, 2, 3, 5, 6, 7]
-    assert rig.cache.at_speed(states, 0.8)[:, 0].tolist() == [0, 0, 1, 2, 3, 4, 4, 5, 6, 7]
+def test_states_change_speed_as_if_frames_were_dropped_or_doubled_before_standardising(rig):
+    def standardised(values):
+        return (values - values.mean(axis=0)) / np.sqrt(values.var(axis=0) + 1e-3)
+
+    raw = np.random.default_rng(0).normal(2, [0.01, 0.1, 1], (8, 3))
+    for speed, frames in {1.25: [0, 1, 2, 3, 5, 6, 7], 0.8: [0, 0, 1, 2, 3, 4, 4, 5, 6, 7]}.items():
+        found = rig.cache.at_speed(standardised(raw).astype(np.float16), speed)
+        np.testing.assert_allclose(found, standardised(raw[frames]), atol=3e-3)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
