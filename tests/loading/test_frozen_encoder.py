@@ -136,6 +136,7 @@ def test_states_change_speed_as_if_frames_were_dropped_or_doubled_before_standar
     def standardised(values):
         return (values - values.mean(axis=0)) / np.sqrt(values.var(axis=0) + 1e-3)
 
+    rig.start()
     raw = np.random.default_rng(0).normal(2, [0.01, 0.1, 1], (8, 3))
     for speed, frames in {1.25: [0, 1, 2, 3, 5, 6, 7], 0.8: [0, 0, 1, 2, 3, 4, 4, 5, 6, 7]}.items():
         found = rig.cache.at_speed(standardised(raw).astype(np.float16), speed)
