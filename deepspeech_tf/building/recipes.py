@@ -135,12 +135,11 @@ def _strides(sets: Sets) -> tuple[str, ...]:
 
 def _stretched(config: TrainConfig, hours: float) -> dict[str, Any]:
     """Minutes of speech need more epochs than hours do."""
-    if not (config.batch_seconds and config.epochs):
-        return {}
-    if 3600 * hours / config.batch_seconds >= _FEWEST_STEPS_PER_ROUND:
-        return {}
     steps = _FEWEST_STEPS_PER_ROUND
-    return {"eval_steps": steps, "max_steps": steps * config.epochs, "epochs": None}
+    if not config.batch_seconds or 3600 * hours / config.batch_seconds >= steps:
+        return {}
+    total = {"max_steps": steps * config.epochs, "epochs": None} if config.epochs else {}
+    return {"eval_steps": steps, **total}
 
 
 def free_bytes(path: Path) -> int:

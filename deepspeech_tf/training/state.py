@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 Scores = Mapping[str, float]
 # Hardly a word is right above this, and the WER moves by chance while the model goes on learning.
 _TELLING_WER = 0.9
+_MUTE_CER = 0.5
 # Below this share of --learning_rate, a run polishes what it knows and learns little that is new.
 _LEAST_RATE_TO_LEARN = 0.1
 
@@ -72,9 +73,9 @@ class RunState:
         """Take in the dev scores of a step on the schedule, which also count towards patience."""
         self.evaluated_step = self.step
         is_better = self.consider(self.step, scores, metric)
-        is_mute = metric != "loss" and scores["dev_cer"] >= _TELLING_WER
+        is_mute = metric != "loss" and scores["dev_cer"] > _MUTE_CER
         if is_mute and self.step <= config.warmup_steps:
-            return  # A tiny corpus has many epochs before its model writes anything.
+            return  # A tiny corpus has many epochs before its model writes much.
         waited = self.evaluations_since_best = 0 if is_better else self.evaluations_since_best + 1
         if config.lr_schedule == "plateau" and waited and waited % config.plateau_patience == 0:
             self.plateaus += 1

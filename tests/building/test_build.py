@@ -256,8 +256,8 @@ def test_a_real_frozen_build_transcribes_as_it_reports_and_encodes_only_what_is_
         files=tones.write_corpus(tmp_path / "corpus", texts[:64]),
         output_dir=tmp_path / "model",
         encoder_cache_dir=tmp_path / "cache",
-        max_steps=200,
-        learning_rate=0.02,
+        max_steps=400,
+        learning_rate=0.01,
         **small,
     )
     result = build(config)

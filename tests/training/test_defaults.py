@@ -62,7 +62,8 @@ def test_a_loss_that_stays_near_the_labels_entropy_is_named_once(caplog, share, 
 def test_cer_chooses_where_wer_cannot(scores, best):
     state = RunState(None, "")
     for state.step, (wer, cer) in enumerate(scores, 1):
-        state.record_evaluation({"dev_wer": wer, "dev_cer": cer}, "wer", OptimizerConfig())
+        scored = {"dev_wer": wer, "dev_cer": cer}
+        state.record_evaluation(scored, "wer", OptimizerConfig(warmup_steps=0))
     assert (state.best_step, state.best_score) == (best, scores[best - 1][0])
     assert state.evaluations_since_best == len(scores) - best
 
@@ -74,7 +75,7 @@ def test_patience_starts_when_the_model_writes_or_warm_up_ends():
             state.record_evaluation({"dev_cer": cer}, "cer", config)
         return state.evaluations_since_best
 
-    assert (waited(1.0, 10), waited(1.0, 13), waited(0.5, 10)) == (0, 3, 9)
+    assert (waited(0.8, 10), waited(0.8, 13), waited(0.5, 10)) == (0, 3, 9)
 
 
 def test_the_encoder_waits_and_then_warms_up():
