@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 Scores = Mapping[str, float]
 # Hardly a word is right above this, and the WER moves by chance while the model goes on learning.
 _TELLING_WER = 0.9
+# Above this during warm-up, a model has hardly begun, and a flat CER is no sign that it is done.
 _MUTE_CER = 0.5
 # Below this share of --learning_rate, a run polishes what it knows and learns little that is new.
 _LEAST_RATE_TO_LEARN = 0.1
