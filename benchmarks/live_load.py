@@ -21,9 +21,9 @@ from websockets.asyncio.client import ClientConnection, connect
 from deepspeech_tf.data.audio import load_row, resample
 from deepspeech_tf.decoding.words import Transcript
 from deepspeech_tf.inference.live.stream import Stream
-from deepspeech_tf.inference.live.turns import PauseRule
 from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.serving.settings import ServeConfig
+from deepspeech_tf.speech.turns import PauseRule
 from deepspeech_tf.text.settings import TextConfig
 
 _RATE = 24000

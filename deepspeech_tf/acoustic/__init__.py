@@ -160,6 +160,7 @@ class Export(AcousticModel):
         self.folder = export_folder.find_version(export_dir)
         self._description = description = export_folder.read_description(self.folder)
         self.spec, self.step, self.decoder = description.spec, description.step, description.decoder
+        self.speech_detector = description.speech_detector
 
     def trained_on(self) -> TrainingRecord:
         return export_folder.read_record(self._description)

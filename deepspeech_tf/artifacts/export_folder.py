@@ -18,6 +18,8 @@ _MODEL_FILES = {"saved_model": "saved_model.pb", "onnx": ONNX_MODEL}
 _ASSETS = "assets.extra"
 _DESCRIPTION = f"{_ASSETS}/deepspeech_tf.json"
 _LANGUAGE_MODEL = f"{_ASSETS}/language_model"
+_DETECTOR = f"{_ASSETS}/speech_detector.onnx"
+DETECTOR_LICENCE = f"{_ASSETS}/speech_detector.LICENSE"
 _RECORD = f"{_ASSETS}/{RECORD_FILE}"
 
 
@@ -26,6 +28,7 @@ class Description:
     spec: ModelSpec
     step: int
     decoder: DecoderConfig
+    speech_detector: Path | None = None
     record_path: Path | None = None
 
 
@@ -54,13 +57,16 @@ def find_version(export_dir: str | Path) -> Path:
 def write_description(
     version: Path, description: Description, record: TrainingRecord | None = None
 ) -> None:
-    """Describe the model that `version` holds already, and copy its language model in."""
+    """Describe the model that `version` holds already, and copy its other models in."""
     decoder = description.decoder
     stored = {"step": description.step, **description.spec.to_json()}
     stored |= {"decoder": {}, "trained_on": record and _RECORD}
     (version / _ASSETS).mkdir(exist_ok=True)
     if record:
         (version / _RECORD).write_bytes(record.without_transcripts().content)
+    if description.speech_detector:
+        shutil.copyfile(description.speech_detector, version / _DETECTOR)
+        stored["speech_detector"] = _DETECTOR
     if decoder.lm_path:
         shutil.copyfile(decoder.lm_path, version / _LANGUAGE_MODEL)
         stored["decoder"] = vars(decoder) | {"lm_path": _LANGUAGE_MODEL}
@@ -77,8 +83,11 @@ def read_description(version: Path) -> Description:
         if decoder.get("lm_path"):
             decoder["lm_path"] = version / decoder["lm_path"]
         decoder_config = DecoderConfig(**known_fields(decoder, DecoderConfig))
+        detector = saved.pop("speech_detector", None)
         spec = ModelSpec.from_json(saved)
-        return Description(spec, step, decoder_config, record and version / record)
+        return Description(
+            spec, step, decoder_config, detector and version / detector, record and version / record
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(
             f"{path} is missing or damaged: copy the whole export folder, or export again."

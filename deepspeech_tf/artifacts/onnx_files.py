@@ -16,22 +16,20 @@ _FULL_RANGE_ZERO = "int8/zero"
 
 def can_convert() -> bool:
     """Whether the `onnx` extra is installed."""
-    return all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "tf2onnx")))
+    return all(map(importlib.util.find_spec, ("onnx", "tf2onnx")))
 
 
-def open_session(source: Path | bytes, folder: Path | None = None, callers: int = 1) -> Any:
+def open_session(source: Path | bytes, folder: Path | None = None, threads: int = 0) -> Any:
     """An ONNX Runtime session on the CPU, which threads may share.
 
-    A model that is given as bytes finds its external weights in `folder`. So many `callers` will
-    keep it busy, and each is a thread of its own.
+    A model that is given as bytes finds its external weights in `folder`. Each call uses up to
+    `threads`, or else every core.
     """
-    try:
-        import onnxruntime
-    except ImportError:
-        raise UserError(f"To run an ONNX export, {INSTALL_ONNX}.") from None
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # Its errors are raised too.
-    options.intra_op_num_threads = max(usable_cores() - callers + 1, 1)
+    options.intra_op_num_threads = threads or usable_cores()
     # Idle threads that spin would starve the decoder and the server.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if folder:

@@ -23,6 +23,7 @@ from deepspeech_tf.encoders import EncoderFlags
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.exporting.export import export, publish_as_next_version
 from deepspeech_tf.settings import part
+from deepspeech_tf.speech.choice import detector_to_store
 from deepspeech_tf.startup import import_tensorflow_quietly, release_freed_memory
 from deepspeech_tf.storage.atomic import explain_write_errors, write_text
 from deepspeech_tf.storage.cache import digest
@@ -52,6 +53,7 @@ def _build(config: BuildConfig, folder: BuildFolder) -> BuildResult:
     _start_stage(1, "Checking the corpus and dividing it")
     require_text(config, folder)
     sets, gpus = make_sets(config, folder), count_gpus(config)
+    detector = "pyannote" if detector_to_store(config.speech_detector) else "level"
     flagfiles, reason = choose_recipes(config, hours_of(sets["train"]), gpus)
     stages = plan_stages(config, folder, sets, flagfiles)
     log.info("\n%s", "\n".join(plan_lines(config, folder, sets, stages, reason, gpus)))
@@ -69,7 +71,7 @@ def _build(config: BuildConfig, folder: BuildFolder) -> BuildResult:
     decoder = choose_decoder(config, folder, sets, model)
 
     _start_stage(4, "Exporting")
-    new, old = _export(config, folder, best.run, model, decoder)
+    new, old = _export(config, folder, best.run, model, decoder, detector)
     keeps_old = bool(old and new.folder.parent != folder.export and _wins(old, new, evaluator, dev))
     if not keeps_old and new.folder.parent != folder.export:
         with explain_write_errors(folder.export):
@@ -114,10 +116,12 @@ def _export(
     run: Path,
     model: BestCheckpoint,
     decoder: DecoderConfig,
+    detector: str,
 ) -> tuple[Export, Export | None]:
     """The new export, which waits in `work/` unless it is in use already, and the one before it."""
     quantize = config.quantize if config.export_format == "onnx" else None
-    source = digest(model.fingerprint(), identity_of(decoder), config.export_format, quantize)
+    form = config.export_format, quantize, detector
+    source = digest(model.fingerprint(), identity_of(decoder), form)
     versions = [folder.export / str(n) for n in export_folder.version_numbers(folder.export)]
     waiting = folder.work / "new-export"
     if versions and _mark(versions[-1] / _MADE_FROM) == source:
@@ -125,10 +129,15 @@ def _export(
     elif _mark((new := waiting / "1") / _MADE_FROM) != source:
         shutil.rmtree(waiting, ignore_errors=True)  # Its run is kept, and can be exported again.
         new = export(
-            run, waiting, export_format=config.export_format, quantize=quantize, decoder=decoder
+            run,
+            waiting,
+            export_format=config.export_format,
+            quantize=quantize,
+            decoder=decoder,
+            speech_detector=detector,
         )
         asked = config.given(DecoderConfig), config.given(EncoderFlags)
-        write_text(new / _ASKED_FOR, digest(config.export_format, quantize, asked))
+        write_text(new / _ASKED_FOR, digest(form, asked))
         write_text(new / _MADE_FROM, source)
     release_freed_memory()
     try:

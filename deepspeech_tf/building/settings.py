@@ -11,6 +11,7 @@ from deepspeech_tf.encoders import OWN_ENCODERS
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.model.settings import OWN_MODEL
 from deepspeech_tf.settings import Settings, given_settings, part, setting, settings_of
+from deepspeech_tf.speech.settings import DetectorConfig
 from deepspeech_tf.training.settings import TrainingFlags
 
 
@@ -52,7 +53,7 @@ class BuildFiles(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BuildConfig(BuildFiles, SetSizes, NgramConfig, DecoderConfig, TrainingFlags):
+class BuildConfig(BuildFiles, SetSizes, NgramConfig, DetectorConfig, DecoderConfig, TrainingFlags):
     """Everything that `build` takes. A setting that is given overrides the one that it chooses."""
 
     is_complete = False

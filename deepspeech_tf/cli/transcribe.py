@@ -22,6 +22,9 @@ def _transcribe(config: TranscribeConfig, inputs: list[str]) -> int:
         return 1 if transcribe_files(config, inputs) else 0
     if len(inputs) > 1 or config.output_dir or config.overwrite:
         raise UserError("The input - goes alone, and to standard output: drop the rest.")
+    for flag in ("channel", "audio_track", "speakers"):
+        if getattr(config, flag) is not None:
+            raise UserError(f"--{flag} needs a file, and not the input -: drop it.")
     if sys.stdin is None or sys.stdin.isatty():
         raise UserError("The input - reads raw audio from a pipe, and there is none: add one.")
     transcribe_pipe(config, cast(io.BufferedIOBase, sys.stdin.buffer))

@@ -25,6 +25,7 @@ _FULL_SCALE = 0.99
 _SECONDS_OF_OVERSHOOT = 0.5
 _CLIPS_PER_TASK = 16
 _MAX_THREADS = 32
+_DECODING_VERSION = 2  # Raise it when a file comes to give other samples.
 _SECONDS_BETWEEN_SAVES = 60.0
 _HASHED_BLOCKS, _BLOCK_BYTES = 16, 1 << 16
 
@@ -149,7 +150,7 @@ def remember(rows: Sequence[Any], clips: Sequence[Clip], cache: Cache, corpus: s
 
 
 def _entry(corpus: str) -> object:
-    return os.path.abspath(corpus), _STORED_CLIP.descr
+    return os.path.abspath(corpus), _STORED_CLIP.descr, _DECODING_VERSION
 
 
 def _store(cache: Cache, corpus: str, keys: np.ndarray, clips: np.ndarray) -> None:

@@ -11,6 +11,16 @@ from deepspeech_tf.text.settings import SpellingConfig
 MAX_CLIP_SECONDS = 3600.0
 
 
+def require_encoding(name: str | None) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name or "utf-8")
+    except (LookupError, ValueError):
+        raise UserError(
+            f"--text_encoding={name} is not an encoding: give one that Python "
+            "knows, such as cp1252, latin-1 or shift_jis."
+        ) from None
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadingConfig(Settings):
     """Reading corpora."""
@@ -51,13 +61,7 @@ class ReadingConfig(Settings):
         paths = [each for each in settings_of(type(self)) if each.rule.is_path]
         inputs = {each.name: getattr(self, each.name) for each in paths if not each.rule.is_output}
         require_safe_outputs(self.outputs, inputs)
-        try:
-            io.TextIOWrapper(io.BytesIO(), self.text_encoding or "utf-8")
-        except (LookupError, ValueError):
-            raise UserError(
-                f"--text_encoding={self.text_encoding} is not an encoding: give one that Python "
-                "knows, such as cp1252, latin-1 or shift_jis."
-            ) from None
+        require_encoding(self.text_encoding)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,25 +13,27 @@ import numpy as np
 from deepspeech_tf.text.error_rates import paired_tokens
 from deepspeech_tf.text.tokenizer import Tokenizer, has_long_labels
 
-UNSPACED_SCRIPT = re.compile(
-    "["
-    "\u0e00-\u0fff"  # Thai, Lao, Tibetan
-    "\u1000-\u109f\u1780-\u17ff"  # Myanmar, Khmer
+_SPACED_BY_PHRASE = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Myanmar, Khmer
+_NEVER_SPACED = (
     "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\uff66-\uff9f"  # Kana and repetition marks
     "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Han
-    "]"
 )
+UNSPACED_SCRIPT = re.compile(f"[{_SPACED_BY_PHRASE}{_NEVER_SPACED}]")
+_NO_SPACE_AT_PAUSE = re.compile(f"[{_NEVER_SPACED}\u0f0b]")  # The tsheg parts Tibetan syllables.
 _BETWEEN_SPACES = re.compile("[^ ]+")
 
 
 @dataclass(frozen=True)
 class Word:
-    """A word, its start and end in seconds, and a confidence from 0 to 1."""
+    """A word, its start and end in seconds, a confidence from 0 to 1, and its speaker if known."""
 
     word: str
     start: float
     end: float
     confidence: float
+    speaker: str | None = None
+    follows_space: bool = dataclasses.field(default=False, repr=False, compare=False)
+    """Whether the text has a space before it, which its script may leave open."""
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,22 @@ def is_mostly_unspaced(texts: Iterable[str]) -> bool:
     return 2 * len(UNSPACED_SCRIPT.findall(text)) > len(text)
 
 
-def join_words(words: Iterable[str]) -> str:
-    """Words or phrases as running text: no space beside a script that is written without them."""
+def join_phrases(phrases: Iterable[str]) -> str:
+    """What was said between pauses, as running text. Thai has a space there, and Chinese none."""
     pieces: list[str] = []
-    for word in filter(None, words):
-        if pieces and not UNSPACED_SCRIPT.search(pieces[-1][-1] + word[0]):
+    for phrase in filter(None, phrases):
+        if pieces and not _NO_SPACE_AT_PAUSE.search(pieces[-1][-1] + phrase[0]):
             pieces.append(" ")
-        pieces.append(word)
+        pieces.append(phrase)
+    return "".join(pieces)
+
+
+def text_of(words: Sequence[Word]) -> str:
+    """Some words of a transcript, with the spaces that its text has between them."""
+    pieces = [word.word for word in words[:1]]
+    for before, word in itertools.pairwise(words):
+        is_spaced = word.follows_space or not UNSPACED_SCRIPT.search(before.word[-1] + word.word[0])
+        pieces.append(" " * is_spaced + word.word)
     return "".join(pieces)
 
 
@@ -109,8 +120,8 @@ def read_path(
     words = []
     for start, stop in word_spans(text, writers):
         first, last = writers[start], writers[stop - 1]
-        confidence = min(peaks[first : last + 1])
-        words.append(Word(text[start:stop], start_times[first], end_times[last], confidence))
+        timed = start_times[first], end_times[last], min(peaks[first : last + 1])
+        words.append(Word(text[start:stop], *timed, follows_space=text[start - 1 : start] == " "))
     return " ".join(_BETWEEN_SPACES.findall(text)), tuple(words)
 
 
@@ -162,9 +173,16 @@ def placed(words: Iterable[Word], start: float, end: float) -> tuple[Word, ...]:
 
 
 def joined(parts: Sequence[Transcript], n_best: int = 1) -> Transcript:
+    words: list[Word] = []
+    for part in parts:
+        if words and part.words:
+            is_spaced = " " in join_phrases([words[-1].word, part.words[0].word])
+            words += dataclasses.replace(part.words[0], follows_space=is_spaced), *part.words[1:]
+        else:
+            words += part.words
     return Transcript(
-        join_words(part.text for part in parts),
-        tuple(word for part in parts for word in part.words),
+        join_phrases(part.text for part in parts),
+        tuple(words),
         _best_combinations(parts, n_best) if n_best > 1 else (),
     )
 
@@ -186,6 +204,6 @@ def _best_combinations(parts: Sequence[Transcript], count: int) -> tuple[Alterna
         while choice:
             choice, text = choice
             texts.append(text)
-        text = join_words(reversed(texts))
+        text = join_phrases(reversed(texts))
         found.setdefault(text, Alternative(text, score))
     return tuple(found.values())

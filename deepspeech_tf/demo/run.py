@@ -110,6 +110,7 @@ def run_demo(workspace: Workspace) -> DemoResult:
             files=(str(workspace.corpus_dir),),
             output_dir=str(workspace.folder.root),
             pretrained=None,
+            speech_detector="level",
             epochs=EPOCHS,
             export_format="onnx" if can_convert() else "saved_model",
         )

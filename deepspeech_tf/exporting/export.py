@@ -31,6 +31,9 @@ from deepspeech_tf.errors import UserError
 from deepspeech_tf.exporting.model_card import write_model_card
 from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.settings import Needs, given_settings, part, setting
+from deepspeech_tf.speech import pyannote
+from deepspeech_tf.speech.choice import detector_to_store
+from deepspeech_tf.speech.settings import DetectorConfig
 from deepspeech_tf.startup import import_tensorflow_quietly
 from deepspeech_tf.storage.atomic import explain_write_errors, partial_path, publish
 from deepspeech_tf.text.alphabet import Alphabet
@@ -41,7 +44,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportConfig(PretrainedSource, DecoderConfig, TranscriptConfig):
+class ExportConfig(PretrainedSource, DetectorConfig, DecoderConfig, TranscriptConfig):
     """Export."""
 
     checkpoint_dir: str = setting(
@@ -81,6 +84,7 @@ class ModelToExport(NamedTuple):
     weights: Weights
     step: int
     trained_on: TrainingRecord | None = None
+    speech_detector: Path | None = None
 
 
 def export(
@@ -92,12 +96,13 @@ def export(
     export_format: str = "saved_model",
     quantize: str | None = None,
     decoder: DecoderConfig | None = None,
+    speech_detector: str | None = None,
 ) -> Path:
     """Write `<export_dir>/<next version number>/` and return it. It appears whole or not at all.
 
     It holds a run's best checkpoint or, with no run, the finished CTC model `pretrained`.
     `export_format` may be "onnx", and `quantize` then "int8". `decoder` is stored with its
-    language model, and is the export's default.
+    language model, and is the export's default. `speech_detector` is "pyannote" or "level".
     """
     config = ExportConfig(
         checkpoint_dir=os.fspath(checkpoint_dir),
@@ -106,6 +111,7 @@ def export(
         pretrained_language=pretrained_language,
         export_format=export_format,
         quantize=quantize,
+        speech_detector=speech_detector,
         **given_settings(part(DecoderConfig, decoder or DecoderConfig())),
     )
     return publish_version(read_source(config), config)
@@ -120,7 +126,7 @@ def read_source(config: ExportConfig) -> ModelToExport:
     Decoder(spec.alphabet, spec.model.frame_seconds, part(DecoderConfig, config), spec.text)
     taken = f"step {source.step}" if config.checkpoint_dir else config.pretrained
     log.info("Exporting %s.", taken)
-    return source
+    return source._replace(speech_detector=detector_to_store(config.speech_detector))
 
 
 def publish_version(source: ModelToExport, config: ExportConfig) -> Path:
@@ -128,12 +134,15 @@ def publish_version(source: ModelToExport, config: ExportConfig) -> Path:
     with explain_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
     _warn_of_mixed_formats(folder, config.export_format)
-    description = Description(source.spec, source.step, part(DecoderConfig, config))
+    decoder = part(DecoderConfig, config)
+    description = Description(source.spec, source.step, decoder, source.speech_detector)
     # TensorFlow Serving passes over a folder whose name is not a number.
     with explain_write_errors(folder), partial_path(folder) as partial:
         partial.mkdir()
         _write_model(source, config, partial)
         export_folder.write_description(partial, description, source.trained_on)
+        if source.speech_detector:
+            (partial / export_folder.DETECTOR_LICENCE).write_bytes(pyannote.licence())
         _flush(partial)
         version = publish_as_next_version(partial, folder)
     write_model_card(version)

@@ -95,12 +95,14 @@ def _body(version: Path, description: Description, scores: CardScores | None) ->
     yield from _section("## Error rates", rates.rstrip())
     yield from _section(
         "## How to run it",
-        f"Install deepspeech-tf{' with its `onnx` extra' if is_onnx else ''}. In this folder, run:",
+        "Install deepspeech-tf. In this folder, run:",
         "```sh\ndeepspeech-tf transcribe --export_dir=. recording.wav\n```",
     )
     inherited = ""
     if model.source:
         inherited = f"It holds weights of {base}, whose licence is {_plain(model.source.licence)}. "
+    if description.speech_detector:
+        inherited += "Its speech detector is pyannote's, whose licence is MIT. "
     yield from _section(
         "## Licences",
         f"{inherited}The terms of the recordings and text that it learnt from apply too. Before "

@@ -13,10 +13,10 @@ from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.decoding.words import Transcript
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.live.stream import Stream
-from deepspeech_tf.inference.live.turns import PauseRule
 from deepspeech_tf.inference.samples import checked_rate, checked_samples
 from deepspeech_tf.inference.settings import ExportedModelConfig
 from deepspeech_tf.inference.transcriber import Transcriber
+from deepspeech_tf.speech.turns import PauseRule
 
 Audio = str | Path | IO[bytes] | np.ndarray
 _PAUSE_SECONDS = 1.0
@@ -28,12 +28,20 @@ class Recognizer:
     Audio is a path, an open binary file, or mono samples: floats from -1 to 1, or int16.
     `sample_rate` is the rate of such samples, if it is not the model's; files carry their own.
     `device` is "cpu", "gpu", "gpu:N" or "auto", which is the first GPU if there is one.
+    `speech_detector` is "pyannote" or "level", if not the one that the export stores.
     """
 
     def __init__(
-        self, export_dir: str | Path, decoder: DecoderConfig | None = None, *, device: str = "auto"
+        self,
+        export_dir: str | Path,
+        decoder: DecoderConfig | None = None,
+        *,
+        device: str = "auto",
+        speech_detector: str | None = None,
     ) -> None:
-        config = ExportedModelConfig(export_dir=os.fspath(export_dir) or ".", device=device)
+        config = ExportedModelConfig(
+            export_dir=os.fspath(export_dir) or ".", device=device, speech_detector=speech_detector
+        )
         self._transcriber = Transcriber(config, decoder, owns_process=False)
 
     @property
@@ -56,8 +64,8 @@ class Recognizer:
         if n_best < 1:
             raise UserError(f"n_best={n_best} is out of range: it must be at least 1.")
         rate = checked_rate(sample_rate, self.sample_rate)
-        blocks = (self._blocks(audio, rate) for audio in recordings)
-        for result in self._transcriber.transcribe_each(blocks, n_best):
+        segments = (self._transcriber.segments(self._blocks(audio, rate)) for audio in recordings)
+        for result in self._transcriber.transcribe_each(segments, n_best):
             if isinstance(result, UserError):
                 raise result
             yield result

@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from deepspeech_tf.data.settings import require_encoding
 from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.settings import Needs, Settings, setting
+from deepspeech_tf.settings import Needs, given_settings, setting
+from deepspeech_tf.speech.settings import MAX_SPEAKERS, DetectorConfig
 
 DEFAULT_BATCH_SIZE = 32
 DEFAULT_LINE_WIDTH = 42
@@ -14,7 +16,7 @@ MAX_PAUSE_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportedModelConfig(Settings):
+class ExportedModelConfig(DetectorConfig):
     """Model."""
 
     export_dir: str = setting(
@@ -70,6 +72,35 @@ class TranscribeConfig(ExportedModelConfig, DecoderConfig):
         "Replace result files that exist, which are otherwise skipped. An ELAN file or TextGrid "
         "that a person made or changed is never replaced.",
     )
+    channel: str | None = setting(
+        None,
+        "The one channel to read, counted from 0, or each, which takes every channel for one "
+        "speaker's microphone. Without it, the channels are mixed.",
+    )
+    audio_track: int | None = setting(
+        None,
+        "The audio track of a video to read, counted from 0, if not the one that a player takes.",
+        at_least=0,
+    )
+    speakers: int | None = setting(
+        None, "Number of speakers to tell apart by voice.", at_least=1, at_most=MAX_SPEAKERS
+    )
+    fill_untranscribed: bool = setting(
+        False,
+        "Draft only what a recording's ELAN file or TextGrid leaves empty, into a copy of that "
+        "file under --output_dir.",
+    )
+    tier: tuple[str, ...] = setting(
+        (),
+        "The tiers whose text shows that a stretch is transcribed, by name or by a pattern such as "
+        "tx@*. Without it, any text does.",
+        needs=Needs("--fill_untranscribed", lambda c: c.fill_untranscribed),
+    )
+    text_encoding: str | None = setting(
+        None,
+        "Encoding of the ELAN files and TextGrids to fill, if they are not Unicode.",
+        needs=Needs("--fill_untranscribed", lambda c: c.fill_untranscribed),
+    )
     stdin_sample_rate: int | None = setting(
         None,
         "Rate in Hz of the raw 16-bit mono samples that the input - reads, if not the model's.",
@@ -92,6 +123,33 @@ class TranscribeConfig(ExportedModelConfig, DecoderConfig):
         needs=Needs("--output_format=jsonl", lambda c: c.output_format == "jsonl"),
     )
 
+    def _check(self) -> None:
+        require_encoding(self.text_encoding)
+        if self.channel and not re.fullmatch("each|[0-9]{1,4}", self.channel):
+            raise UserError(
+                f"--channel={self.channel} is not known: give each, or a number from 0."
+            )
+        if self.channel == "each" and (self.speakers or self.n_best > 1):
+            other = "speakers" if self.speakers else "n_best"
+            raise UserError(f"--channel=each cannot go with --{other}: drop one of them.")
+        if self.speakers and self.speech_detector == "level":
+            raise UserError("--speakers needs pyannote: drop --speech_detector=level.")
+        if self.fill_untranscribed:
+            if not self.output_dir:
+                raise UserError(
+                    "--fill_untranscribed writes copies: give an --output_dir outside the corpus."
+                )
+            if "output_format" not in given_settings(self):
+                object.__setattr__(self, "output_format", "eaf")
+            elif self.output_format not in ("eaf", "textgrid"):
+                raise UserError(
+                    f"--fill_untranscribed writes tiers: drop --output_format={self.output_format}."
+                )
+
     @property
     def writes_lines(self) -> bool:
         return self.output_format in ("text", "jsonl")
+
+    @property
+    def one_channel(self) -> int | None:
+        return int(self.channel) if self.channel and self.channel != "each" else None

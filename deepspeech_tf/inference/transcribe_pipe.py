@@ -11,12 +11,12 @@ from deepspeech_tf.data.audio.loading import resampled
 from deepspeech_tf.decoding.words import Transcript, joined
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.live.stream import Caption, Stream
-from deepspeech_tf.inference.live.turns import PauseRule
-from deepspeech_tf.inference.long_audio.segmentation import VIEW_SECONDS
 from deepspeech_tf.inference.output.formats import formatted, print_result
 from deepspeech_tf.inference.samples import checked_samples
 from deepspeech_tf.inference.settings import PIPE_PAUSE_SECONDS, TranscribeConfig
 from deepspeech_tf.inference.transcriber import Transcriber
+from deepspeech_tf.speech.cutter import LONGEST_CLIP_SECONDS
+from deepspeech_tf.speech.turns import PauseRule
 
 _FILE_SIGNATURES = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"NIST", b"FORM", b"ID3\x03", b"ID3\x04")
 _READ_BYTES = 1 << 16
@@ -32,7 +32,7 @@ def transcribe_pipe(config: TranscribeConfig, pipe: io.BufferedIOBase) -> None:
         transcripts = _at_each_pause(transcriber, blocks, config)
         transcripts = _at_least_one(transcripts, joined([], config.n_best))
     else:
-        transcripts = iter([transcriber.transcribe(blocks, config.n_best)])
+        transcripts = iter([transcriber.transcribe(transcriber.segments(blocks), config.n_best)])
     for transcript in transcripts:
         print_result(formatted(transcript, config.output_format, "-", config.max_line_width))
     if audio.interrupted:
@@ -46,7 +46,7 @@ def _at_each_pause(
     stream = Stream(transcriber, rule, n_best=config.n_best)
     # A short input that never pauses goes through whole, and so gets the text that its file would.
     whole: list[np.ndarray] | None = []
-    room = VIEW_SECONDS * transcriber.sample_rate
+    room = LONGEST_CLIP_SECONDS * transcriber.sample_rate
     for block in blocks:
         finished = _transcripts(stream.follow(block))
         if finished:
@@ -60,7 +60,7 @@ def _at_each_pause(
             whole.append(block)
     _show_partial("")
     if whole is not None:
-        yield transcriber.transcribe(whole, config.n_best)
+        yield transcriber.transcribe(transcriber.segments(whole), config.n_best)
     elif stream.turns.is_in_turn:
         yield from _transcripts(stream.commit())
 

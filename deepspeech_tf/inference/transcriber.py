@@ -12,10 +12,16 @@ from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.decoding.words import Transcript, joined, placed
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.inference.long_audio.emissions import Emissions, SampleBlocks, emissions_of
+from deepspeech_tf.inference.long_audio.emissions import Emissions, Segments, emissions_of
 from deepspeech_tf.inference.long_audio.endpointing import Endpointer
-from deepspeech_tf.inference.long_audio.segmentation import VIEW_SECONDS
 from deepspeech_tf.inference.settings import ExportedModelConfig
+from deepspeech_tf.speech.activity import DetectedAudio, SpeechDetector, detect
+from deepspeech_tf.speech.choice import open_pyannote
+from deepspeech_tf.speech.cutter import SpeechSegment, cut
+from deepspeech_tf.speech.level import LevelDetector
+
+SampleBlocks = Iterable[np.ndarray]
+"""Blocks of mono samples at the model's rate. Reading them may raise a UserError."""
 
 # Beam search holds the GIL. More at once would be no faster, and would starve a server's replies.
 _DECODING_THREADS = 2
@@ -35,13 +41,18 @@ class Transcriber:
         *,
         owns_process: bool = True,
         on_batch: Callable[[int], None] = lambda clips: None,
+        without_pyannote: str = "",
     ) -> None:
+        """A job that needs pyannote says what the user can do `without_pyannote`."""
         export = Export(config.export_dir)
         self.spec = spec = export.spec
         self.sample_rate = spec.model.audio_sample_rate
         # Before the model, so that a bad language model is reported without waiting for it.
         decoder = (decoder or DecoderConfig()).over(export.decoder)
         self._decoder = Decoder(spec.alphabet, spec.model.frame_seconds, decoder, spec.text)
+        name, stored = config.speech_detector, export.speech_detector
+        self.pyannote = open_pyannote(name, stored, without_pyannote)
+        self.detector: SpeechDetector = self.pyannote or LevelDetector()
         self.model = export.load(config.device, owns_process=owns_process)
         self._decoding = ThreadPoolExecutor(_DECODING_THREADS, thread_name_prefix="decoder")
         self._cancelled = False
@@ -57,21 +68,31 @@ class Transcriber:
         """Make the work of every thread, now and later, raise `Cancelled` at its next step."""
         self._cancelled = True
 
-    def transcribe(self, recording: SampleBlocks, n_best: int = 1) -> Transcript:
-        return self._read(next(self.emissions([recording])), n_best)
+    def detected(self, recording: SampleBlocks) -> Iterator[DetectedAudio]:
+        for heard in detect(recording, self.detector, self.sample_rate):
+            self._stop_if_cancelled()
+            yield heard
+
+    def segments(
+        self, recording: SampleBlocks, *, may_stay_whole: bool = True
+    ) -> Iterator[SpeechSegment]:
+        return cut(self.detected(recording), self.spec.model, may_stay_whole=may_stay_whole)
+
+    def transcribe(self, recording: Segments, n_best: int = 1) -> Transcript:
+        return self.read(next(self.emissions([recording])), n_best)
 
     def transcribe_each(
-        self, recordings: Iterable[SampleBlocks], n_best: int = 1
+        self, recordings: Iterable[Segments], n_best: int = 1
     ) -> Iterator[Transcript | UserError]:
         """In order, each recording's transcript or why it could not be read."""
         for emissions in self.emissions(recordings):
             try:
-                yield self._read(emissions, n_best)
+                yield self.read(emissions, n_best)
             except UserError as error:
                 yield error
 
-    def emissions(self, recordings: Iterable[SampleBlocks]) -> Iterator[Iterator[Emissions]]:
-        return emissions_of(map(self._cancellable, recordings), self.batcher, self.spec.model)
+    def emissions(self, recordings: Iterable[Segments]) -> Iterator[Iterator[Emissions]]:
+        return emissions_of(recordings, self.batcher, self.spec.model)
 
     def decode(self, part: Emissions, n_best: int = 1) -> Transcript:
         self._stop_if_cancelled()
@@ -79,18 +100,11 @@ class Transcriber:
         words = placed(transcript.words, part.start, part.end)
         return dataclasses.replace(transcript, words=words)
 
-    def _cancellable(self, recording: SampleBlocks) -> Iterator[np.ndarray]:
-        size = VIEW_SECONDS * self.sample_rate
-        for block in recording:
-            for start in range(0, len(block), size):
-                self._stop_if_cancelled()
-                yield block[start : start + size]
-
     def _stop_if_cancelled(self) -> None:
         if self._cancelled:
             raise Cancelled
 
-    def _read(self, emissions: Iterator[Emissions], n_best: int) -> Transcript:
+    def read(self, emissions: Iterator[Emissions], n_best: int) -> Transcript:
         work = (self._decoding.submit(self.decode, p, n_best) for p in self.endpointed(emissions))
         return joined([decoded.result() for decoded in work], n_best)
 

@@ -30,7 +30,7 @@ from deepspeech_tf.storage.cache import Cache, cache_folder, digest
 log = logging.getLogger(__name__)
 
 # Part of every key. Raise it when decoding, a front end or a network changes what it computes.
-_VERSION = 3
+_VERSION = 4
 _CLIPS_PER_BATCH = 4
 
 

@@ -16,7 +16,7 @@ from deepspeech_tf.artifacts.onnx_files import can_convert, open_session
 from deepspeech_tf.encoders.pretrained.shape import PretrainedEncoderConfig
 from deepspeech_tf.loading.batches import rounded_up, stack
 from deepspeech_tf.model.encoder_config import EncoderConfig
-from deepspeech_tf.startup import release_freed_memory
+from deepspeech_tf.startup import release_freed_memory, usable_cores
 
 # In a narrower network, rounding the inputs of a product costs more than integers save.
 _NARROWEST_FOR_INT8 = 256
@@ -103,7 +103,8 @@ class FrozenEncoder:
         store_int8(converted.graph, self._weights, names, wide)
         content = converted.SerializeToString()
         del converted
-        session = open_session(content, callers=_CLIPS_AT_ONCE)
+        # Each caller is a thread too.
+        session = open_session(content, threads=max(usable_cores() - _CLIPS_AT_ONCE + 1, 1))
         release_freed_memory()
 
         def run_one(clip: np.ndarray) -> np.ndarray:

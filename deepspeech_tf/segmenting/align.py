@@ -52,7 +52,7 @@ def align_rows(
     """One result for each row, in order."""
     spec = transcriber.spec
     results, to_read = itertools.tee(map(AlignedRow, rows))
-    recordings = transcriber.emissions(_read(row, spec) for row in to_read)
+    recordings = transcriber.emissions(transcriber.segments(_read(row, spec)) for row in to_read)
     for emissions, row in zip(recordings, results, strict=True):
         try:
             emitted = RecordingFrames(spec)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from deepspeech_tf.segmenting import reading as spans
-from deepspeech_tf.segmenting.activity import Activity
+from deepspeech_tf.segmenting.pauses import Pauses
 from deepspeech_tf.segmenting.reading import Reading, TextSpan, merged
 
 # All in seconds.
@@ -15,8 +15,6 @@ _MARGIN, _FARTHEST_MARGIN = 0.2, 0.8
 _GOOD_PAUSE = 0.5  # A longer pause is cut unless that leaves a short row.
 _LONGEST_PAUSE = 2.0
 _SHORT_ROW = 4.0
-_SPEECH_REACH, _MOST_WITHOUT_SPEECH = 0.5, 2.0
-_LEAST_SPEECH_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -38,11 +36,11 @@ class _Phrase:
     unspoken: list[TextSpan]
 
 
-def cut_rows(reading: Reading, activity: Activity, longest: float) -> Iterator[TextSpan]:
+def cut_rows(reading: Reading, pauses: Pauses, longest: float) -> Iterator[TextSpan]:
     """Rows and dropped stretches, in order. A fault drops all between the pauses around it."""
     run: list[_Phrase] = []
-    for phrase in _phrases(reading.words, activity):
-        fault = _fault(phrase, activity, longest)
+    for phrase in _phrases(reading.words, pauses):
+        fault = _fault(phrase, longest)
         if fault or phrase.unspoken or phrase.before.seconds > _LONGEST_PAUSE:
             yield from _best_rows(run, reading, longest)
             run = []
@@ -54,7 +52,17 @@ def cut_rows(reading: Reading, activity: Activity, longest: float) -> Iterator[T
     yield from _best_rows(run, reading, longest)
 
 
-def _phrases(words: Sequence[TextSpan], activity: Activity) -> Iterator[_Phrase]:
+def noise_spans(pauses: Pauses) -> Iterator[TextSpan]:
+    """The stretches that the model never heard, beyond the reach of any row's margin."""
+    for start, end in pauses.touching(0, pauses.seconds):
+        if end - start > 2 * _LONGEST_PAUSE and (noise := pauses.noises_within(start, end)):
+            start = max(noise[0], start and start + _FARTHEST_MARGIN)
+            end = min(noise[1], end - _FARTHEST_MARGIN)
+            if start < end:
+                yield TextSpan(start, end, "", spans.NOT_SPEECH)
+
+
+def _phrases(words: Sequence[TextSpan], pauses: Pauses) -> Iterator[_Phrase]:
     """The last has no words, and holds any text that follows the last sound."""
     held: list[TextSpan] = []
     leading: list[TextSpan] = []
@@ -64,7 +72,7 @@ def _phrases(words: Sequence[TextSpan], activity: Activity) -> Iterator[_Phrase]
         if word and word.fault and word.start == word.end:
             waiting.append(word)
             continue
-        if pause := _pause_between(held[-1] if held else None, word, activity):
+        if pause := _pause_between(held[-1] if held else None, word, pauses):
             if before:
                 yield _Phrase(held, before, pause, leading)
             held, leading, waiting, before = [], waiting, [], pause
@@ -74,15 +82,15 @@ def _phrases(words: Sequence[TextSpan], activity: Activity) -> Iterator[_Phrase]
     yield _Phrase([], before, before, leading)
 
 
-def _pause_between(a: TextSpan | None, b: TextSpan | None, activity: Activity) -> _Pause | None:
+def _pause_between(a: TextSpan | None, b: TextSpan | None, pauses: Pauses) -> _Pause | None:
     """The pause between two words, if there is one. The recording's ends count as pauses."""
-    start, end = a.end if a else 0.0, b.start if b else activity.seconds
+    start, end = a.end if a else 0.0, b.start if b else pauses.seconds
     # A pause belongs to these words only if its middle lies between theirs.
     low = (a.start + a.end) / 2 if a else 0.0
     high = (b.start + b.end) / 2 if b else end
     quiet = [
         (first, last)
-        for first, last in activity.pauses(start, end)
+        for first, last in pauses.touching(start, end)
         if last - first >= _SHORTEST_PAUSE - 1e-6
         and max(low, start - _LETTER_SLIP) <= (first + last) / 2 <= min(high, end + _LETTER_SLIP)
     ]
@@ -96,21 +104,15 @@ def _pause_between(a: TextSpan | None, b: TextSpan | None, activity: Activity) -
         closes, opens = start + _LONGEST_LETTER + _MARGIN, end - _LONGEST_LETTER - _MARGIN
         if seconds <= 0 and a and b:
             return None
-    cut = cut if a and b else activity.seconds if a else 0.0
+    cut = cut if a and b else pauses.seconds if a else 0.0
     seconds = max(seconds, end - start - 2 * _FARTHEST_MARGIN)
-    return _Pause(min(closes, cut, activity.seconds), max(opens, cut), seconds)
+    return _Pause(min(closes, cut, pauses.seconds), max(opens, cut), seconds)
 
 
-def _fault(phrase: _Phrase, activity: Activity, longest: float) -> str:
+def _fault(phrase: _Phrase, longest: float) -> str:
     words = phrase.words
     if faults := [word for word in words if word.fault]:
         return max(faults, key=lambda word: word.end - word.start).fault
-    if words:
-        start, end = words[0].start - _SPEECH_REACH, words[-1].end + _SPEECH_REACH
-        start, end = max(start, 0), min(end, activity.seconds)
-        share = activity.speech_share(start, end)
-        if share < _LEAST_SPEECH_SHARE or (1 - share) * (end - start) > _MOST_WITHOUT_SPEECH:
-            return spans.NOT_SPEECH
     return spans.NO_PAUSE if words and phrase.after.closes - phrase.before.opens > longest else ""
 
 

@@ -23,7 +23,7 @@ from deepspeech_tf.settings import part
 from deepspeech_tf.storage.atomic import explain_write_errors
 from deepspeech_tf.storage.cache import Cache, digest, stamp_of
 
-_FORMAT_VERSION = 3  # Raise it when the same inputs come to give other results.
+_FORMAT_VERSION = 4  # Raise it when the same inputs come to give other results.
 
 
 class Journal:
@@ -41,7 +41,7 @@ class Journal:
         self._model = digest(_FORMAT_VERSION, release, *map(stamp_of, files))
         lm = stamp_of(config.lm_path) if config.lm_path and os.path.isfile(config.lm_path) else None
         decoder = vars(part(DecoderConfig, config))
-        self._job = digest(self._model, decoder, lm, config.max_duration, config.speech_only)
+        self._job = digest(self._model, decoder, lm, config.max_duration, config.speech_detector)
 
     def key(self, row: Utterance) -> str:
         return digest(self._job, row_key(row), row.to_json())

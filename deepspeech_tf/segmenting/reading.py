@@ -12,7 +12,7 @@ from deepspeech_tf.decoding.alignment.matching import Match, find_matches
 from deepspeech_tf.decoding.alignment.viterbi import greedy_path
 from deepspeech_tf.decoding.words import (
     is_mostly_unspaced,
-    join_words,
+    join_phrases,
     label_runs,
     spelling_test,
     word_spans,
@@ -69,7 +69,7 @@ class Reading:
         for text, frames in texts:
             if text:
                 before = self.words[-1].text[-1] if self.words else ""
-                self._add_words(join_words([before, text])[len(before) :], frames)
+                self._add_words(join_phrases([before, text])[len(before) :], frames)
 
     def add_transcript(self, text: str) -> None:
         """Take the stretches of normalised `text` that were spoken, and mark all else."""

@@ -1,5 +1,6 @@
 """Segmenting each recording of a list, as the model's emissions arrive."""
 
+import heapq
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -9,11 +10,12 @@ from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.long_audio.emissions import ClipRunner, Emissions, emissions_of
 from deepspeech_tf.inference.transcriber import Transcriber
-from deepspeech_tf.segmenting.activity import Activity
-from deepspeech_tf.segmenting.cutting import cut_rows
+from deepspeech_tf.segmenting.cutting import cut_rows, noise_spans
 from deepspeech_tf.segmenting.frames import RecordingFrames
+from deepspeech_tf.segmenting.pauses import Pauses
 from deepspeech_tf.segmenting.reading import Reading, TextSpan
 from deepspeech_tf.segmenting.settings import SegmentConfig
+from deepspeech_tf.speech.cutter import cut
 from deepspeech_tf.text.normalizer import normalize
 
 
@@ -37,12 +39,12 @@ def segment_each(
 ) -> Iterator[Segmented | UserError]:
     """In order, each row's result or why it has none. `on_progress` gets the seconds done."""
     spec, rate = transcriber.spec, transcriber.sample_rate
-    watched, to_read = itertools.tee(
-        (row, Activity(rate, detects_speech=config.speech_only and not has_transcript(row)))
-        for row in rows
+    watched, to_read = itertools.tee((row, Pauses(rate)) for row in rows)
+    recordings = (
+        cut(pauses.watch(transcriber.detected(stream_row(row, rate))), spec.model)
+        for row, pauses in to_read
     )
-    recordings = (activity.watch(stream_row(row, rate)) for row, activity in to_read)
-    for emissions, (row, activity) in zip(
+    for emissions, (row, pauses) in zip(
         emissions_of(recordings, runner, spec.model), watched, strict=True
     ):
         emitted = RecordingFrames(spec)
@@ -57,13 +59,14 @@ def segment_each(
         except UserError as error:
             yield error
             continue
-        emitted.end_at(activity.samples)
+        emitted.end_at(pauses.samples)
         reading = Reading(emitted, spec)
         if has_transcript(row):
             reading.add_transcript(normalize(row.text, spec.text))
         else:
             reading.add_own(own_texts)
-        yield Segmented(activity.seconds, list(cut_rows(reading, activity, config.max_duration)))
+        found = cut_rows(reading, pauses, config.max_duration), noise_spans(pauses)
+        yield Segmented(pauses.seconds, list(heapq.merge(*found, key=lambda span: span.start)))
 
 
 def _noted(

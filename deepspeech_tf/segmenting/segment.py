@@ -14,15 +14,15 @@ from deepspeech_tf.data.corpus import read_corpus, without_left_out
 from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.errors import UserError
+from deepspeech_tf.inference.inputs import find_audio, stem_of
 from deepspeech_tf.inference.output.formats import one_line
-from deepspeech_tf.inference.transcribe_files import find_audio, stem_of
 from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.progress import Progress
 from deepspeech_tf.segmenting.journal import Journal, JournaledRunner
 from deepspeech_tf.segmenting.recordings import has_transcript, segment_each
 from deepspeech_tf.segmenting.results import write_results
 from deepspeech_tf.segmenting.settings import SegmentConfig
-from deepspeech_tf.settings import part
+from deepspeech_tf.settings import given_settings, part
 from deepspeech_tf.storage.atomic import explain_write_errors
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ def segment_corpus(config: SegmentConfig) -> int:
     for row in rows:
         if isinstance(row, Rejection):
             fail(row, f"{row.reason}; {row.cure}")
+    config = _with_detector(config, rows)
     journal = Journal(config)
     keys = {row: journal.key(row) for row in rows if isinstance(row, Utterance)}
     left = {row: key for row, key in keys.items() if journal.get(key) is None}
@@ -83,6 +84,15 @@ def _read_rows(config: SegmentConfig) -> list[_Row]:
     return rows
 
 
+def _with_detector(config: SegmentConfig, rows: list[_Row]) -> SegmentConfig:
+    """A model finds words in music too, and only a transcript or pyannote can show them false."""
+    is_needed = any(isinstance(row, Utterance) and not has_transcript(row) for row in rows)
+    name = config.speech_detector or ("pyannote" if is_needed else None)
+    given = given_settings(config)
+    given["speech_detector"] = name if config.speech_only else "level"
+    return SegmentConfig(**given)
+
+
 def _warn_of_unread(folders: list[str], rows: list[_Row]) -> None:
     """A folder is read as one corpus, which may be a manifest in it or only some of its folders."""
     if files := find_audio(folders)[0]:
@@ -103,7 +113,8 @@ def _segment(
     fail: Callable[[Utterance, str], None],
 ) -> None:
     lengths = [math.ceil(row.duration or _stated_seconds(row)) for row in keys]
-    transcriber = Transcriber(config, config)
+    way_out = "give --nospeech_only" if config.speech_detector == "pyannote" else ""
+    transcriber = Transcriber(config, config, without_pyannote=way_out)
     runner = JournaledRunner(transcriber.batcher, journal, transcriber.spec.alphabet.num_classes)
     edges, number, shown = [0, *itertools.accumulate(lengths)], 0, 0
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from deepspeech_tf.data.settings import MAX_CLIP_SECONDS, ReadingConfig
 from deepspeech_tf.decoding.settings import DecoderConfig
+from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.settings import ExportedModelConfig
-from deepspeech_tf.settings import setting
+from deepspeech_tf.settings import given_settings, setting
 from deepspeech_tf.storage.outputs import Output
 
 
@@ -38,9 +39,18 @@ class SegmentConfig(ExportedModelConfig, DecoderConfig, ReadingConfig):
     )
     speech_only: bool = setting(
         True,
-        "In audio with no transcript, drop what sounds like music or noise. Turn it off to keep "
-        "singing or whispering.",
+        "Drop music and noise, for which audio with no transcript needs pyannote. Turn it off to "
+        "keep singing or whispering.",
     )
+
+    def _check(self) -> None:
+        if "speech_only" in given_settings(self) and self.speech_detector == (
+            "level" if self.speech_only else "pyannote"
+        ):
+            raise UserError(
+                "pyannote always drops music and noise, and level never does: drop "
+                "--speech_detector or --[no]speech_only."
+            )
 
     @property
     def needs_text(self) -> bool:

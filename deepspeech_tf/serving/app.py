@@ -44,6 +44,7 @@ from deepspeech_tf.serving.refusals import (
 from deepspeech_tf.serving.replies import page, reply
 from deepspeech_tf.serving.settings import ServeConfig
 from deepspeech_tf.serving.uploads import Upload, read_upload
+from deepspeech_tf.speech.voices import Voices
 
 _CLIENT_LEFT = 499  # As nginx counts it. No one is there to read the reply.
 _LEAST_WORKERS = 4
@@ -219,7 +220,19 @@ class Service:
             raise Refusal(413, "audio_too_long", message, "file") from None
         except AudioError as error:
             raise Refusal(400, "invalid_audio", str(error), "file") from None
-        transcript = transcriber.transcribe([samples])
+        segments = transcriber.segments([samples])
+        if upload.response_format != "diarized_json":
+            transcript = transcriber.transcribe(segments)
+        elif transcriber.pyannote:
+            voices = Voices(transcriber.pyannote, rate)
+            transcript = voices.labelled(
+                transcriber.transcribe(voices.watch(segments)), upload.speakers
+            )
+        else:
+            message = (
+                "This server cannot tell voices apart: start it with --speech_detector=pyannote."
+            )
+            raise Refusal(400, "unsupported_value", message, "response_format")
         self._metrics.audio_seconds.inc(len(samples) / rate)
         return reply(transcript, len(samples) / rate, upload)
 

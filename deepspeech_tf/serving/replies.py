@@ -12,8 +12,9 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 
-from deepspeech_tf.decoding.words import Transcript
+from deepspeech_tf.decoding.words import Transcript, Word, text_of
 from deepspeech_tf.inference.output.formats import formatted, word_rows
+from deepspeech_tf.inference.output.phrases import turns
 from deepspeech_tf.inference.output.subtitles import Cue, cues
 from deepspeech_tf.serving.uploads import Upload
 
@@ -33,6 +34,15 @@ def reply(transcript: Transcript, duration: float, upload: Upload) -> Response:
                 "text": transcript.text,
                 "words": word_rows(transcript.words),
                 "segments": [_segment(*entry) for entry in enumerate(cues(transcript.words))],
+            }
+        )
+    if upload.response_format == "diarized_json":
+        return JSONResponse(
+            {
+                "task": "transcribe",
+                "duration": round(duration, 3),
+                "text": transcript.text,
+                "segments": [_turn(*entry) for entry in enumerate(turns(transcript.words))],
             }
         )
     media_type = "text/vtt" if upload.response_format == "vtt" else None
@@ -55,6 +65,17 @@ def _segment(number: int, cue: Cue) -> dict[str, Any]:
         "tokens": [],
         "temperature": 0.0,
         "no_speech_prob": 0.0,
+    }
+
+
+def _turn(number: int, words: list[Word]) -> dict[str, Any]:
+    return {
+        "type": "transcript.text.segment",
+        "id": f"seg_{number}",
+        "speaker": words[0].speaker,
+        "start": round(words[0].start, 3),
+        "end": round(words[-1].end, 3),
+        "text": text_of(words),
     }
 
 

@@ -13,10 +13,11 @@ from starlette.requests import Request
 from starlette.types import Message, Receive
 
 from deepspeech_tf.serving.refusals import Refusal
+from deepspeech_tf.speech.settings import MAX_SPEAKERS
 
 log = logging.getLogger(__name__)
 
-RESPONSE_FORMATS = ("json", "text", "verbose_json", "srt", "vtt")
+RESPONSE_FORMATS = ("json", "text", "verbose_json", "diarized_json", "srt", "vtt")
 
 # An upload holds one of the server's places, so it may neither stall nor trickle for ever.
 _PATIENCE_SECONDS = 30.0
@@ -29,6 +30,7 @@ class Upload:
     audio: BinaryIO
     response_format: str
     language: str
+    speakers: int | None
 
 
 @contextlib.asynccontextmanager
@@ -67,7 +69,16 @@ def _checked(form: FormData) -> Upload:
         raise Refusal(400, "unsupported_value", message, "response_format")
     if str(form.get("stream")).lower() in ("true", "1"):
         raise Refusal(400, "unsupported_value", "Replies come whole: leave out stream.", "stream")
-    return Upload(file.file, response_format, str(form.get("language") or "unknown"))
+    if known := [name for name in form if name.startswith("known_speaker_")]:
+        message = "Speakers are numbered, and cannot be named: leave out known speakers."
+        raise Refusal(400, "unsupported_value", message, known[0].removesuffix("[]"))
+    speakers = str(form.get("speakers") or "")
+    counts = map(str, range(1, MAX_SPEAKERS + 1)) if response_format == "diarized_json" else ()
+    if speakers and speakers not in counts:
+        message = f"speakers is a number from 1 to {MAX_SPEAKERS}, and goes with diarized_json."
+        raise Refusal(400, "unsupported_value", message, "speakers")
+    language = str(form.get("language") or "unknown")
+    return Upload(file.file, response_format, language, int(speakers) if speakers else None)
 
 
 class _LimitedBody:

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from deepspeech_tf.decoding.words import Transcript, best_path, join_words
+from deepspeech_tf.decoding.words import Transcript, best_path, join_phrases
 from deepspeech_tf.text.alphabet import Alphabet
 from tests.decoding.cases import ENGLISH, FRAME_SECONDS, arpa_from, decoder, frames, random_frames
 
@@ -67,7 +67,7 @@ def test_each_letter_of_a_script_without_spaces_is_timed_with_its_marks():
     transcript = decoder(alphabet).decode(frames(text, alphabet))
     assert transcript.text == text
     assert [word.word for word in transcript.words] == ["你", "好", "ok", "กิ", "น"]
-    assert join_words(["你", "好", "ok", "", "go"]) == "你好ok go"
+    assert join_phrases(["你", "好", "ok", "", "go"]) == "你好ok go"
 
 
 @BOTH_WAYS

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from deepspeech_tf.segmenting.activity import Activity
 
 import deepspeech_tf.demo
 from deepspeech_tf.data.audio import load_audio
-from deepspeech_tf.segmenting.activity import Activity
 from tests.support import non_speech, tones
 
 SPEECH = Path(deepspeech_tf.demo.__file__).parent / "recordings/dev.opus"

@@ -30,10 +30,13 @@ _IN_MEMORY_BYTES = 1 << 24
 
 
 @contextlib.contextmanager
-def open_audio(source: AudioOrFile, offset: float | None = None) -> Iterator[Recording]:
+def open_audio(
+    source: AudioOrFile, offset: float | None = None, *, track: int | None = None
+) -> Iterator[Recording]:
     """Open audio by its content. No other file or URL is opened, whatever the content names.
 
     With the `offset` that will be read from, a long recording is prepared for seeking, once.
+    Without a `track`, counted from 0, it is the one that a player takes.
     """
     name, stamp = _name(source), None
     with contextlib.ExitStack() as cleanup:
@@ -46,10 +49,10 @@ def open_audio(source: AudioOrFile, offset: float | None = None) -> Iterator[Rec
                 stored = source_of(name)
                 file = cleanup.enter_context(stored.open())
                 stamp = None if offset is None else stored.stamp()
-            recording = _open_whole(name, file, stamp, cleanup)
+            recording = _open_whole(name, file, stamp, cleanup, track)
             if stamp and (offset or 0) >= FAR_SECONDS and not recording.seeks_cheaply:
-                recording = _open_copy(recording, stamp, cleanup) or _open_whole(
-                    name, file, stamp, cleanup
+                recording = _open_copy(recording, stamp, cleanup, track) or _open_whole(
+                    name, file, stamp, cleanup, track
                 )
         except FileNotFoundError:
             raise AudioError(name, "does not exist", "correct the path", "missing_audio") from None
@@ -92,7 +95,11 @@ def _name(source: AudioOrFile) -> str:
 
 
 def _open_whole(
-    name: str, file: IO[bytes], stamp: Stamp | None, cleanup: contextlib.ExitStack
+    name: str,
+    file: IO[bytes],
+    stamp: Stamp | None,
+    cleanup: contextlib.ExitStack,
+    track: int | None,
 ) -> Recording:
     size = file.seek(0, io.SEEK_END)
     if not size:
@@ -100,26 +107,27 @@ def _open_whole(
     if find_parts := part_finder(file):
         starts = index_of(stamp if size > _LARGE_BYTES else None, "parts", find_parts)
         if len(starts) > 1:
-            open_part = functools.partial(_open_part, name, None)
+            open_part = functools.partial(_open_part, name, None, track=track)
             return JoinedRecording(name, file, [*starts.tolist(), size], open_part)
-    return _open_part(name, stamp, file, cleanup)
+    return _open_part(name, stamp, file, cleanup, track)
 
 
 def _open_part(
-    name: str, stamp: Stamp | None, file: Any, cleanup: contextlib.ExitStack
+    name: str, stamp: Stamp | None, file: Any, cleanup: contextlib.ExitStack, track: int | None
 ) -> Recording:
-    if recording := open_sndfile(name, file, file.seek(0, io.SEEK_END), stamp, cleanup):
+    size = file.seek(0, io.SEEK_END)
+    if not track and (recording := open_sndfile(name, file, size, stamp, cleanup)):
         return recording
     # Imported late, since FFmpeg's libraries are slow to load and most corpora never need them.
     from deepspeech_tf.data.audio.media import open_media
 
-    if recording := open_media(name, file, cleanup):
+    if recording := open_media(name, file, cleanup, track):
         return recording
     raise AudioError(name, "is damaged or in no known audio format", "convert it to WAV or FLAC")
 
 
 def _open_copy(
-    recording: Recording, stamp: Stamp, cleanup: contextlib.ExitStack
+    recording: Recording, stamp: Stamp, cleanup: contextlib.ExitStack, track: int | None
 ) -> Recording | None:
     """The recording as FLAC, from the cache. None if it is damaged or there is no room."""
 
@@ -134,7 +142,9 @@ def _open_copy(
             raise UserError(str(error)) from None
 
     try:
-        copy = cleanup.enter_context(io.FileIO(audio_cache().copy_of(stamp, "flac", write)))
+        copy = cleanup.enter_context(
+            io.FileIO(audio_cache().copy_of(stamp, f"track {track}", write))
+        )
     except UserError as error:
         _warn_once(f"Late segments of {recording.name} are slow to read. {error}")
         return None

@@ -73,24 +73,35 @@ class Recording(abc.ABC):
         channel: int | None = None,
     ) -> Iterator[np.ndarray]:
         """Mono blocks of a span in seconds, which ends early if the recording does."""
-        if not all(0 <= (seconds or 0) < 1e9 for seconds in (offset, duration)):
-            reason = f"has no span of {duration} s at {offset} s"
-            raise AudioError(self.name, reason, "correct the times", "bad_span")
         if channel is not None and not 0 <= channel < self.channels:
             reason = f"has no channel {channel}, for its last is {self.channels - 1}"
             raise AudioError(self.name, reason, "count channels from 0", "bad_channel")
+        mixer = _Mixer()
+        for block in self.unmixed(offset, duration, max_seconds):
+            yield mixer.mix(block) if channel is None else block[:, channel]
+
+    def unmixed(
+        self,
+        offset: float | None = None,
+        duration: float | None = None,
+        max_seconds: float = math.inf,
+    ) -> Iterator[np.ndarray]:
+        """The same as [frames, channels]."""
+        if not all(0 <= (seconds or 0) < 1e9 for seconds in (offset, duration)):
+            reason = f"has no span of {duration} s at {offset} s"
+            raise AudioError(self.name, reason, "correct the times", "bad_span")
         start = round((offset or 0) * self.rate)
         wanted = math.inf if duration is None else round(duration * self.rate)
         if self._stated_frames is not None:
             self._require_within(min(wanted, self._stated_frames - start), max_seconds)
-        done, mixer = 0, _Mixer()
+        done = 0
         for block in self.decode(start, wanted):
             block = block[: int(min(len(block), wanted - done))]
             done += len(block)
             self._require_within(done, max_seconds)
             if len(block):
                 self._require_in_range(block)
-                yield mixer.mix(block) if channel is None else block[:, channel]
+                yield block
             if done == wanted:
                 return
         if start and not done:

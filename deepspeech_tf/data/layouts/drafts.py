@@ -9,6 +9,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -27,6 +28,11 @@ RECORD_FOLDER = ".deepspeech-tf-drafts"
 CHECKED = ".checked"
 # A CTC model emits a letter somewhere within its sound, so the words' own times would clip it.
 MARGIN_MILLISECONDS = 300
+# A draft has a tier of each kind for each speaker, as in words@speaker 1.
+TIER_KINDS = UTTERANCES, _WORDS, _DOUBTFUL = "utterances", "words", "doubtful"
+UNKNOWN_SPEAKER = "draft"
+_CHANNEL = re.compile(r"[^@]*@channel ([0-9]{1,2})\b")
+_NUMBERED_SPEAKER = re.compile(r"((channel|speaker) [0-9]+ ?)+(\([0-9]+\))?")
 
 Interval = tuple[int, int, str]
 """A start and an end in milliseconds, and the text."""
@@ -52,25 +58,47 @@ class Draft:
     """An annotation file beside its record. A person's own file has an empty record."""
 
     def __init__(self, file: str, document: Document) -> None:
-        self._record = _stored_record(file)
+        self.record = _stored_record(file)
         is_checked = os.path.splitext(file)[0].lower().endswith(CHECKED)
-        if not self._record and not is_checked:
-            self._record = _parsed(document.properties.get(ELAN_PROPERTY, ""))
-            self._record = self._record or _inferred_record(document)
-        self.began_as_draft = is_checked or bool(self._record)
+        inferred = {} if is_checked else _inferred_record(document)
+        if not self.record and not is_checked:
+            self.record = _parsed(document.properties.get(ELAN_PROPERTY, "")) or inferred
+        self.began_as_draft = is_checked or bool(self.record)
+        self._names = {tier.name for tier in document.tiers}
         # A tier that was added or renamed corrects no row.
-        self.is_unchanged = bool(self._record) and [
+        self.is_unchanged = bool(self.record) and [
             _checksums(_intervals(tier)) for tier in document.tiers if tier.segments
-        ] == list(filter(None, self._record.values()))
+        ] == list(filter(None, self.record.values()))
+        # A copy with more tiers may have taken the place of the file that the record is of.
+        self.record = inferred | self.record
+
+    def holds_speech(self, tier: Tier) -> bool:
+        return self.began_as_draft and tier.name.partition("@")[0] == UTTERANCES
+
+    def repeats_speech(self, tier: Tier) -> bool:
+        """Whether `tier` has words or doubtful words, which only repeat the utterances."""
+        kind, at, speaker = tier.name.partition("@")
+        is_beside = {UTTERANCES + at + speaker, _DOUBTFUL + at + speaker} & self._names
+        return self.began_as_draft and kind in (_WORDS, _DOUBTFUL) and bool(is_beside)
+
+    def channel_of(self, tier: Tier) -> int | None:
+        found = _CHANNEL.match(tier.name)
+        return int(found[1]) if found and self.began_as_draft else None
+
+    def speaker(self, name: str, audio: str) -> str:
+        """A number stands for a person only within its recording."""
+        if self.began_as_draft and _NUMBERED_SPEAKER.fullmatch(name):
+            return f"{Path(audio).stem} {name}"
+        return "" if self.began_as_draft and name.split(" (")[0] == UNKNOWN_SPEAKER else name
 
     def uncorrected(self, tier: Tier) -> list[int]:
         """The indices of the rows after the tier's last correction, which may be a deletion."""
-        if not self._record:
+        if not self.record:
             return []
         sums = _checksums(_intervals(tier))[::-1]
         tails = (
             itertools.takewhile(bool, map(str.__eq__, sums, reversed(drafted)))
-            for drafted in self._record.values()
+            for drafted in self.record.values()
         )
         # A file may list a corrected row last, wherever it is in time.
         order = sorted(range(len(sums)), key=lambda at: _interval(tier.segments[at]))
@@ -95,8 +123,12 @@ def mark_drafts(file: str, rows: Iterator[Row]) -> Iterator[Row]:
         yield UNCHANGED.at(row.file, row.line, row.audio) if is_draft else row
 
 
-def elan_record(tiers: Mapping[str, Sequence[Interval]]) -> str:
-    return _serialised({name: _checksums(intervals) for name, intervals in tiers.items()})
+def record_of(tiers: Mapping[str, Sequence[Interval]]) -> Record:
+    return {name: _checksums(intervals) for name, intervals in tiers.items()}
+
+
+def channel_label(channel: int) -> str:
+    return f"channel {channel}"
 
 
 def may_write(path: Path, overwrite: bool) -> bool:
@@ -106,10 +138,16 @@ def may_write(path: Path, overwrite: bool) -> bool:
     return not os.path.lexists(path) or (overwrite and _is_replaceable(path, _stored_record(path)))
 
 
-def write_draft(path: Path, content: str, overwrite: bool) -> None:
-    """Write a draft and its record, or raise FileKept."""
+def write_draft(
+    path: Path, content: str, overwrite: bool, copied: Mapping[str, list[str] | None] | None = None
+) -> None:
+    """Write a draft and its record, or raise FileKept.
+
+    `copied` has the tiers that came from another file, each with its record there, if it had one.
+    """
     if not may_write(path, overwrite):
         raise FileKept(path)
+    copied = copied or {}
     old, record_path, suffix = _stored_record(path), _record_path(path), path.suffix.lower()
     try:
         with atomic_file(path, may_replace=lambda: overwrite and _is_replaceable(path, old)) as new:
@@ -118,13 +156,15 @@ def write_draft(path: Path, content: str, overwrite: bool) -> None:
             # The record comes first, so that a kill leaves no draft without one.
             if suffix not in READERS:
                 text = json.loads(content)["text"] if suffix == ".jsonl" else content
-                write_text(record_path, _serialised(_text_record(text)))
+                write_text(record_path, serialised(_text_record(text)))
             elif suffix != ".eaf":
-                write_text(record_path, _serialised(_record(READERS[suffix](new.name, None))))
+                tiers = [t for t in READERS[suffix](new.name, None).tiers if t.name not in copied]
+                record = {name: sums for name, sums in copied.items() if sums}
+                write_text(record_path, serialised(record | _record(Document(tiers))))
     except BaseException:
         with contextlib.suppress(UserError), explain_write_errors(path):
             if not (os.path.isfile(path) and path.read_bytes() == content.encode(errors="replace")):
-                write_text(record_path, _serialised(old)) if old else record_path.unlink()
+                write_text(record_path, serialised(old)) if old else record_path.unlink()
         raise
 
 
@@ -144,15 +184,27 @@ def _is_replaceable(path: Path, stored: Record) -> bool:
 
 
 def _inferred_record(document: Document) -> Record:
-    """For tiers whose record is lost: the last utterances that are just as their words make them.
+    """For tiers whose record is lost."""
+    tiers = {tier.name: tier for tier in document.tiers}
+    suffixes = [name.removeprefix(UTTERANCES) for name in tiers if name.startswith(UTTERANCES)]
+    record: Record = {}
+    for suffix in suffixes:
+        if _WORDS + suffix in tiers:
+            record |= _inferred_tiers(
+                document, {k: t for k in TIER_KINDS if (t := tiers.get(k + suffix))}
+            )
+    return record
+
+
+def _inferred_tiers(document: Document, tiers: Mapping[str, Tier]) -> Record:
+    """Of one speaker's tiers by kind, the last utterances that are just as their words make them.
 
     A person's tiers may have the same names and words, but not margins of exactly that length.
     """
-    tiers = {tier.name: tier for tier in document.tiers}
-    if not tiers.keys() >= {"utterances", "words"}:
-        return {}
-    utterances, words = _intervals(tiers["utterances"]), _intervals(tiers["words"])
-    is_ours = document.properties.get("AUTHOR") == AUTHOR
+    utterances, words = _intervals(tiers[UTTERANCES]), _intervals(tiers[_WORDS])
+    is_ours = document.properties.get("AUTHOR") == AUTHOR or _DOUBTFUL in tiers
+    # Between a person's rows, the margins were cut short.
+    has_own_margins = _DOUBTFUL not in tiers or len(document.tiers) == len(tiers)
     count, stop = 0, len(words)
     # An ELAN file does not say how long its recording is.
     length = round(document.seconds * 1000) or (utterances[-1][1] if utterances else 0)
@@ -170,16 +222,16 @@ def _inferred_record(document: Document) -> Record:
         )
         spelled = "".join(word for *_, word in words[first:stop])
         has_its_times = start == max(early, cut) and abs(end - min(late, next_cut)) <= 1
-        if not has_its_times or _plain(text).replace(" ", "") != _plain(spelled):
+        if (has_own_margins and not has_its_times) or _plain(text).replace(" ", "") != _plain(
+            spelled
+        ):
             break
         is_ours = is_ours or 0 < start == early or late == end < length
         count, stop, next_cut = count + 1, first, cut
     if not is_ours:
         return {}
-    return {
-        "utterances": _checksums(utterances[len(utterances) - count :]),
-        "words": _checksums(words[stop:]),
-    }
+    found = {UTTERANCES: utterances[len(utterances) - count :], _WORDS: words[stop:]}
+    return {t.name: _checksums(found.get(kind, _intervals(t))) for kind, t in tiers.items()}
 
 
 def _record(document: Document) -> Record:
@@ -229,7 +281,7 @@ def _stored_record(file: str | Path) -> Record:
         ) from None
 
 
-def _serialised(record: Record) -> str:
+def serialised(record: Record) -> str:
     return ";".join(f"{name}:{' '.join(sums)}" for name, sums in record.items())
 
 

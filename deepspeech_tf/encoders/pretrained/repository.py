@@ -98,7 +98,7 @@ class HubRepository(Repository):
 
 def open_repository(name: str) -> Repository:
     """`name` is a folder or HUB_NAME[@REVISION]."""
-    if not all(map(importlib.util.find_spec, ["huggingface_hub", "safetensors"])):
+    if not importlib.util.find_spec("safetensors"):
         raise UserError(f"To read {name}, install the extra deepspeech-tf[pretrained].")
     folder = Path(name).expanduser()
     if folder.is_dir():
@@ -129,5 +129,5 @@ def damaged(path: Path, reason: str) -> UserError:
     )
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".") + "."

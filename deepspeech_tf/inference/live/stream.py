@@ -10,16 +10,18 @@ import numpy as np
 from deepspeech_tf.acoustic.batching import rounded_stream_frames
 from deepspeech_tf.data.audio import Resampler
 from deepspeech_tf.data.audio.loading import concatenated
-from deepspeech_tf.decoding.words import Transcript, join_words, joined, placed
+from deepspeech_tf.decoding.words import Transcript, join_phrases, joined, placed
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.inference.live.turns import PauseRule, TurnEnd, TurnFinder, TurnPart, TurnStart
 from deepspeech_tf.inference.long_audio.emissions import Emissions
 from deepspeech_tf.inference.long_audio.endpointing import EndpointedSpan, Endpointer, greedy_text
-from deepspeech_tf.inference.long_audio.voice_activity import is_silent
 from deepspeech_tf.inference.samples import checked_samples
 from deepspeech_tf.inference.transcriber import Transcriber
+from deepspeech_tf.speech.level import LevelDetector
+from deepspeech_tf.speech.turns import PauseRule, TurnEnd, TurnFinder, TurnPart, TurnStart
 
 _SECONDS_PER_CALL = 10
+# A turn that follows at once is heard after the end of the last, which mends a tenth of its errors.
+_CONTEXT_SECONDS, _FOLLOWS_WITHIN_SECONDS, _CONTEXT_MARGIN_SECONDS = 3.0, 0.7, 0.2
 
 
 class EmissionStream:
@@ -47,9 +49,12 @@ class EmissionStream:
         """The greedy reading of the span that is still open."""
         text = self._endpointer.open_text()
         if text and not self._open_span_has_sound:
-            rate = self._model.audio_sample_rate
-            self._open_span_has_sound = not is_silent(self._open_audio, rate)
+            self._open_span_has_sound = self._has_sound(self._open_audio)
         return text if self._open_span_has_sound else ""
+
+    def _has_sound(self, audio: np.ndarray) -> bool:
+        """A model that removes the mean hears faint noise as loud as speech, and finds words."""
+        return LevelDetector().activity(audio, self._model.audio_sample_rate).may_hold_speech
 
     def _next_call_samples(self) -> int:
         count = min(len(self._unsent), _SECONDS_PER_CALL * self._model.audio_sample_rate)
@@ -72,7 +77,7 @@ class EmissionStream:
             length = len(span.log_probs) * model.frame_samples
             audio, self._open_audio = np.split(self._open_audio, [length])
             self._open_span_has_sound = False
-            if not is_silent(audio, model.audio_sample_rate):
+            if self._has_sound(audio):
                 end = self._samples_sent / model.audio_sample_rate
                 kept.append(Emissions(span.start * model.frame_seconds, end, span.log_probs))
         return kept
@@ -122,10 +127,13 @@ class Stream:
         n_best: int = 1,
     ) -> None:
         self._transcriber, self._n_best, rate = transcriber, n_best, transcriber.sample_rate
-        self.turns = TurnFinder(rate, rule)
+        # A streaming model has given its letters for all that it was fed.
+        may_take_back = not transcriber.spec.model.can_stream
+        self.turns = TurnFinder(rate, rule, transcriber.detector, may_take_back=may_take_back)
         self._resampler = Resampler(sample_rate or rate, rate)
         self._final: list[Transcript] = []
         self._is_finished = False
+        self._context, self._context_end = np.zeros(0, np.float32), 0.0
         self._clear_turn()
 
     def feed(self, samples: np.ndarray) -> StreamUpdate:
@@ -154,6 +162,7 @@ class Stream:
 
     def drop_turn(self) -> None:
         self.turns.commit()
+        self._context_end = -math.inf
         self._clear_turn()
 
     def _finalised(self, parts: list[TurnPart]) -> list[Transcript]:
@@ -178,27 +187,43 @@ class Stream:
                 yield part
             elif isinstance(part, TurnEnd):
                 yield part
-                yield from self._end_turn(part.quiet_samples)
+                yield from self._end_turn(part)
             elif self._emissions:
                 yield from self._decoded(self._emissions.feed(part))
                 if with_deltas:
                     yield from self._say(
-                        join_words([*self._greedy_texts, self._emissions.open_text()])
+                        join_phrases([*self._greedy_texts, self._emissions.open_text()])
                     )
             else:
                 self._blocks.append(part)
 
-    def _end_turn(self, quiet_samples: int) -> Iterator[Caption]:
+    def _end_turn(self, end: TurnEnd) -> Iterator[Caption]:
         if self._emissions:  # The model needed the pause to emit the last letters.
             yield from self._decoded(self._emissions.finish())
         else:
-            audio = concatenated(self._blocks)
-            audio = audio[: len(audio) - quiet_samples]
-            yield self._settle(self._transcriber.transcribe([audio], self._n_best))
+            yield self._settle(self._transcribed(end))
         transcript = joined(self._settled, self._n_best)
         yield from self._say(transcript.text)
         self._clear_turn()
         yield transcript
+
+    def _transcribed(self, end: TurnEnd) -> Transcript:
+        transcriber, rate = self._transcriber, self._transcriber.sample_rate
+        follows = self._start - self._context_end <= _FOLLOWS_WITHIN_SECONDS
+        context = self._context if follows and end.is_detected else self._context[:0]
+        audio = concatenated([context, *self._blocks])
+        audio = audio[: len(audio) - end.later_samples]
+        self._context = audio[-round(_CONTEXT_SECONDS * rate) :].copy()
+        self._context_end = end.seconds if end.is_detected else -math.inf
+        # A turn that the caller ended is a clip. The cutter parts any other from its context,
+        # unless it knows that the same speaker goes on.
+        segments = transcriber.segments([audio], may_stay_whole=not end.is_detected)
+        first = len(context) and len(context) + _CONTEXT_MARGIN_SECONDS * rate
+        own = (each for each in segments if each.start + len(each.samples) > first)
+        frame_seconds = transcriber.spec.model.frame_seconds
+        emissions = next(transcriber.emissions([own]))
+        parts = (part.after(len(context) / rate, frame_seconds) for part in emissions)
+        return transcriber.read(parts, self._n_best)
 
     def _decoded(self, spans: list[Emissions]) -> Iterator[Settled]:
         for span in spans:

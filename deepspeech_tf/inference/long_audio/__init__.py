@@ -1,1 +1,1 @@
-"""Cutting a recording of any length for the model, and joining what it gives."""
+"""Running the model over the segments of a recording, and joining what it gives."""

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,11 +11,11 @@ from typing import Protocol
 import numpy as np
 
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.inference.long_audio.segmentation import SpeechSegment, cut
 from deepspeech_tf.model.encoder_config import EncoderConfig
+from deepspeech_tf.speech.cutter import SpeechSegment
 
-SampleBlocks = Iterable[np.ndarray]
-"""Blocks of mono samples at the model's rate. Reading them may raise a UserError."""
+Segments = Iterable[SpeechSegment]
+"""Those of one recording. Reading them may raise a UserError."""
 
 # Enough audio to sort into batches with little padding. Two such pools are in memory at a time.
 _POOL_SECONDS = 300
@@ -45,6 +46,12 @@ class Emissions:
     log_probs: np.ndarray
     runs_on: bool = False
 
+    def after(self, seconds: float, frame_seconds: float) -> "Emissions":
+        """Without the frames before `seconds`, and timed from there."""
+        frames = min(max(math.ceil((seconds - self.start) / frame_seconds), 0), len(self.log_probs))
+        start = self.start + frames * frame_seconds - seconds
+        return Emissions(start, self.end - seconds, self.log_probs[frames:], self.runs_on)
+
 
 @dataclass(frozen=True)
 class _End:
@@ -58,7 +65,7 @@ _Entry = tuple[SpeechSegment, Pending] | _End
 
 
 def emissions_of(
-    recordings: Iterable[SampleBlocks], runner: ClipRunner, model: EncoderConfig
+    recordings: Iterable[Segments], runner: ClipRunner, model: EncoderConfig
 ) -> Iterator[Iterator[Emissions]]:
     """For each recording, the emissions of its speech segments, valid until the next is taken.
 
@@ -72,11 +79,11 @@ def emissions_of(
             collections.deque(emissions, maxlen=0)
 
 
-def _pools(recordings: Iterable[SampleBlocks], model: EncoderConfig) -> Iterator[_Pool]:
+def _pools(recordings: Iterable[Segments], model: EncoderConfig) -> Iterator[_Pool]:
     pool: _Pool = []
     samples = 0
     for recording in recordings:
-        for entry in _segments_then_end(recording, model):
+        for entry in _then_end(recording):
             pool.append(entry)
             samples += len(entry.samples) if isinstance(entry, SpeechSegment) else 0
             if samples >= _POOL_SECONDS * model.audio_sample_rate or len(pool) >= _POOL_ENTRIES:
@@ -85,11 +92,9 @@ def _pools(recordings: Iterable[SampleBlocks], model: EncoderConfig) -> Iterator
     yield pool
 
 
-def _segments_then_end(
-    recording: SampleBlocks, model: EncoderConfig
-) -> Iterator[SpeechSegment | _End]:
+def _then_end(recording: Segments) -> Iterator[SpeechSegment | _End]:
     try:
-        yield from cut(recording, model)
+        yield from recording
     except UserError as error:
         yield _End(error)
     else:

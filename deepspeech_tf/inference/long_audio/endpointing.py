@@ -6,7 +6,7 @@ import numpy as np
 
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.decoding.words import label_runs
-from deepspeech_tf.inference.long_audio.voice_activity import runs
+from deepspeech_tf.speech.activity import runs
 from deepspeech_tf.text.tokenizer import Tokenizer
 
 _CLOSING_PAUSE_SECONDS = 1.0

@@ -9,13 +9,14 @@ from typing import Any
 
 from tqdm import tqdm
 
-from deepspeech_tf.decoding.words import Transcript, Word
-from deepspeech_tf.inference.output import subtitles, tiers
+from deepspeech_tf.decoding.words import Transcript, Word, text_of
+from deepspeech_tf.inference.output import elan, subtitles, textgrid, tiers
+from deepspeech_tf.inference.output.phrases import with_speaker_tags
 from deepspeech_tf.inference.settings import DEFAULT_LINE_WIDTH
 
 SUFFIXES = {"text": ".txt", "jsonl": ".jsonl", "srt": ".srt", "vtt": ".vtt"}
 SUFFIXES |= {"eaf": ".eaf", "textgrid": ".TextGrid"}
-TIER_WRITERS = {"eaf": tiers.eaf, "textgrid": tiers.textgrid}
+TIER_WRITERS = {"eaf": elan.eaf, "textgrid": textgrid.textgrid}
 SUBTITLE_WRITERS = {"srt": subtitles.srt, "vtt": subtitles.vtt}
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -34,7 +35,10 @@ def formatted(
     if output_format in TIER_WRITERS:
         return TIER_WRITERS[output_format](transcript.words, source)
     if output_format == "text":
-        return transcript.text + "\n"
+        has_speakers = any(word.speaker for word in transcript.words)
+        return (
+            text_of(with_speaker_tags(transcript.words)) if has_speakers else transcript.text
+        ) + "\n"
     row = {"audio": audio, "text": transcript.text, "words": word_rows(transcript.words)}
     if transcript.alternatives:
         row["alternatives"] = [
@@ -51,6 +55,7 @@ def word_rows(words: Iterable[Word]) -> list[dict[str, Any]]:
             "start": round(word.start, 3),
             "end": round(word.end, 3),
             "confidence": round(word.confidence, 4),
+            **({"speaker": word.speaker} if word.speaker else {}),
         }
         for word in words
     ]

@@ -1,12 +1,14 @@
 """Words with times, as SubRip or WebVTT cues that can be read at a glance."""
 
+import functools
 import html
 import itertools
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from deepspeech_tf.decoding.words import Word, join_words
+from deepspeech_tf.decoding.words import Word, text_of
+from deepspeech_tf.inference.output.phrases import phrases, turns, with_speaker_tags
 from deepspeech_tf.inference.settings import DEFAULT_LINE_WIDTH
 
 LONGEST_SECONDS = 7.0
@@ -26,32 +28,46 @@ class Cue:
 
     @property
     def text(self) -> str:
-        return _text(self.words)
+        return text_of(self.words)
+
+    @property
+    def speaker(self) -> str | None:
+        return self.words[0].speaker
 
 
 def cues(words: Sequence[Word], width: int = DEFAULT_LINE_WIDTH) -> list[Cue]:
-    """Cues of up to two lines, each shown long enough to read unless the next one is due."""
-    groups = phrases(words, _BREAKING_PAUSE_SECONDS, lambda group: _fits(group, width))
+    """Cues of up to two lines and one speaker, shown long enough to read unless the next is due."""
+    fits = functools.partial(_fits, width=width)
+    groups = [
+        group for turn in turns(words) for group in phrases(turn, _BREAKING_PAUSE_SECONDS, fits)
+    ]
+    groups.sort(key=lambda group: group[0].start)
     found = []
     for group, following in itertools.zip_longest(groups, groups[1:]):
         start = group[0].start
-        reading_time = max(_SHORTEST_SECONDS, _columns(group) / _COLUMNS_READ_PER_SECOND)
-        end = max(group[-1].end, start + reading_time)
-        found.append(Cue(start, min(end, following[0].start) if following else end, tuple(group)))
+        read_by = start + max(_SHORTEST_SECONDS, _columns(group) / _COLUMNS_READ_PER_SECOND)
+        end = max(group[-1].end, read_by)
+        if following:
+            speaks_on = following[0].speaker != group[0].speaker and group[-1].end
+            end = min(end, max(following[0].start, speaks_on))
+        found.append(Cue(start, end, tuple(group)))
     return found
 
 
 def srt(words: Sequence[Word], width: int = DEFAULT_LINE_WIDTH) -> str:
     return "".join(
         f"{number}\n{_times(cue, ',')}\n{_lines(cue.words, width).translate(_SRT_MARKUP)}\n\n"
-        for number, cue in enumerate(cues(words, width), 1)
+        for number, cue in enumerate(cues(with_speaker_tags(words), width), 1)
     )
 
 
 def vtt(words: Sequence[Word], width: int = DEFAULT_LINE_WIDTH) -> str:
+    def shown(cue: Cue) -> str:
+        voice = f"<v {html.escape(cue.speaker)}>" if cue.speaker else ""
+        return voice + html.escape(_lines(cue.words, width), quote=False)
+
     return "WEBVTT\n\n" + "".join(
-        f"{_times(cue, '.')}\n{html.escape(_lines(cue.words, width), quote=False)}\n\n"
-        for cue in cues(words, width)
+        f"{_times(cue, '.')}\n{shown(cue)}\n\n" for cue in cues(words, width)
     )
 
 
@@ -74,15 +90,11 @@ def _broken(words: Sequence[Word], width: int) -> list[Sequence[Word]]:
 
 
 def _lines(words: Sequence[Word], width: int) -> str:
-    return "\n".join(" ".join(_text(line).split()) for line in _broken(words, width))
-
-
-def _text(words: Sequence[Word]) -> str:
-    return join_words(word.word for word in words)
+    return "\n".join(" ".join(text_of(line).split()) for line in _broken(words, width))
 
 
 def _columns(words: Sequence[Word]) -> int:
-    text = _text(words)
+    text = text_of(words)
     if text.isascii():
         return len(text)
     visible = [symbol for symbol in text if unicodedata.category(symbol) not in ("Mn", "Cf")]
@@ -96,22 +108,3 @@ def _times(cue: Cue, decimal_mark: str) -> str:
         return f"{hours:02}:{minutes:02}:{whole % 60:02}{decimal_mark}{milliseconds:03}"
 
     return f"{clock(cue.start)} --> {clock(cue.end)}"
-
-
-def phrases(
-    words: Sequence[Word], breaking_pause: float, fits: Callable[[Sequence[Word]], bool]
-) -> list[list[Word]]:
-    """Runs of words that end at a pause of so many seconds, or sooner if they would not fit."""
-    groups: list[list[Word]] = []
-    for word in words:
-        if not groups or word.start - groups[-1][-1].end >= breaking_pause:
-            groups.append([])
-        groups[-1].append(word)
-        while len(group := groups[-1]) > 1 and not fits(group):
-            # The widest gap in the second half is the likeliest end of a phrase.
-            at = max(
-                range(len(group) // 2, len(group)),
-                key=lambda i: (round(group[i].start - group[i - 1].end, 3), i),
-            )
-            groups[-1:] = [group[:at], group[at:]]
-    return groups

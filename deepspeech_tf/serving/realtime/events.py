@@ -8,8 +8,8 @@ from typing import Any
 
 from deepspeech_tf.decoding.words import Transcript
 from deepspeech_tf.inference.live.stream import Caption, Delta
-from deepspeech_tf.inference.live.turns import TurnEnd, TurnStart
 from deepspeech_tf.serving.replies import LEAST_CONFIDENCE
+from deepspeech_tf.speech.turns import TurnEnd, TurnStart
 
 Event = dict[str, Any]
 _BUFFER = "input_audio_buffer"

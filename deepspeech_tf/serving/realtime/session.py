@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from deepspeech_tf.inference.live.stream import Caption, Stream
-from deepspeech_tf.inference.live.turns import PauseRule
 from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.serving.realtime.events import (
     BadEvent,
@@ -19,6 +18,7 @@ from deepspeech_tf.serving.realtime.events import (
 )
 from deepspeech_tf.serving.realtime.settings import AudioInput, SessionSettings
 from deepspeech_tf.serving.settings import ServeConfig
+from deepspeech_tf.speech.turns import PauseRule
 
 _SECONDS_AT_A_TIME = 5  # Of a long append, so that its first words do not wait for its last.
 

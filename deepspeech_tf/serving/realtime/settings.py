@@ -10,10 +10,10 @@ import numpy as np
 import soundfile
 
 from deepspeech_tf.data.audio import Resampler
-from deepspeech_tf.inference.live.turns import PauseRule
 from deepspeech_tf.inference.samples import checked_samples
 from deepspeech_tf.inference.settings import MAX_PAUSE_SECONDS
 from deepspeech_tf.serving.realtime.events import BadEvent
+from deepspeech_tf.speech.turns import PauseRule
 
 PCM = "audio/pcm"
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from deepspeech_tf.inference.live.turns import PauseRule, TurnEnd, TurnFinder, TurnStart
+from deepspeech_tf.speech.turns import PauseRule, TurnEnd, TurnFinder, TurnStart
 from tests.support.live import room, talk
 from tests.support.tones import RATE, sentences, synthesize
 

@@ -2,10 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
+from deepspeech_tf.inference.long_audio.segmentation import VIEW_SECONDS, cut
 
 from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
-from deepspeech_tf.inference.long_audio.segmentation import VIEW_SECONDS, cut
-from deepspeech_tf.inference.long_audio.voice_activity import runs
+from deepspeech_tf.speech.activity import runs
 
 MODEL = DeepSpeech2Config(audio_sample_rate=8000)
 RATE = MODEL.audio_sample_rate

@@ -56,8 +56,10 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
-    """`seconds` is 0 if the format has no length. `has_other_work` says whether it holds more than
-    names, times and texts: a boundary in a gap, an empty annotation, a participant, a vocabulary.
+    """It runs from `start` to `seconds`, which is 0 if the format has no length.
+
+    `has_other_work` says whether it holds more than names, times and texts: a boundary in a gap, an
+    empty annotation, a participant, a vocabulary.
     """
 
     tiers: Sequence[Tier]
@@ -65,6 +67,7 @@ class Document:
     properties: Mapping[str, str] = field(default_factory=dict)
     seconds: float = 0.0
     has_other_work: bool = False
+    start: float = 0.0
 
 
 def require_within_limit(file: str) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.data.layouts.annotations import READERS, TIERED_SUFFIXES
@@ -14,7 +14,7 @@ from deepspeech_tf.data.layouts.annotations.document import (
     require_within_limit,
 )
 from deepspeech_tf.data.layouts.annotations.recordings import RecordingFinder
-from deepspeech_tf.data.layouts.annotations.tiers import TierChoice, speaker_of
+from deepspeech_tf.data.layouts.annotations.tiers import TierChoice, overlap, speaker_of
 from deepspeech_tf.data.layouts.probing import nist_channel
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault, is_remark, length_between
 from deepspeech_tf.data.layouts.times import lacks_unit, parse_time, unknown_unit
@@ -39,7 +39,7 @@ def label_rows(
 ) -> list[Row]:
     """The rows of a text file with times, whose recording is known."""
     [tier] = read_labels(lines, audio, config.time_unit).tiers
-    rows = [_row(file, segment, audio, 0.0, "", None) for segment in tier.segments]
+    rows = [_row(file, segment, audio, 0.0, None) for segment in tier.segments]
     return rows or [_no_text(file, audio, config)]
 
 
@@ -66,19 +66,15 @@ class AnnotationReader:
         if draft.is_unchanged:
             # Its tiers are not the person's, so no choice among them is asked for.
             self.drafts.add(file)
-            tiers = self.tiers.named(tiers) or tiers[:1]
+            tiers = self.tiers.named(tiers) or [*filter(draft.holds_speech, tiers)] or tiers[:1]
             lines_of_rows = [segment.line for tier in tiers for segment in tier.segments]
             return [drafts.UNCHANGED.at(file, line, audio) for line in lines_of_rows or [1]]
         self.linked.update(filter(None, (self._recordings.linked(file, k) for k in document.links)))
         if suffix in TIERED_SUFFIXES:
-            has_utterances = any(tier.name == "utterances" for tier in tiers)
-            if draft.began_as_draft and has_utterances and not config.tier:
-                # A draft's words only repeat its utterances.
-                tiers = [tier for tier in tiers if tier.name != "words"]
-            tiers = self.tiers.choose(file, tiers)
+            tiers = self._speech_tiers(file, tiers, draft)
         rows: list[Row] = []
         for tier in tiers:
-            found = list(self._rows(file, tier, audio, origin))
+            found = list(self._rows(file, tier, draft, audio, origin))
             for at in draft.uncorrected(tier):
                 found[at] = drafts.AFTER_LAST_CORRECTION.at(file, found[at].line, audio)
             rows += found
@@ -92,17 +88,32 @@ class AnnotationReader:
             return [fault.at(file, 1, audio)]
         return [_no_text(file, audio, config)]
 
-    def _rows(self, file: str, tier: Tier, audio: str, origin: float) -> Iterator[Row]:
+    def _speech_tiers(self, file: str, tiers: Sequence[Tier], draft: drafts.Draft) -> list[Tier]:
+        """A draft's utterances need no --tier, unless a person's tier lies over them."""
+        drafted = [tier for tier in tiers if draft.holds_speech(tier) and tier.segments]
+        own = [t for t in tiers if not draft.holds_speech(t) and not draft.repeats_speech(t)]
+        if any(tier not in own for tier in self.tiers.named(tiers)):
+            return self.tiers.choose(file, tiers)
+        chosen = self.tiers.choose(file, own)
+        if overlap(chosen, drafted):
+            return self.tiers.choose(file, chosen + drafted)
+        return chosen + drafted
+
+    def _rows(
+        self, file: str, tier: Tier, draft: drafts.Draft, audio: str, origin: float
+    ) -> Iterator[Row]:
         segments = [segment for segment in tier.segments if isinstance(segment, Segment)]
         paths = {n: self._recordings.named(file, n) for n in {s.recording for s in segments} if n}
         counts_from_0 = any(segment.channel == "0" for segment in segments)
         speaker = speaker_of(tier)
         for segment in tier.segments:
-            path, channel = audio, None
+            path, channel = audio, draft.channel_of(tier)
+            if isinstance(segment, Segment):
+                segment = segment._replace(speaker=draft.speaker(segment.speaker or speaker, audio))
             if isinstance(segment, Segment) and segment.recording:
                 path = paths[segment.recording]
                 channel = nist_channel(segment.channel, path, counts_from_0)
-            yield _row(file, segment, path, origin, speaker, channel)
+            yield _row(file, segment, path, origin, channel)
 
 
 def _row(
@@ -110,7 +121,6 @@ def _row(
     segment: Segment | BadSegment,
     audio: str,
     origin: float,
-    speaker: str,
     channel: int | None,
 ) -> Row:
     if isinstance(segment, BadSegment):
@@ -123,7 +133,7 @@ def _row(
             raise RowFault("the segment starts before 0", "correct the times", "bad_span")
     except RowFault as fault:
         return fault.at(file, segment.line, audio)
-    speaker = sys.intern(segment.speaker or speaker)
+    speaker = sys.intern(segment.speaker)
     return Utterance(audio, segment.text, file, segment.line, offset, duration, speaker, channel)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from deepspeech_tf.data.layouts.annotations.document import Document, Segment, Tier
 from deepspeech_tf.errors import UserError
@@ -15,16 +16,36 @@ _TOKEN = re.compile(
 )
 
 
-def read_textgrid(file: str, encoding: str | None) -> Document:
-    values = _Values(file, "".join(read_pieces(file, encoding, MAX_LINE_LENGTH)))
+class Header(NamedTuple):
+    """A TextGrid's span, its number of tiers, and where in its text that number stands."""
+
+    start: float
+    end: float
+    tiers: int
+    tiers_at: slice
+
+
+def read_header(file: str, content: str) -> Header:
+    return _header(_Values(file, content))
+
+
+def _header(values: "_Values") -> Header:
     if not values.text().startswith("ooTextFile") or values.text() != "TextGrid":
         raise values.error("is not a TextGrid in Praat's long or short text format")
-    _, seconds = values.number(), values.number()
-    found = [_tier(values) for _ in range(0 if values.has_ended else values.count())]
+    start, end = values.number(), values.number()
+    tiers = 0 if values.has_ended else values.count()
+    return Header(start, end, tiers, values.last_at)
+
+
+def read_textgrid(file: str, encoding: str | None) -> Document:
+    values = _Values(file, "".join(read_pieces(file, encoding, MAX_LINE_LENGTH)))
+    header = _header(values)
+    found = [_tier(values) for _ in range(header.tiers)]
     if not values.has_ended:
         raise values.error("holds more than its sizes say")
     has_marks = any(marked for _, marked in found)
-    return Document([tier for tier, _ in found], seconds=seconds, has_other_work=has_marks)
+    tiers = [tier for tier, _ in found]
+    return Document(tiers, start=header.start, seconds=header.end, has_other_work=has_marks)
 
 
 def _tier(values: "_Values") -> tuple[Tier, bool]:
@@ -50,7 +71,7 @@ class _Values:
         self._file, self._content = file, content
         self._tokens: Iterator[re.Match[str]] = (t for t in _TOKEN.finditer(content) if t.lastgroup)
         self._next = next(self._tokens, None)
-        self.line, self._at = 1, 0
+        self.line, self.last_at = 1, slice(0, 0)
 
     @property
     def has_ended(self) -> bool:
@@ -75,8 +96,8 @@ class _Values:
         token, self._next = self._next, next(self._tokens, None)
         if token is None:
             raise self.error("is cut short")
-        self.line += self._content.count("\n", self._at, token.start())
-        self._at = token.start()
+        self.line += self._content.count("\n", self.last_at.start, token.start())
+        self.last_at = slice(*token.span())
         if token.lastgroup != kind:
             raise self.error(f"lacks a {kind} here, or has a wrong size or quotation mark above")
         return token[kind]

@@ -28,6 +28,24 @@ def speaker_of(tier: Tier) -> str:
     return tier.participant.strip() or (found[found.lastindex] if found and found.lastindex else "")
 
 
+def spans_of(tiers: Sequence[Tier]) -> list[tuple[float, float]]:
+    """When any of `tiers` has text, in order and with overlaps joined."""
+    found: list[tuple[float, float]] = []
+    segments = (segment for tier in tiers for segment in tier.segments)
+    for start, end in sorted((s.start, s.end) for s in segments if isinstance(s, Segment)):
+        if found and start <= found[-1][1]:
+            start, end = found[-1][0], max(end, found.pop()[1])
+        found.append((start, end))
+    return found
+
+
+def overlap(some: Sequence[Tier], others: Sequence[Tier]) -> bool:
+    """Whether most of the time of one group lies within the other's."""
+    groups = some, others, [*some, *others]
+    first, second, both = (sum(end - start for start, end in spans_of(each)) for each in groups)
+    return first + second - both > min(first, second) / 2 + 1e-6
+
+
 class TierChoice:
     """Chooses in each file of a corpus, and then says whether the choice was clear in all."""
 

@@ -1,0 +1,1 @@
+"""Where there is speech in a recording, whose it is, and where to cut it."""

@@ -1,0 +1,49 @@
+"""Which detector an export stores, and which one a command uses."""
+
+import logging
+from pathlib import Path
+
+from deepspeech_tf.encoders.pretrained.repository import first_line
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.speech import pyannote
+
+log = logging.getLogger(__name__)
+
+
+def detector_to_store(name: str | None) -> Path | None:
+    """The file for a new export. Unless it was asked for by `name`, an export can do without."""
+    try:
+        return None if name == "level" else pyannote.fetch()
+    except UserError as error:
+        if name:
+            raise _not_fetched(error, "give --speech_detector=level") from None
+        log.warning(
+            "pyannote's speech detector cannot be downloaded, so this export will find speech by "
+            "level, and transcribe music and noise too. Export again with a network, or give "
+            "--speech_detector=level to do without."
+        )
+        return None
+
+
+def open_pyannote(
+    name: str | None, stored: Path | None, way_out: str = ""
+) -> pyannote.PyannoteDetector | None:
+    """The detector of that `name`, or else the one that an export has `stored`. None means level.
+
+    A job that needs pyannote gives the `way_out` of needing it, and then it is fetched.
+    """
+    if name == "level" or not (name or stored or way_out):
+        return None
+    try:
+        model = stored or pyannote.fetch()
+    except UserError as error:
+        raise _not_fetched(error, way_out or "give --speech_detector=level") from None
+    return pyannote.PyannoteDetector(model)
+
+
+def _not_fetched(error: UserError, way_out: str) -> UserError:
+    cause = first_line(error.__cause__ or error)[:200]
+    return UserError(
+        f"pyannote's speech detector is needed, and cannot be downloaded: {cause} Try again with "
+        f"a network, or {way_out}."
+    )

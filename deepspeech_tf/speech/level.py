@@ -1,0 +1,113 @@
+"""The level detector: how far the sound rises above the noise floor, in a few bands.
+
+It needs no model and no look-ahead. It cannot tell speech from other sounds, or one voice from
+another, so it calls silence only what surely is.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from deepspeech_tf.speech.activity import (
+    NO_ACTIVITY,
+    Activity,
+    Sound,
+    around,
+    step_samples,
+    widened,
+)
+
+# In bins of 100 Hz. Hum lies below them all, and under hiss the vowels stand out in the first.
+_BAND_STARTS = (2, 9, 20, 40)
+_ZEROS_DB, _DITHER_DB = -105.0, -90.0  # Dither is the last bit of 16-bit audio flickering.
+_FAINT_DB = -30.0
+_STEADY_DB = 7.0  # Steady noise rises this far above its own floor.
+_PAUSE_DB = 15.0
+_CLICK_STEPS = 3
+_BLOCK_STEPS, _REACH_BLOCKS = 10, 20
+
+
+class Levels(NamedTuple):
+    """For each step: decibels above the floor, the most of those nearby, and digital silence."""
+
+    rise: np.ndarray
+    peak: np.ndarray
+    is_digital_silence: np.ndarray
+
+    def is_loud(self, strictness: float = 1.0) -> np.ndarray:
+        """A distant voice is only a little above the floor, and beside a near one a breath is."""
+        margin = ((self.peak - _STEADY_DB) / 2).clip(_STEADY_DB, _PAUSE_DB)
+        return self.rise > strictness * margin
+
+    @property
+    def is_steady(self) -> np.ndarray:
+        return self.rise <= _STEADY_DB
+
+
+class LevelDetector:
+    def activity(self, samples: np.ndarray, rate: int) -> Activity:
+        if len(samples) < step_samples(rate):
+            return NO_ACTIVITY
+        powers = band_powers(samples, rate)
+        levels = levels_of(powers)
+        # A loud, steady sound may be a held note, or speech under heavy noise.
+        is_faint = decibels(around(powers[0], _CLICK_STEPS).mean(axis=-1)) < _FAINT_DB
+        kinds = {
+            Sound.DIGITAL_SILENCE: levels.is_digital_silence,
+            Sound.SILENCE: levels.is_steady & is_faint,
+            Sound.PAUSE: ~levels.is_loud() & (levels.peak > _STEADY_DB),
+        }
+        sounds = np.select([*kinds.values()], [*kinds], Sound.SPEECH).astype(np.int8)
+        return Activity(sounds, np.zeros(len(sounds), bool))
+
+
+def band_powers(samples: np.ndarray, rate: int) -> np.ndarray:
+    """[1 + bands, steps]: the power of each whole step, and then its power in each band."""
+    size = step_samples(rate)
+    steps = samples[: len(samples) // size * size].reshape(-1, size)
+    steps = steps - steps.mean(axis=1, keepdims=True)
+    window, bands = _filters(size)
+    in_bands = np.abs(np.fft.rfft(steps * window)) ** 2 @ bands
+    return np.vstack([(steps * steps).mean(axis=1), in_bands.T])
+
+
+@functools.cache
+def _filters(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """A window, and [bins, bands] weights that grow with frequency, so rumble rules no band."""
+    bins = np.arange(size // 2 + 1)
+    starts = [start for start in _BAND_STARTS if start < bins[-1]]
+    is_in_band = np.digitize(bins, starts)[:, None] == np.arange(1, len(starts) + 1)
+    weights = is_in_band * bins[:, None] / size
+    return np.hanning(size).astype(np.float32), weights.astype(np.float32)
+
+
+def levels_of(powers: np.ndarray) -> Levels:
+    """From `band_powers`. The floor is the quietest moment within two seconds."""
+    steps, power = powers.shape[1], decibels(powers[0])
+    # In a very quiet recording, real sound may lie below the level of dither.
+    is_dead = power < (_nearby(np.max, power) - 50).clip(_ZEROS_DB, _DITHER_DB)
+    levels = decibels(np.sort(around(powers[1:], _CLICK_STEPS))[..., _CLICK_STEPS])
+    # Digital silence says nothing about the room, and neither do the steps that fade into it.
+    room = np.where(widened(is_dead, _CLICK_STEPS, _CLICK_STEPS), np.inf, levels)
+    floors = _nearby(np.min, _blocks(room).mean(axis=-1).repeat(_BLOCK_STEPS, axis=-1))[:, :steps]
+    # A sound that is too brief to have a floor, amid digital silence, is loud.
+    rise = np.where(is_dead, 0, (levels - np.nan_to_num(floors, posinf=-200)).max(axis=0))
+    return Levels(rise, _nearby(np.max, rise), is_dead)
+
+
+def decibels(power: np.ndarray) -> np.ndarray:
+    return 10 * np.log10(power + 1e-14)
+
+
+def _blocks(values: np.ndarray) -> np.ndarray:
+    """[..., blocks, steps of a block]. The last block reaches back to be whole."""
+    steps = values.shape[-1]
+    starts = np.minimum(np.arange(0, steps, _BLOCK_STEPS), max(steps - _BLOCK_STEPS, 0))
+    return values[..., starts[:, None] + np.arange(min(_BLOCK_STEPS, steps))]
+
+
+def _nearby(extreme: Callable[..., np.ndarray], values: np.ndarray) -> np.ndarray:
+    of_blocks = extreme(around(extreme(_blocks(values), axis=-1), _REACH_BLOCKS), axis=-1)
+    return of_blocks.repeat(_BLOCK_STEPS, axis=-1)[..., : values.shape[-1]]
