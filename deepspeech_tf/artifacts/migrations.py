@@ -35,7 +35,10 @@ def _spec_1_to_2(spec: Stored) -> Stored:
 
 
 def _spec_2_to_3(spec: Stored) -> Stored:
-    return {"encoder": "deep_speech_2"} | spec
+    """Version 2 could leave out a rule of the normaliser."""
+    rules = {"text_casing": "lower", "kept_punctuation": "", "transcript_tags": "read"}
+    text = rules | {"cased_letters": "", "replacements": []} | spec["text"]
+    return {"encoder": "deep_speech_2"} | spec | {"text": text}
 
 
 def _checkpoint_1_to_2(stored: Stored) -> Stored:
