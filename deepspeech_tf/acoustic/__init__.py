@@ -5,6 +5,7 @@ Opening one reads only its description and imports no TensorFlow, so bad flags f
 
 import abc
 import collections
+import importlib.metadata
 import logging
 import os
 import zlib
@@ -29,8 +30,9 @@ from deepspeech_tf.loading.cached_states import CachedStates
 from deepspeech_tf.loading.encoder_inputs import AudioInputs, EncoderInputs
 from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.progress import Progress
+from deepspeech_tf.settings import part
 from deepspeech_tf.startup import import_tensorflow_quietly, use_onednn
-from deepspeech_tf.storage.cache import digest
+from deepspeech_tf.storage.cache import digest, stamp_of
 
 log = logging.getLogger(__name__)
 
@@ -164,6 +166,14 @@ class Export(AcousticModel):
 
     def trained_on(self) -> TrainingRecord:
         return export_folder.read_record(self._description)
+
+    def fingerprint(self, decoder: DecoderConfig | None = None) -> str:
+        """Differs whenever its results could, with this `decoder` too."""
+        files = sorted(self.folder.rglob("*"))
+        files += [Path(decoder.lm_path)] if decoder and decoder.lm_path else []
+        stamps = [stamp_of(file) for file in files if os.path.isfile(file)]
+        release = importlib.metadata.version("deepspeech-tf")
+        return digest(release, stamps, decoder and vars(part(DecoderConfig, decoder)))
 
     def load(self, device: str = "auto", *, owns_process: bool = False) -> ExportRuntime:
         """A caller that `owns_process` allows choices that last as long as the process."""

@@ -16,6 +16,7 @@ COMMAND_NAMES = (
     "evaluate",
     "export",
     "transcribe",
+    "search",
     "segment",
     "align",
     "build_lm",

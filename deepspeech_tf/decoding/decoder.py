@@ -12,10 +12,19 @@ from deepspeech_tf.decoding.beam_search import BeamSearch, Found
 from deepspeech_tf.decoding.lm.language_model import LanguageModel
 from deepspeech_tf.decoding.scorers import HotWordScorer, Scorer, ScorerSum, spell_hot_words
 from deepspeech_tf.decoding.settings import DEFAULT_BEAM_WIDTH, DecoderConfig
-from deepspeech_tf.decoding.words import Alternative, Transcript, label_runs, read_path
+from deepspeech_tf.decoding.words import (
+    UNSPACED_SCRIPT,
+    Alternative,
+    Transcript,
+    Word,
+    label_runs,
+    read_path,
+)
 from deepspeech_tf.settings import warn_of_idle_settings
 from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.text.tokenizer import Tokenizer
+
+_DOUBTFUL, _DOUBTFUL_IF_KNOWN = 0.6, 0.02  # Confidences, chosen on Iban and Amharic dev.
 
 
 class Decoder:
@@ -48,7 +57,8 @@ class Decoder:
                 path = forced_path(log_probs, found[0].labels, tokenizer)
             if n_best > 1:
                 alternatives = tuple(Alternative(each.text, each.score) for each in found)
-        return Transcript(*read_path(path, log_probs, tokenizer, self._frame_seconds), alternatives)
+        text, words = read_path(path, log_probs, tokenizer, self._frame_seconds)
+        return Transcript(text, tuple(map(self._judged, words)), alternatives)
 
     def best_text(self, log_probs: np.ndarray) -> str:
         """The text that `decode` gives, without the work of timing its words."""
@@ -62,6 +72,15 @@ class Decoder:
         other._config = dataclasses.replace(self._config, lm_alpha=lm_alpha, lm_beta=lm_beta)
         other._scorer = other._new_scorer()
         return other
+
+    def _judged(self, word: Word) -> Word:
+        """A word that the language model knows is mostly right, and any other mostly wrong."""
+        model = self.language_model
+        if model and not model.is_over_characters and not UNSPACED_SCRIPT.search(word.word):
+            is_doubtful = word.word not in model or word.confidence < _DOUBTFUL_IF_KNOWN
+        else:
+            is_doubtful = word.confidence < _DOUBTFUL
+        return dataclasses.replace(word, is_doubtful=True) if is_doubtful else word
 
     def _new_scorer(self) -> Scorer:
         config, scorers = self._config, self._hot_word_scorers

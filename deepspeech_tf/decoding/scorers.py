@@ -89,16 +89,18 @@ def spell_hot_words(
     weights: Mapping[str, float], tokenizer: Tokenizer, text: TextConfig
 ) -> dict[str, float]:
     """`weights` with each word as the model would write it."""
-    spelt = {}
-    for given, weight in weights.items():
-        word = normalize(given, text)
-        if unknown := tokenizer.unknown(word) if word else list(given):
-            raise UserError(
-                f"--hot_words has {given!r}, and the model cannot write "
-                f"{', '.join(map(repr, unknown))}: spell it as the training text would."
-            )
-        spelt[word] = weight
-    return spelt
+    return {spelt(word, "hot_words", tokenizer, text): weight for word, weight in weights.items()}
+
+
+def spelt(given: str, flag: str, tokenizer: Tokenizer, text: TextConfig) -> str:
+    """A word of some `flag` as the model would write it."""
+    word = normalize(given, text)
+    if unknown := tokenizer.unknown(word) if word else list(given):
+        raise UserError(
+            f"--{flag} has {given!r}, and the model cannot write "
+            f"{', '.join(map(repr, unknown))}: spell it as the training text would."
+        )
+    return word
 
 
 class HotWordScorer(Scorer):

@@ -34,6 +34,8 @@ class Word:
     speaker: str | None = None
     follows_space: bool = dataclasses.field(default=False, repr=False, compare=False)
     """Whether the text has a space before it, which its script may leave open."""
+    is_doubtful: bool = dataclasses.field(default=False, repr=False, compare=False)
+    """Whether the decoder that wrote it would have a person check it first."""
 
 
 @dataclass(frozen=True)

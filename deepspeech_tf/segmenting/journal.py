@@ -1,27 +1,23 @@
 """The work done so far, kept beside the output so that a stopped job can go on."""
 
 import hashlib
-import importlib.metadata
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from deepspeech_tf.artifacts.export_folder import find_version
+from deepspeech_tf.acoustic import Export
 from deepspeech_tf.data.measuring import row_key
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.inference.long_audio.emissions import ClipRunner, Pending
 from deepspeech_tf.segmenting.frames import thinned, widened
 from deepspeech_tf.segmenting.reading import TextSpan
 from deepspeech_tf.segmenting.recordings import Segmented
 from deepspeech_tf.segmenting.settings import SegmentConfig
-from deepspeech_tf.settings import part
 from deepspeech_tf.storage.atomic import explain_write_errors
-from deepspeech_tf.storage.cache import Cache, digest, stamp_of
+from deepspeech_tf.storage.cache import Cache, digest
 
 _FORMAT_VERSION = 4  # Raise it when the same inputs come to give other results.
 
@@ -36,12 +32,10 @@ class Journal:
                 folder.unlink()
             folder.mkdir(exist_ok=True)
         self._results, self.clips = Cache(folder / "results"), Cache(folder / "clips")
-        files = filter(os.path.isfile, sorted(find_version(config.export_dir).rglob("*")))
-        release = importlib.metadata.version("deepspeech-tf")
-        self._model = digest(_FORMAT_VERSION, release, *map(stamp_of, files))
-        lm = stamp_of(config.lm_path) if config.lm_path and os.path.isfile(config.lm_path) else None
-        decoder = vars(part(DecoderConfig, config))
-        self._job = digest(self._model, decoder, lm, config.max_duration, config.speech_detector)
+        export = Export(config.export_dir)
+        self._model = digest(_FORMAT_VERSION, export.fingerprint())
+        shaping = export.fingerprint(config), config.max_duration, config.speech_detector
+        self._job = digest(self._model, shaping)
 
     def key(self, row: Utterance) -> str:
         return digest(self._job, row_key(row), row.to_json())

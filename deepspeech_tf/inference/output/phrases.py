@@ -70,9 +70,12 @@ def _unspaced_runs(words: Sequence[Word]) -> Iterator[list[Word]]:
 
 
 def _as_one(letters: Sequence[Word]) -> Word:
-    confidence = min(letter.confidence for letter in letters)
     return dataclasses.replace(
-        letters[0], word=text_of(letters), end=letters[-1].end, confidence=confidence
+        letters[0],
+        word=text_of(letters),
+        end=letters[-1].end,
+        confidence=min(letter.confidence for letter in letters),
+        is_doubtful=any(letter.is_doubtful for letter in letters),
     )
 
 

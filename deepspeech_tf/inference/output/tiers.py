@@ -15,7 +15,6 @@ from deepspeech_tf.inference.output.phrases import by_speaker, phrases
 # With its margins, an utterance stays well within what `train` takes by default.
 LONGEST_SECONDS = 15.0
 _BREAKING_PAUSE_SECONDS = 0.6
-DOUBTFUL_BELOW = 0.5
 NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -118,5 +117,5 @@ def _intervals(words: Sequence[Word], first: int, last: int) -> list[list[Interv
         )
         for number, (start, stop) in enumerate(itertools.pairwise(edges))
     ]
-    doubtful = [each for each, w in zip(timed, words, strict=True) if w.confidence < DOUBTFUL_BELOW]
+    doubtful = [each for each, w in zip(timed, words, strict=True) if w.is_doubtful]
     return [utterances, timed, doubtful]
