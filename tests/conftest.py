@@ -7,10 +7,13 @@ from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+import huggingface_hub.constants  # noqa: F401 (It reads the environment before any test changes it.)
 import pytest
 
 import deepspeech_tf
 from deepspeech_tf.acoustic import Export
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.speech import pyannote
 from deepspeech_tf.startup import collector_paused
 from tests.support import fake_model, tones
 
@@ -48,7 +51,21 @@ class ThreeCpus:
 sys.meta_path.insert(0, ThreeCpus)
 
 
+FETCH_PYANNOTE = pyannote.fetch
+
+
+def _refuse_to_fetch():
+    raise UserError("The quick tests download nothing.")
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
+    # Exports then store no detector, whatever this machine has cached. pyannote ignores tones.
+    pyannote.fetch = _refuse_to_fetch
+    for name, value in {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": os.devnull}.items():
+        os.environ[name] = value  # For commands in processes of their own.
+        if item.get_closest_marker("pretrained"):
+            del os.environ[name]
     if item.get_closest_marker("gpu"):
         import tensorflow as tf
 
@@ -74,10 +91,19 @@ def fresh_logger():
         logger.setLevel(logging.NOTSET)
 
 
+@pytest.fixture(scope="session")
+def pyannote_file():
+    """The real model, which only tests that are marked slow may take."""
+    try:
+        return FETCH_PYANNOTE()
+    except UserError as error:
+        pytest.skip(str(error))
+
+
 def _real_corpus(name):
     """The folder of a corpus that is not part of the repository."""
     folder = Path(__file__).resolve().parents[2] / "shared/data" / name
-    if not (folder / "train.csv").exists():
+    if not folder.exists():
         pytest.skip(f"needs the corpus in ../shared/data/{name}")
     return folder
 
@@ -85,6 +111,16 @@ def _real_corpus(name):
 @pytest.fixture(scope="session")
 def an4():
     return _real_corpus("an4")
+
+
+@pytest.fixture(scope="session")
+def ami():
+    return _real_corpus("ami")
+
+
+@pytest.fixture(scope="session")
+def nonspeech():
+    return _real_corpus("nonspeech")
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,6 +26,7 @@ SampleBlocks = Iterable[np.ndarray]
 
 # Beam search holds the GIL. More at once would be no faster, and would starve a server's replies.
 _DECODING_THREADS = 2
+_Step = TypeVar("_Step")
 
 
 class Cancelled(Exception):
@@ -69,9 +71,9 @@ class Transcriber:
         self._cancelled = True
 
     def detected(self, recording: SampleBlocks) -> Iterator[DetectedAudio]:
-        for heard in detect(recording, self.detector, self.sample_rate):
-            self._stop_if_cancelled()
-            yield heard
+        return self._cancellable(
+            detect(self._cancellable(recording), self.detector, self.sample_rate)
+        )
 
     def segments(
         self, recording: SampleBlocks, *, may_stay_whole: bool = True
@@ -99,6 +101,11 @@ class Transcriber:
         transcript = self._decoder.decode(part.log_probs, n_best)
         words = placed(transcript.words, part.start, part.end)
         return dataclasses.replace(transcript, words=words)
+
+    def _cancellable(self, work: Iterable[_Step]) -> Iterator[_Step]:
+        for step in work:
+            self._stop_if_cancelled()
+            yield step
 
     def _stop_if_cancelled(self) -> None:
         if self._cancelled:

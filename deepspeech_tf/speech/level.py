@@ -24,22 +24,26 @@ _BAND_STARTS = (2, 9, 20, 40)
 _ZEROS_DB, _DITHER_DB = -105.0, -90.0  # Dither is the last bit of 16-bit audio flickering.
 _FAINT_DB = -30.0
 _STEADY_DB = 7.0  # Steady noise rises this far above its own floor.
-_PAUSE_DB = 15.0
+_PAUSE_DB, _NEAR_PEAK_DB = 15.0, 10.0
 _CLICK_STEPS = 3
+_LEAKAGE = 1e-3  # What a band holds of a loud tone in another.
 _BLOCK_STEPS, _REACH_BLOCKS = 10, 20
 
 
 class Levels(NamedTuple):
-    """For each step: decibels above the floor, the most of those nearby, and digital silence."""
+    """For each step, in decibels: its rise above the floor, the highest nearby, and its power."""
 
     rise: np.ndarray
     peak: np.ndarray
+    power: np.ndarray
     is_digital_silence: np.ndarray
 
     def is_loud(self, strictness: float = 1.0) -> np.ndarray:
         """A distant voice is only a little above the floor, and beside a near one a breath is."""
         margin = ((self.peak - _STEADY_DB) / 2).clip(_STEADY_DB, _PAUSE_DB)
-        return self.rise > strictness * margin
+        # Amid unbroken speech the floor is only its quietest moment, and says little.
+        is_near_peak = self.power > _nearby(np.max, self.power) - _NEAR_PEAK_DB
+        return self.rise > strictness * np.where(is_near_peak, _STEADY_DB, margin)
 
     @property
     def is_steady(self) -> np.ndarray:
@@ -88,13 +92,15 @@ def levels_of(powers: np.ndarray) -> Levels:
     steps, power = powers.shape[1], decibels(powers[0])
     # In a very quiet recording, real sound may lie below the level of dither.
     is_dead = power < (_nearby(np.max, power) - 50).clip(_ZEROS_DB, _DITHER_DB)
-    levels = decibels(np.sort(around(powers[1:], _CLICK_STEPS))[..., _CLICK_STEPS])
+    bands = np.maximum(powers[1:], _LEAKAGE * powers[0])
+    levels = decibels(np.sort(around(bands, _CLICK_STEPS))[..., _CLICK_STEPS])
     # Digital silence says nothing about the room, and neither do the steps that fade into it.
     room = np.where(widened(is_dead, _CLICK_STEPS, _CLICK_STEPS), np.inf, levels)
     floors = _nearby(np.min, _blocks(room).mean(axis=-1).repeat(_BLOCK_STEPS, axis=-1))[:, :steps]
-    # A sound that is too brief to have a floor, amid digital silence, is loud.
-    rise = np.where(is_dead, 0, (levels - np.nan_to_num(floors, posinf=-200)).max(axis=0))
-    return Levels(rise, _nearby(np.max, rise), is_dead)
+    # A sound amid digital silence that has ended, and was too brief to have a floor, is loud.
+    floors[np.isinf(floors) & widened(is_dead, steps, 0)] = _ZEROS_DB
+    rise = np.where(is_dead, 0, (levels - floors).max(axis=0).clip(min=0))
+    return Levels(rise, _nearby(np.max, rise), power, is_dead)
 
 
 def decibels(power: np.ndarray) -> np.ndarray:

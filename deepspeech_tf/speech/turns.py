@@ -18,6 +18,8 @@ _DETECTOR_AFTER, _DETECTOR_EVERY, _DETECTOR_HEARS = 400, 100, 1000
 # Someone who never pauses still gets an answer: at a breath, or failing that anywhere.
 _LONG_TURN, _BREATH, _LONGEST_TURN = 1500, 20, 3000
 
+_VOWEL_RANGE_DB = 12
+
 
 @dataclass(frozen=True)
 class PauseRule:
@@ -116,7 +118,11 @@ class TurnFinder:
         self._powers = powers[:, -_LEVELS_HELD:]
         levels = levels_of(self._powers)
         starts = self._judged - self._step * np.arange(len(levels.rise), 0, -1)
-        speech = starts[levels.is_loud(0.5 + rule.threshold)]
+        is_loud = levels.is_loud(0.5 + rule.threshold)
+        if is_loud.any() and np.count_nonzero(~levels.is_digital_silence) < _HINDSIGHT:
+            # All the sound so far may be speech, and then the floor is only its quietest moment.
+            is_loud |= levels.power > levels.power[is_loud].max() - _VOWEL_RANGE_DB
+        speech = starts[is_loud]
         parts: list[TurnPart] = []
         if not self.is_in_turn:
             if not len(speech := speech[speech >= self._given]):

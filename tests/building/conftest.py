@@ -39,7 +39,7 @@ class Rig:
     def build(self, **settings):
         return build(self.config(**settings))
 
-    def export(self, run, folder, *, export_format, quantize, decoder):
+    def export(self, run, folder, *, export_format, quantize, decoder, speech_detector):
         self.exports += 1
         model, version = BestCheckpoint(run), folder / "1"
         version.mkdir(parents=True)

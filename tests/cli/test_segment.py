@@ -18,6 +18,7 @@ from deepspeech_tf.segmenting.reading import TextSpan
 from deepspeech_tf.segmenting.recordings import Segmented
 from deepspeech_tf.segmenting.results import write_results
 from deepspeech_tf.segmenting.settings import SegmentConfig
+from deepspeech_tf.speech import pyannote
 from tests.decoding.cases import arpa_from
 from tests.support import non_speech
 from tests.support.tones import RATE, WORDS, synthesize
@@ -167,12 +168,23 @@ def test_the_default_limit_suits_strong_and_weak_models(text, scores, kept, tmp_
     assert {json.loads(line).get("labelled_by") for line in lines} <= {None if text else "model"}
 
 
-def test_music_gives_no_rows(segment, tmp_path):
+@pytest.mark.slow
+def test_music_gives_no_rows(segment, tmp_path, monkeypatch, pyannote_file):
+    monkeypatch.setattr(pyannote, "fetch", lambda: pyannote_file)
     soundfile.write(tmp_path / "a.wav", non_speech.synthesize("flute", 8), RATE)
     assert segment(tmp_path / "a.wav", "--min_score=0").rows
     result = segment(tmp_path / "a.wav", "--min_score=0", "--speech_only")
     assert result.status == 0 and not result.rows
     assert {row["reason"] for row in result.dropped} == {"music or noise"}
+
+
+def test_audio_with_no_transcript_needs_pyannote_or_a_flag(segment, tmp_path):
+    soundfile.write(tmp_path / "a.wav", recording(texts := long_sentences(2))[0], RATE)
+    result = segment(tmp_path / "a.wav", "--speech_only")
+    assert result.status == 1 and "give --nospeech_only" in result.err
+    assert "drop" in segment(tmp_path / "a.wav", "--speech_detector=pyannote").err
+    (tmp_path / "a.txt").write_text(" ".join(texts))
+    assert segment(tmp_path / "a.wav", "--speech_only").text == " ".join(texts)
 
 
 def test_speech_with_no_pause_in_reach_is_dropped(segment, tmp_path):

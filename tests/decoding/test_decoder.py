@@ -98,3 +98,11 @@ def test_a_label_of_several_characters_is_timed_as_one():
     words = decoder(alphabet).decode(frames(["ng", "a", " ", "きゃ", "く"], alphabet)).words
     found = [(word.word, word.start, word.end) for word in words]
     assert found == [("nga", 0, 0.04), ("きゃ", 0.06, 0.08), ("く", 0.08, 0.1)]
+
+
+def test_a_word_is_doubtful_if_it_sounds_unsure_or_the_language_model_lacks_it(tmp_path):
+    log_probs = frames(["c", {"a": 0.55, "u": 0.45}, *"t zebra sat"])
+    lm_path = arpa_from(tmp_path, ["cat sat", "the cat", "sat"])
+    for flags, doubtful in ({}, ["cat"]), ({"lm_path": lm_path, "lm_alpha": 0.1}, ["zebra"]):
+        words = decoder(**flags).decode(log_probs).words
+        assert [word.word for word in words if word.is_doubtful] == doubtful

@@ -165,5 +165,5 @@ def test_a_cancelled_transcriber_stops_without_reading_on(fake_export):
     blocks = iter([synthesize("bad")] * 3)
     transcriber.cancel()
     with pytest.raises(Cancelled):
-        transcriber.transcribe(blocks)
+        transcriber.transcribe(transcriber.segments(blocks))
     assert len(list(blocks)) == 2

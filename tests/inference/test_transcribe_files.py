@@ -19,8 +19,11 @@ from tests.data.corpora import noise, outline, write, write_clip
 class Model:
     sample_rate, word, meanwhile = 16000, "heard", staticmethod(bool)
 
-    def __init__(self, *_):
+    def __init__(self, *_, **__):
         pass
+
+    def segments(self, blocks, may_stay_whole):
+        return blocks
 
     def transcribe_each(self, recordings, n_best):
         for blocks in recordings:

@@ -16,15 +16,16 @@ import numpy as np
 import openai
 import pytest
 import soundfile
-from openai.types.audio import TranscriptionVerbose
+from openai.types.audio import TranscriptionDiarized, TranscriptionVerbose
 from prometheus_client.parser import text_string_to_metric_families
 
 from deepspeech_tf.cli import transcribe
 from deepspeech_tf.serving import connections, uploads
 from deepspeech_tf.serving.app import Service
 from deepspeech_tf.serving.settings import ServeConfig
+from deepspeech_tf.speech.level import LevelDetector
 from tests.support.fake_model import ToneRuntime
-from tests.support.live import listening
+from tests.support.live import listening, loaded_service, talk
 from tests.support.tones import RATE, sentences, synthesize
 
 PATH = "/v1/audio/transcriptions"
@@ -292,3 +293,36 @@ def test_a_failure_of_the_model_is_a_500_that_reveals_nothing(client, monkeypatc
     assert (reply.status_code, reply.json()["error"]["type"]) == (500, "server_error")
     assert "private" not in reply.text
     assert client.post(PATH, files={"file": SPEECH}).json() == {"text": "bad cab"}
+
+
+def test_diarized_json_gives_each_turn_its_speaker(fake_export):
+    class ByPitch(LevelDetector):
+        def similarities(self, pairs):
+            pitches = [[abs(np.fft.rfft(c, RATE)).argmax() > 1000 for c in pair] for pair in pairs]
+            return np.array([float(a == b) for a, b in pitches])
+
+    service = loaded_service(fake_export)
+    service._transcriber.pyannote = ByPitch()
+    audio = encoded(talk("ab" * 20, 2, "ab" * 20, 2, "de" * 20, 2, "ba" * 20))
+    with listening(service) as address:
+        for fields, names in [({}, "121"), ({"speakers": "2"}, "121"), ({"speakers": "1"}, "1")]:
+            fields["response_format"] = "diarized_json"
+            url = f"http://{address}{PATH}"
+            reply = httpx.post(url, files={"file": audio}, data=fields, trust_env=False)
+            found = TranscriptionDiarized.model_validate(reply.json())
+            assert [each.speaker for each in found.segments] == [f"speaker {n}" for n in names]
+            assert " ".join(each.text for each in found.segments) == found.text
+
+
+@pytest.mark.parametrize(
+    ("fields", "cure"),
+    [
+        ({}, "--speech_detector=pyannote"),
+        ({"speakers": "many"}, "from 1 to 10"),
+        ({"known_speaker_names[]": "Ann"}, "leave out"),
+    ],
+)
+def test_speakers_that_cannot_be_given_are_refused(client, fields, cure):
+    fields = fields | {"response_format": "diarized_json"}
+    reply = client.post(PATH, files={"file": SPEECH}, data=fields)
+    assert reply.status_code == 400 and cure in reply.json()["error"]["message"]

@@ -167,7 +167,7 @@ def test_log_probabilities_are_those_of_the_words(offline):
     (found,) = fields(answers(offline, *requests), "logprobs")
     assert [(each["token"], math.exp(each["logprob"])) for each in found] == [
         (word.word, pytest.approx(word.confidence, abs=0.05))
-        for word in offline.transcribe([audio]).words
+        for word in offline.transcribe(offline.segments([audio])).words
     ]
 
 

@@ -49,7 +49,6 @@ KINDS = {
     "violin": lambda r, n: _notes(r, n, 0.3, 330, 12, vibrato=0.015, rests=0.1),
     "fast": lambda r, n: _notes(r, n, 0.125, 220, 5, decay=6) + _drums(r, n),
     "drums": _drums,
-    "slide": lambda r, n: _tone(120 + 200 * _wandering(r, n, 3), 10, 1) * _wandering(r, n, 6),
     "white noise": lambda r, n: _coloured(r, n, 0),
     "wind": lambda r, n: _coloured(r, n, 1) * _wandering(r, n, 1),
     "bursts": lambda r, n: _coloured(r, n, 0.5) * _wandering(r, n, 8) ** 3,

@@ -226,9 +226,11 @@ def test_tiers_that_were_only_saved_again_may_be_overwritten(tmp_path, form):
     assert drafts.may_write(path, overwrite=True) and not drafts.may_write(path, overwrite=False)
 
 
-def test_only_a_drafts_own_pair_of_tiers_needs_no_choice(tmp_path):
+def test_only_a_drafts_own_tiers_need_no_choice(tmp_path):
     path = draft(tmp_path, "textgrid").rename(tmp_path / "a.checked.TextGrid")
     assert texts(path) == TEXTS
     replace(path, '"utterances"', '"phones"')
+    assert texts(path) == TEXTS
+    replace(path, '"doubtful"', '"notes"')
     with pytest.raises(UserError, match="has several tiers"):
         read(path)

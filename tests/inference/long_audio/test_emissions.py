@@ -8,6 +8,9 @@ from deepspeech_tf.decoding.words import best_path
 from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.long_audio.emissions import best_seam, emissions_of
+from deepspeech_tf.speech.activity import detect
+from deepspeech_tf.speech.cutter import cut
+from deepspeech_tf.speech.level import LevelDetector
 
 MODEL = DeepSpeech2Config(audio_sample_rate=8000)
 
@@ -17,7 +20,8 @@ def first_sample_of_each_frame(clips):
 
 
 def emissions(recordings):
-    return emissions_of(recordings, Batcher(first_sample_of_each_frame, 32, 10**6), MODEL)
+    segments = (cut(detect(blocks, LevelDetector(), 8000), MODEL) for blocks in recordings)
+    return emissions_of(segments, Batcher(first_sample_of_each_frame, 32, 10**6), MODEL)
 
 
 def loud_noise(seconds, seed=0):

@@ -4,8 +4,10 @@ import itertools
 import numpy as np
 import pytest
 
-from deepspeech_tf.decoding.words import Word
+from deepspeech_tf.decoding.words import Transcript, Word, joined, read_path, text_of
+from deepspeech_tf.inference.output.elan import eaf
 from deepspeech_tf.inference.output.subtitles import cues, srt, vtt
+from deepspeech_tf.text.alphabet import Alphabet
 
 
 def random_words(seed):
@@ -72,3 +74,49 @@ def test_lines_fill_the_width_that_is_asked_for(width):
     lines = [line for line in srt(random_words(0), width).splitlines() if "-->" not in line]
     assert width - 8 <= max(map(len, lines)) <= width
     assert " ".join(lines).count("a") == sum(word.word.count("a") for word in random_words(0))
+
+
+def heard(text):
+    """A word for each letter and its marks, as a model of that script gives them."""
+    alphabet = Alphabet.from_texts([text])
+    path = np.array([label for each in alphabet.encode(text) for label in (each, alphabet.blank)])
+    return read_path(path, np.zeros((len(path), alphabet.num_classes)), alphabet, 0.02)[1]
+
+
+@pytest.mark.parametrize(
+    "text", ["ฝนตก รถติดมาก", "ສະບາຍດີ ທຸກຄົນ", "ང ལྷ སར འགྲོ", "你好 世界", "ใช้ wifi ได้"]
+)
+def test_the_spaces_of_a_script_that_has_few_are_kept(text):
+    assert f"\n{text}\n" in srt(heard(text)) and f">{text}<" in eaf(heard(text))
+
+
+@pytest.mark.parametrize("width", range(8, 12))
+@pytest.mark.parametrize(
+    "syllables",
+    [
+        "วัน นี้ ผม ไป ตลาด นะ เรา ไม่ ได้ กิน ข้าว",
+        "ང་ ལྷ་ སར་ འགྲོ་ གི་ ཡིན་ ཁྱེད་ རང་ ག་ པར་",
+        "ខ្ញុំ ស្រលាញ់ អ្នក ខ្ញុំ ទៅ ផ្សារ",
+    ],
+)
+def test_no_line_breaks_inside_a_syllable(syllables, width):
+    written = srt(heard(syllables.replace(" ", "")), width)
+    lines = [line for line in written.splitlines() if not line.isascii()]
+    assert "".join(lines) == syllables.replace(" ", "") and len(lines) > 1
+    ends = set(itertools.accumulate(map(len, syllables.split())))
+    assert set(itertools.accumulate(map(len, lines))) <= ends
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "text"),
+    [("ฝนตก", "รถติด", "ฝนตก รถติด"), ("ང་", "ལྷ", "ང་ལྷ"), ("你", "好", "你好")],
+)
+def test_a_pause_is_a_space_where_the_script_writes_one(first, second, text):
+    transcript = joined([Transcript(part, heard(part)) for part in (first, second)])
+    assert transcript.text == text_of(transcript.words) == text
+
+
+def test_a_cue_has_one_speaker_and_names_them():
+    words = [Word("yes", 1, 1.2, 1, "speaker 1"), Word("no", 1.3, 1.5, 1, "speaker 2")]
+    assert "--> 00:00:01.300\n<v speaker 1>yes\n" in vtt(words) and "<v speaker 2>no" in vtt(words)
+    assert "\n[speaker 1] yes\n" in srt(words) and "\n[speaker 2] no\n" in srt(words)

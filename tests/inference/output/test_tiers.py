@@ -9,7 +9,9 @@ import pytest
 from praatio import textgrid as praat
 
 from deepspeech_tf.decoding.words import Word
-from deepspeech_tf.inference.output.tiers import LONGEST_SECONDS, LinkedAudio, eaf, textgrid
+from deepspeech_tf.inference.output.elan import eaf
+from deepspeech_tf.inference.output.textgrid import textgrid
+from deepspeech_tf.inference.output.tiers import LONGEST_SECONDS, LinkedAudio
 from tests.data.corpora import read, write
 
 TEXTS = ["yes", "<b>", "a&b", 'say"so"', "]]>", "é", "!", "12"]
@@ -20,7 +22,7 @@ def random_words(seed):
     for _ in range(rng.randint(1, 200)):
         start = now + rng.choices([0, 0.04, 0.3, 2], [40, 40, 18, 2])[0]
         now = start + rng.choice([0, 0.02, 0.3, 0.8])
-        words.append(Word(rng.choice(TEXTS), start, now, 1))
+        words.append(Word(rng.choice(TEXTS), start, now, 1, is_doubtful=len(words) % 3 == 0))
     return words
 
 
@@ -54,7 +56,9 @@ def test_tiers_hold_every_word_in_utterances_fit_to_train_on(
     words, audio = random_words(seed), write(tmp_path / "a.wav", b"")
     source = LinkedAudio(str(audio), words[-1].end + 0.1, tmp_path / name)
     tiers = reference(write(source.target, writer(words, source)))
-    assert list(tiers) == ["utterances", "words"]
+    assert list(tiers) == ["utterances", "words", "doubtful"]
+    marked = [each for each, word in zip(tiers["words"], words, strict=True) if word.is_doubtful]
+    assert tiers["doubtful"] == marked
     assert [text for *_, text in tiers["words"]] == [word.word for word in words]
     assert [t / 1000 for t, *_ in tiers["words"]] == pytest.approx(
         [w.start for w in words], abs=0.01
@@ -75,7 +79,11 @@ def test_tiers_hold_every_word_in_utterances_fit_to_train_on(
 
 @both_formats
 def test_silence_gives_empty_tiers(tmp_path, writer, name, reference):
-    assert reference(write(tmp_path / name, writer([]))) == {"utterances": [], "words": []}
+    assert reference(write(tmp_path / name, writer([]))) == {
+        "utterances": [],
+        "words": [],
+        "doubtful": [],
+    }
 
 
 def test_the_link_survives_an_odd_name_and_a_move(tmp_path):

@@ -14,7 +14,7 @@ _TIERS_LISTED = 40
 # Names that say what a tier holds, and not who speaks.
 _CONTENT = (
     "default|utterances?|words?|phones?|phrases?|sentences?|segments?|speech|text|tx|ortho?"
-    "|orthography|transcript(?:ion)?s?|annotations?|tier ?[0-9]*"
+    "|doubtful|orthography|transcript(?:ion)?s?|annotations?|tier ?[0-9]*"
 )
 _SPEAKER_IN_NAME = re.compile(
     rf"(?:{_CONTENT})|.*@(.+)|(.+?)(?: - |[-_ ])(?:{_CONTENT}|phrase-.*)|(.*)",
