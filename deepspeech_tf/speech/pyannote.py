@@ -5,6 +5,7 @@ window.
 """
 
 import itertools
+import threading
 from collections.abc import Iterator, Sequence
 from importlib import resources
 from pathlib import Path
@@ -17,6 +18,7 @@ from deepspeech_tf.encoders.pretrained.repository import HubRepository, first_li
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.speech.activity import Activity, Sound, around, runs, step_samples, widened
 from deepspeech_tf.speech.level import LevelDetector, band_powers
+from deepspeech_tf.startup import usable_cores
 
 _NAME = "onnx-community/pyannote-segmentation-3.0"
 _REVISION = "733a93b6473d019a773298e08cefa686894b1854"
@@ -46,6 +48,8 @@ def licence() -> bytes:
 
 class PyannoteDetector:
     def __init__(self, model: Path) -> None:
+        # A server has many threads, and each call in progress takes memory.
+        self._free_cores = threading.Semaphore(usable_cores())
         try:
             self._session = open_session(model, threads=1)
         except Exception as error:  # A damaged file raises any of a dozen kinds.
@@ -135,7 +139,9 @@ class PyannoteDetector:
             batch = np.stack(windows[first : first + _WINDOWS_AT_ONCE])
             # Its own normalisation gives way in a very quiet recording.
             batch = batch / (10 * batch.std(axis=1, keepdims=True) + 1e-9)
-            yield from np.exp(self._session.run(None, {"input_values": batch[:, None]})[0])
+            with self._free_cores:
+                [log_probs] = self._session.run(None, {"input_values": batch[:, None]})
+            yield from np.exp(log_probs)
 
 
 def _changes(classes: np.ndarray, power: np.ndarray) -> Iterator[int]:
