@@ -94,8 +94,9 @@ def spell_hot_words(
 
 def spelt(given: str, flag: str, tokenizer: Tokenizer, text: TextConfig) -> str:
     """A word of some `flag` as the model would write it."""
-    word = normalize(given, text)
-    if unknown := tokenizer.unknown(word) if word else list(given):
+    if not (word := normalize(given, text)):
+        raise UserError(f"--{flag} has {given!r}, which is only marks or a tag: give words.")
+    if unknown := tokenizer.unknown(word):
         raise UserError(
             f"--{flag} has {given!r}, and the model cannot write "
             f"{', '.join(map(repr, unknown))}: spell it as the training text would."

@@ -10,11 +10,12 @@ import numpy as np
 
 from deepspeech_tf.data.audio import open_audio
 from deepspeech_tf.data.audio.loading import resampled
-from deepspeech_tf.data.layouts.drafts import channel_label
+from deepspeech_tf.data.layouts.annotations.draft_tiers import channel_label
 from deepspeech_tf.decoding.words import Transcript, joined, text_of
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.long_audio.emissions import Segments
 from deepspeech_tf.inference.output.phrases import between_pauses
+from deepspeech_tf.inference.output.tiers import BREAKING_PAUSE_SECONDS
 from deepspeech_tf.inference.settings import TranscribeConfig
 from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.speech.crosstalk import channel_levels, crosstalk
@@ -22,8 +23,6 @@ from deepspeech_tf.speech.voices import Voices
 
 Spans = Sequence[tuple[float, float]]
 """In seconds and in order."""
-
-_TURN_PAUSE_SECONDS = 0.6
 
 
 class Transcribed(NamedTuple):
@@ -122,7 +121,7 @@ def _interleaved(channels: Sequence[Transcript]) -> Transcript:
     phrases = [
         tuple(dataclasses.replace(word, speaker=channel_label(channel)) for word in phrase)
         for channel, transcript in enumerate(channels)
-        for phrase in between_pauses(transcript.words, _TURN_PAUSE_SECONDS)
+        for phrase in between_pauses(transcript.words, BREAKING_PAUSE_SECONDS)
     ]
     phrases.sort(key=lambda words: words[0].start)
     return joined([Transcript(text_of(words), words) for words in phrases])

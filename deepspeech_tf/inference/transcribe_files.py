@@ -4,7 +4,6 @@ import collections
 import itertools
 import logging
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +19,7 @@ from deepspeech_tf.inference.recordings import Transcribed, transcribe_recording
 from deepspeech_tf.inference.settings import TranscribeConfig
 from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.progress import Progress
+from deepspeech_tf.speech.choice import BY_LEVEL
 from deepspeech_tf.storage.atomic import FileKept
 from deepspeech_tf.storage.outputs import identity
 
@@ -45,11 +45,11 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
         for copy, file in copies.items():
             log.warning("%s", one_line(f"{copy} is taken for a copy of {file}: if not, rename it."))
         files = [file for file in files if file not in copies]
-        if config.audio_track is not None:
-            log.warning(
-                "ELAN and a corpus read a video's default track. To correct and train on another, "
-                "save it as a WAV file of the same name."
-            )
+    if config.audio_track is not None and (config.output_dir or not config.writes_lines):
+        log.warning(
+            "ELAN and a corpus read a video's default track. To correct and train on another, save "
+            "it as a WAV file of the same name."
+        )
     goes_beside_audio = several and (has_tiers or config.output_format in formats.SUBTITLE_WRITERS)
     writes_files = bool(config.output_dir or goes_beside_audio)
     if config.overwrite and not writes_files:
@@ -88,13 +88,12 @@ def transcribe_files(config: TranscribeConfig, arguments: Sequence[str]) -> int:
 def _filling_jobs(
     config: TranscribeConfig, arguments: Sequence[str], files: list[str], problems: list[str]
 ) -> list[_Job]:
-    """A copy keeps its format, but not the mark of being checked."""
+    """A copy keeps its name and its format."""
     found, jobs = untranscribed.find_originals(arguments, files, config, problems), []
     for file, stem in output_paths(list(found), "", config.output_dir).items():
         audio, original = found[file]
         suffix = Path(file).suffix if original else formats.SUFFIXES[config.output_format]
-        name = re.sub(f"(?i){re.escape(drafts.CHECKED)}(?=({suffix})?$)", "", stem.name)
-        jobs.append(_Job(audio, stem.with_name(name.removesuffix(suffix) + suffix), original))
+        jobs.append(_Job(audio, stem.with_name(stem.name.removesuffix(suffix) + suffix), original))
     untranscribed.require_outside(
         arguments, config.output_dir or "", [j.target for j in jobs if j.target]
     )
@@ -103,7 +102,7 @@ def _filling_jobs(
 
 def _write_results(config: TranscribeConfig, jobs: list[_Job], several: bool) -> Iterator[str]:
     """For each job, whether it is done, skipped or failed."""
-    way_out = "drop --speakers" if config.speakers else ""
+    way_out = "drop --speakers" if config.speakers else BY_LEVEL
     transcriber = Transcriber(config, config, without_pyannote=way_out)
     files = ((job.audio, untranscribed.transcribed(job.original)) for job in jobs)
     results = transcribe_recordings(files, transcriber, config)

@@ -17,7 +17,7 @@ from deepspeech_tf.inference.long_audio.emissions import Emissions, Segments, em
 from deepspeech_tf.inference.long_audio.endpointing import Endpointer
 from deepspeech_tf.inference.settings import ExportedModelConfig
 from deepspeech_tf.speech.activity import DetectedAudio, SpeechDetector, detect
-from deepspeech_tf.speech.choice import open_pyannote
+from deepspeech_tf.speech.choice import BY_LEVEL, open_pyannote
 from deepspeech_tf.speech.cutter import SpeechSegment, cut
 from deepspeech_tf.speech.level import LevelDetector
 
@@ -43,9 +43,9 @@ class Transcriber:
         *,
         owns_process: bool = True,
         on_batch: Callable[[int], None] = lambda clips: None,
-        without_pyannote: str = "",
+        without_pyannote: str = BY_LEVEL,
     ) -> None:
-        """A job that needs pyannote says what the user can do `without_pyannote`."""
+        """If pyannote cannot be downloaded, the error says what to do `without_pyannote`."""
         export = Export(config.export_dir)
         self.spec = spec = export.spec
         self.sample_rate = spec.model.audio_sample_rate

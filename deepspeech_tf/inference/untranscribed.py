@@ -42,6 +42,7 @@ def find_originals(
     """By each annotation file, its recording. One of `files` that has none stands for itself."""
     finder, choice = RecordingFinder(), TierChoice(config.tier)
     wanted, annotated = {identity(file) for file in files}, set()
+    stems: set[str] = set()
     found: dict[str, tuple[str, Original | None]] = {}
     for file, is_asked_for in dict(sorted(_annotations(arguments))).items():
         audio, _ = finder.of(file)
@@ -57,6 +58,9 @@ def find_originals(
         if not is_asked_for and not wanted & set(map(identity, linked)) - {None}:
             continue
         annotated.update(map(identity, linked))
+        stems.add(stem_of(audio))
+        if (draft := Draft(file, document)).is_checked:
+            continue
         if not document.tiers and document.seconds:
             problems.append(f"{file} has no tier: add one in Praat, or remove the file.")
             continue
@@ -66,10 +70,9 @@ def find_originals(
             [(a + origin, b + origin) for a, b in spans_of(tiers)], max(span[0], 0), span[1]
         )
         empty = [(start, end) for start, end in gaps if end - start >= _SHORTEST_SECONDS]
-        names, record = {tier.name for tier in document.tiers}, Draft(file, document).record
+        names, record = {tier.name for tier in document.tiers}, draft.record
         found[file] = audio, Original(file, config.text_encoding, origin, empty, names, record)
     choice.require_clear(", ".join(arguments))
-    stems = {stem_of(audio) for audio, _ in found.values()}
     others = (f for f in files if identity(f) not in annotated and stem_of(f) not in stems)
     return found | {file: (file, None) for file in others if not is_annotation(file)}
 

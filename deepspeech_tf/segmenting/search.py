@@ -15,7 +15,7 @@ from deepspeech_tf.data.audio import stream_row
 from deepspeech_tf.data.corpus import read_corpus
 from deepspeech_tf.data.layouts.annotations.recordings import is_recording
 from deepspeech_tf.data.settings import ReadingConfig
-from deepspeech_tf.data.utterance import Utterance
+from deepspeech_tf.data.utterance import LeftOut, Utterance
 from deepspeech_tf.decoding.keywords import Keyword
 from deepspeech_tf.decoding.scorers import spelt
 from deepspeech_tf.decoding.settings import DecoderConfig
@@ -28,9 +28,9 @@ from deepspeech_tf.inference.settings import ExportedModelConfig
 from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.progress import Progress
 from deepspeech_tf.segmenting.search_index import Piece, SearchIndex, pieces_of
-from deepspeech_tf.segmenting.search_results import Hit, write_hits
-from deepspeech_tf.settings import setting
-from deepspeech_tf.storage.outputs import refuse_overwriting
+from deepspeech_tf.segmenting.search_results import Hit, require_replaceable, write_hits
+from deepspeech_tf.settings import given_settings, part, setting
+from deepspeech_tf.storage.outputs import identity
 
 log = logging.getLogger(__name__)
 
@@ -72,8 +72,11 @@ def search(config: KeywordSearchConfig) -> int:
     """Write every hit that can be found, and return how many words and recordings failed."""
     export, problems = Export(config.export_dir), list[str]()
     keywords = dict(_keywords(config.words, export.spec, problems))
-    rows = list(dict.fromkeys(_rows(config, problems))) if keywords else []
-    refuse_overwriting(config.outputs, {row.audio for row in rows}, "a recording")
+    rows = _distinct(_rows(config, problems)) if keywords else []
+    if config.output_file:
+        require_replaceable(
+            config.output_file, {*config.files, *(os.path.dirname(r.audio) for r in rows)}
+        )
     for problem in problems:
         log.error("%s", one_line(problem))
     if not rows:
@@ -109,6 +112,7 @@ def _keywords(
 
 
 def _rows(config: KeywordSearchConfig, problems: list[str]) -> Iterator[Utterance]:
+    has_manifest = False
     for name in config.files:
         files, faults = find_audio([name])
         is_manifest = os.path.isfile(name) and not is_recording(name)
@@ -116,16 +120,32 @@ def _rows(config: KeywordSearchConfig, problems: list[str]) -> Iterator[Utteranc
             problems += faults
             yield from (Utterance(file, "", file, 1) for file in files)
             continue
+        has_manifest = True
         try:
             for row in read_corpus([name], config):
                 if isinstance(row, Utterance):
                     yield Utterance(
                         row.audio, "", "", 0, row.offset, row.duration, channel=row.channel
                     )
+                elif isinstance(row, LeftOut):  # It has no times, and a search needs no text.
+                    yield Utterance(row.audio, "", "", 0)
                 else:
                     problems.append(f"{row.file}:{row.line}: {row.reason}; {row.cure}")
         except UserError as error:
             problems.append(str(error))
+    for flag in () if has_manifest else given_settings(part(ReadingConfig, config)):
+        log.warning("--%s has no effect, as recordings and folders are searched whole.", flag)
+
+
+def _distinct(rows: Iterable[Utterance]) -> list[Utterance]:
+    """Each once, however it was named, and no part of a recording that is searched whole."""
+    found = {(identity(row.audio) or row.audio, row.part): row for row in reversed(list(rows))}
+    whole = {file for file, span in found if span == (None, None)}
+    return [
+        r
+        for (file, span), r in reversed(found.items())
+        if span == (None, None) or file not in whole
+    ]
 
 
 def _listen(
@@ -143,9 +163,9 @@ def _listen(
 
 
 def _shown(emissions: Iterator[Emissions], progress: Progress) -> Iterator[Emissions]:
-    for part in emissions:
-        progress.advance(0, f"at minute {part.end // 60:.0f} of the next")
-        yield part
+    for heard in emissions:
+        progress.advance(0, f"at minute {heard.end // 60:.0f} of the next")
+        yield heard
 
 
 def _hits_in(

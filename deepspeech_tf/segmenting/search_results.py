@@ -4,7 +4,10 @@ import base64
 import dataclasses
 import io
 import logging
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
@@ -12,12 +15,13 @@ import soundfile
 
 from deepspeech_tf.data.audio import AudioError, load_row
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.errors import printable
+from deepspeech_tf.errors import UserError, printable
 from deepspeech_tf.inference.output.formats import json_line, one_line, print_result
-from deepspeech_tf.storage.atomic import write_text
+from deepspeech_tf.storage.atomic import explain_write_errors, write_text
 
 log = logging.getLogger(__name__)
 
+_EARLIER_HITS = re.compile(rb'"score": [0-9.]+, "context": |<title>Search results<')
 _CLIPS_ON_PAGE, _LEAST_CLIPS_PER_WORD = 300, 10
 _CLIP_MARGIN_SECONDS, _CLIP_RATE = 1.5, 16000
 
@@ -31,6 +35,19 @@ class Hit(NamedTuple):
     end: float
     score: float
     context: tuple[str, str, str]
+
+
+def require_replaceable(output_file: str, folders: Iterable[str]) -> None:
+    """Among the recordings, any file but the hits of an earlier search may be a person's work."""
+    path = Path(output_file).resolve()
+    if path.is_file() and any(path.is_relative_to(os.path.realpath(each)) for each in folders):
+        with explain_write_errors(path), path.open("rb") as file:
+            start = file.read(1 << 13)
+        if start and not _EARLIER_HITS.search(start):
+            raise UserError(
+                f"--output_file would overwrite a file of the corpus, {output_file}: choose "
+                "another --output_file."
+            )
 
 
 def write_hits(hits: Sequence[Hit], words: Sequence[str], output_file: str | None) -> None:

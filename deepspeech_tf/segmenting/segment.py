@@ -113,8 +113,7 @@ def _segment(
     fail: Callable[[Utterance, str], None],
 ) -> None:
     lengths = [math.ceil(row.duration or _stated_seconds(row)) for row in keys]
-    way_out = "give --nospeech_only" if config.speech_detector == "pyannote" else ""
-    transcriber = Transcriber(config, config, without_pyannote=way_out)
+    transcriber = Transcriber(config, config, without_pyannote="give --nospeech_only")
     runner = JournaledRunner(transcriber.batcher, journal, transcriber.spec.alphabet.num_classes)
     edges, number, shown = [0, *itertools.accumulate(lengths)], 0, 0
 

@@ -9,6 +9,8 @@ from deepspeech_tf.speech import pyannote
 
 log = logging.getLogger(__name__)
 
+BY_LEVEL = "give --speech_detector=level"
+
 
 def detector_to_store(name: str | None) -> Path | None:
     """The file for a new export. Unless it was asked for by `name`, an export can do without."""
@@ -16,7 +18,7 @@ def detector_to_store(name: str | None) -> Path | None:
         return None if name == "level" else pyannote.fetch()
     except UserError as error:
         if name:
-            raise _not_fetched(error, "give --speech_detector=level") from None
+            raise _not_fetched(error, BY_LEVEL) from None
         log.warning(
             "pyannote's speech detector cannot be downloaded, so this export will find speech by "
             "level, and transcribe music and noise too. Export again with a network, or give "
@@ -26,18 +28,18 @@ def detector_to_store(name: str | None) -> Path | None:
 
 
 def open_pyannote(
-    name: str | None, stored: Path | None, way_out: str = ""
+    name: str | None, stored: Path | None, way_out: str = BY_LEVEL
 ) -> pyannote.PyannoteDetector | None:
     """The detector of that `name`, or else the one that an export has `stored`. None means level.
 
-    A job that needs pyannote gives the `way_out` of needing it, and then it is fetched.
+    If it must be fetched and cannot be, the error gives the user the `way_out`.
     """
-    if name == "level" or not (name or stored or way_out):
+    if name == "level" or not (name or stored):
         return None
     try:
         model = stored or pyannote.fetch()
     except UserError as error:
-        raise _not_fetched(error, way_out or "give --speech_detector=level") from None
+        raise _not_fetched(error, way_out) from None
     return pyannote.PyannoteDetector(model)
 
 

@@ -121,7 +121,7 @@ def test_a_draft_by_channel_is_a_corpus_once_corrected(transcribe, form, suffix)
     assert [row.text for row in kept("c")] == ["bad cab", "dab bad"]
     correct(Path(f"c/a{suffix}"), "cede abba", "cede")
     rows = [(row.speaker, row.channel) for row in kept("c", tier="tx")]
-    assert rows == [("a channel 0", 0)] * 2 + [("a channel 1", 1)] * 2
+    assert rows == [("c/a channel 0", 0)] * 2 + [("c/a channel 1", 1)] * 2
 
 
 def test_a_draft_of_one_channel_is_trained_on_that_channel(transcribe):
@@ -164,7 +164,6 @@ OWN = {
     "elan that starts late": ("story.eaf", lambda *given: own_elan(*given, origin=500)),
     "long": ("a.TextGrid", own_textgrid),
     "short": ("a.TextGrid", lambda *given: own_textgrid(*given, "short_textgrid")),
-    "checked": ("a.checked.TextGrid", own_textgrid),
 }
 
 
@@ -175,7 +174,7 @@ def test_only_what_is_empty_is_drafted_and_every_tier_is_kept(transcribe, name, 
     make(original := Path("c", name), [(1, 3.05), (5, 6)])
     before = original.read_bytes()
     assert transcribe("--fill_untranscribed", "--output_dir=out", named)[0] == 0
-    copy = Path("out", name.replace(".checked", ""))
+    copy = Path("out", name)
     assert original.read_bytes() == before and tiers_of(original).items() <= tiers_of(copy).items()
     assert [each[2] for each in tiers_of(copy)["utterances@draft"]] == ["ace", "cede abba"]
     if copy.suffix == ".eaf":
@@ -211,3 +210,69 @@ def test_a_damaged_file_fails_alone_and_a_recording_without_one_is_drafted_whole
     status, _, err = transcribe("--fill_untranscribed", "--output_dir=out", "c")
     assert status == 1 and "a.eaf:1" in err and os.listdir("out") == ["b.eaf"]
     assert len(tiers_of(Path("out/b.eaf"))["utterances"]) == 4
+
+
+def test_a_checked_file_is_not_filled(transcribe):
+    interview()
+    own_textgrid(Path("c/a.checked.TextGrid"), [(1, 2)])
+    assert transcribe("--fill_untranscribed", "--output_dir=out", "c")[0] == 0
+    assert not Path("out").exists()
+
+
+def test_a_persons_own_utterances_are_read_with_the_corrected_ones(transcribe):
+    interview()
+    own_textgrid(original := Path("c/a.TextGrid"), [(1, 6)])
+    correct(original, '"words"', '"utterances"')
+    transcribe("--fill_untranscribed", "--output_dir=out", "c")
+    correct(Path(shutil.copy("out/a.TextGrid", "c")), "cede abba", "cede")
+    assert [row.text for row in kept("c", tier="utterances")] == ["mine", "cede"]
+
+
+def rename(grid):
+    grid.renameTier("utterances@channel 0", "Ann")
+    grid.renameTier("utterances@channel 1", "utterances@Bob")
+
+
+def merge(grid):
+    for entry in grid.removeTier("utterances@channel 1").entries:
+        grid.getTier("utterances@channel 0").insertEntry(entry)
+
+
+def without(*kinds):
+    return lambda grid: [grid.removeTier(n) for n in grid.tierNames if n.startswith(kinds)]
+
+
+TIDYING = [
+    [rename],
+    [merge],
+    [without("doubtful"), rename],
+    [without("words")],
+    [without("words", "doubtful")],
+]
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+@pytest.mark.parametrize("changes", TIDYING)
+def test_tidying_the_tiers_corrects_no_row_and_needs_no_flag(transcribe, changes, has_record):
+    interview()
+    transcribe("--channel=each", "--output_format=textgrid", "c")
+    if not has_record:
+        shutil.rmtree("c/.deepspeech-tf-drafts")
+    grid = praat.openTextgrid("c/a.TextGrid", False)
+    for change in changes:
+        change(grid)
+    grid.save("c/a.TextGrid", "long_textgrid", includeBlankSpaces=True)
+    assert [type(row) for row in read("c")] == [LeftOut] * 4
+    os.rename("c/a.TextGrid", "c/a.checked.TextGrid")
+    rows = sorted(kept("c"), key=lambda row: row.offset)
+    assert [row.text for row in rows] == TURNS
+    assert merge in changes or [row.channel for row in rows] == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(("form", "suffix"), [("srt", ".srt"), ("vtt", ".vtt"), ("text", ".txt")])
+def test_naming_the_speakers_corrects_no_text(transcribe, form, suffix):
+    interview()
+    transcribe("--channel=each", f"--output_format={form}", "--output_dir=c", "c")
+    for number, name in enumerate(["Ann", "Bob"]):
+        correct(Path(f"c/a{suffix}"), f"channel {number}", name)
+    assert {type(row) for row in read("c")} == {LeftOut}

@@ -10,6 +10,7 @@ import pytest
 import soundfile
 
 from deepspeech_tf.acoustic import Export
+from deepspeech_tf.cli import transcribe
 from deepspeech_tf.cli.search import COMMAND
 from deepspeech_tf.segmenting import search_index
 from deepspeech_tf.storage.cache import cache_folder
@@ -94,3 +95,18 @@ def test_the_page_plays_each_hit_and_keeps_names_as_text(search, tmp_path):
     assert len(clips) == len(hits)
     samples, rate = soundfile.read(io.BytesIO(base64.b64decode(clips[0])))
     assert len(samples) / rate == pytest.approx(3.3, abs=0.2) and samples.std() > 0.01
+
+
+def test_only_earlier_hits_are_replaced_among_the_recordings(search, tmp_path):
+    (mine := tmp_path / "tapes/a.TextGrid").write_text("mine")
+    assert search("ab", f"--output_file={mine}").status == 1 and mine.read_text() == "mine"
+    for name in ["hits.html", "hits.jsonl"] * 2:
+        assert search("decade", f"--output_file=tapes/{name}").status == 0
+
+
+def test_a_recording_is_searched_once_however_it_is_named(search, fake_export):
+    assert (
+        transcribe.COMMAND.run([f"--export_dir={fake_export}", "--output_format=eaf", "tapes"]) == 0
+    )
+    result = search("decade", files="tapes,./tapes/<b>.wav,tapes/<b>.eaf")
+    assert result.status == 0 and result.hits == search("decade").hits

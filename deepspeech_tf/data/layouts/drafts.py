@@ -16,26 +16,28 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from deepspeech_tf.data.layouts.annotations import READERS, TIERED_SUFFIXES
-from deepspeech_tf.data.layouts.annotations.document import BadSegment, Document, Segment, Tier
+from deepspeech_tf.data.layouts.annotations.document import Document, Tier
+from deepspeech_tf.data.layouts.annotations.draft_tiers import (
+    AUTHOR,
+    OUR_SPEAKER,
+    UNKNOWN_SPEAKER,
+    DraftTiers,
+    Interval,
+    has_our_name,
+    interval_of,
+    intervals_of,
+    plain,
+)
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.utterance import LeftOut, Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.storage.atomic import FileKept, atomic_file, explain_write_errors, write_text
 
-AUTHOR = "deepspeech-tf"
 ELAN_PROPERTY = "deepspeech-tf.draft"
 RECORD_FOLDER = ".deepspeech-tf-drafts"
 CHECKED = ".checked"
-# A CTC model emits a letter somewhere within its sound, so the words' own times would clip it.
-MARGIN_MILLISECONDS = 300
-# A draft has a tier of each kind for each speaker, as in words@speaker 1.
-TIER_KINDS = UTTERANCES, _WORDS, _DOUBTFUL = "utterances", "words", "doubtful"
-UNKNOWN_SPEAKER = "draft"
-_CHANNEL = re.compile(r"[^@]*@channel ([0-9]{1,2})\b")
-_NUMBERED_SPEAKER = re.compile(r"((channel|speaker) [0-9]+ ?)+(\([0-9]+\))?")
+_TAG = re.compile(r"\[[^\[\]]{1,50}\]")
 
-Interval = tuple[int, int, str]
-"""A start and an end in milliseconds, and the text."""
 Record = dict[str, list[str]]
 
 
@@ -58,51 +60,37 @@ class Draft:
     """An annotation file beside its record. A person's own file has an empty record."""
 
     def __init__(self, file: str, document: Document) -> None:
-        self.record = _stored_record(file)
-        is_checked = os.path.splitext(file)[0].lower().endswith(CHECKED)
-        inferred = {} if is_checked else _inferred_record(document)
-        if not self.record and not is_checked:
-            self.record = _parsed(document.properties.get(ELAN_PROPERTY, "")) or inferred
-        self.began_as_draft = is_checked or bool(self.record)
-        self._names = {tier.name for tier in document.tiers}
-        # A tier that was added or renamed corrects no row.
-        self.is_unchanged = bool(self.record) and [
-            _checksums(_intervals(tier)) for tier in document.tiers if tier.segments
-        ] == list(filter(None, self.record.values()))
-        # A copy with more tiers may have taken the place of the file that the record is of.
-        self.record = inferred | self.record
-
-    def holds_speech(self, tier: Tier) -> bool:
-        return self.began_as_draft and tier.name.partition("@")[0] == UTTERANCES
-
-    def repeats_speech(self, tier: Tier) -> bool:
-        """Whether `tier` has words or doubtful words, which only repeat the utterances."""
-        kind, at, speaker = tier.name.partition("@")
-        is_beside = {UTTERANCES + at + speaker, _DOUBTFUL + at + speaker} & self._names
-        return self.began_as_draft and kind in (_WORDS, _DOUBTFUL) and bool(is_beside)
-
-    def channel_of(self, tier: Tier) -> int | None:
-        found = _CHANNEL.match(tier.name)
-        return int(found[1]) if found and self.began_as_draft else None
+        self.tiers, self.record = DraftTiers(document), _stored_record(file)
+        self.is_checked = os.path.splitext(file)[0].lower().endswith(CHECKED)
+        runs = []
+        if not self.is_checked:
+            self.record = self.record or _parsed(document.properties.get(ELAN_PROPERTY, ""))
+            # A record may be lost, or be of the file that a copy with more tiers has replaced.
+            runs = [*self.record.values(), *map(_checksums, self.tiers.unreviewed(self.record))]
+        rows = {each for tier in document.tiers if runs for each in _tier_checksums(tier)}
+        self.began_as_draft = (
+            self.is_checked or bool(runs) or any(map(has_our_name, document.tiers))
+        )
+        # A row that was only moved to another tier is no correction, and one that is gone is.
+        tails = (itertools.takewhile(rows.__contains__, reversed(run)) for run in runs)
+        self._unreviewed = set(itertools.chain(*tails))
+        self.is_unchanged = bool(runs) and rows == self._unreviewed == set(itertools.chain(*runs))
 
     def speaker(self, name: str, audio: str) -> str:
         """A number stands for a person only within its recording."""
-        if self.began_as_draft and _NUMBERED_SPEAKER.fullmatch(name):
-            return f"{Path(audio).stem} {name}"
-        return "" if self.began_as_draft and name.split(" (")[0] == UNKNOWN_SPEAKER else name
+        if not (self.began_as_draft and OUR_SPEAKER.fullmatch(name)):
+            return name
+        recording = "/".join(Path(audio).with_suffix("").parts[-2:])
+        return "" if name.startswith(UNKNOWN_SPEAKER) else f"{recording} {name}"
 
     def uncorrected(self, tier: Tier) -> list[int]:
         """The indices of the rows after the tier's last correction, which may be a deletion."""
-        if not self.record:
+        if not self._unreviewed:
             return []
-        sums = _checksums(_intervals(tier))[::-1]
-        tails = (
-            itertools.takewhile(bool, map(str.__eq__, sums, reversed(drafted)))
-            for drafted in self.record.values()
-        )
+        tail = itertools.takewhile(self._unreviewed.__contains__, reversed(_tier_checksums(tier)))
         # A file may list a corrected row last, wherever it is in time.
-        order = sorted(range(len(sums)), key=lambda at: _interval(tier.segments[at]))
-        return order[len(order) - max(map(sum, tails)) :]
+        order = sorted(range(len(tier.segments)), key=lambda at: interval_of(tier.segments[at]))
+        return order[len(order) - len(list(tail)) :]
 
 
 def has_record(file: str) -> bool:
@@ -125,10 +113,6 @@ def mark_drafts(file: str, rows: Iterator[Row]) -> Iterator[Row]:
 
 def record_of(tiers: Mapping[str, Sequence[Interval]]) -> Record:
     return {name: _checksums(intervals) for name, intervals in tiers.items()}
-
-
-def channel_label(channel: int) -> str:
-    return f"channel {channel}"
 
 
 def may_write(path: Path, overwrite: bool) -> bool:
@@ -183,84 +167,24 @@ def _is_replaceable(path: Path, stored: Record) -> bool:
     return bool(record) and record == _record(document) and not has_other_work
 
 
-def _inferred_record(document: Document) -> Record:
-    """For tiers whose record is lost."""
-    tiers = {tier.name: tier for tier in document.tiers}
-    suffixes = [name.removeprefix(UTTERANCES) for name in tiers if name.startswith(UTTERANCES)]
-    record: Record = {}
-    for suffix in suffixes:
-        if _WORDS + suffix in tiers:
-            record |= _inferred_tiers(
-                document, {k: t for k in TIER_KINDS if (t := tiers.get(k + suffix))}
-            )
-    return record
-
-
-def _inferred_tiers(document: Document, tiers: Mapping[str, Tier]) -> Record:
-    """Of one speaker's tiers by kind, the last utterances that are just as their words make them.
-
-    A person's tiers may have the same names and words, but not margins of exactly that length.
-    """
-    utterances, words = _intervals(tiers[UTTERANCES]), _intervals(tiers[_WORDS])
-    is_ours = document.properties.get("AUTHOR") == AUTHOR or _DOUBTFUL in tiers
-    # Between a person's rows, the margins were cut short.
-    has_own_margins = _DOUBTFUL not in tiers or len(document.tiers) == len(tiers)
-    count, stop = 0, len(words)
-    # An ELAN file does not say how long its recording is.
-    length = round(document.seconds * 1000) or (utterances[-1][1] if utterances else 0)
-    next_cut = length
-    for start, end, text in reversed(utterances):
-        first = stop
-        while first and words[first - 1][0] >= start:
-            first -= 1
-        if first == stop:
-            break
-        cut = (words[first - 1][1] + words[first][0]) // 2 if first else 0
-        early, late = (
-            words[first][0] - MARGIN_MILLISECONDS,
-            words[stop - 1][1] + MARGIN_MILLISECONDS,
-        )
-        spelled = "".join(word for *_, word in words[first:stop])
-        has_its_times = start == max(early, cut) and abs(end - min(late, next_cut)) <= 1
-        if (has_own_margins and not has_its_times) or _plain(text).replace(" ", "") != _plain(
-            spelled
-        ):
-            break
-        is_ours = is_ours or 0 < start == early or late == end < length
-        count, stop, next_cut = count + 1, first, cut
-    if not is_ours:
-        return {}
-    found = {UTTERANCES: utterances[len(utterances) - count :], _WORDS: words[stop:]}
-    return {t.name: _checksums(found.get(kind, _intervals(t))) for kind, t in tiers.items()}
-
-
 def _record(document: Document) -> Record:
-    record = {tier.name: _checksums(_intervals(tier)) for tier in document.tiers}
+    record = {tier.name: _tier_checksums(tier) for tier in document.tiers}
     return record if len(record) == len(document.tiers) else {}
 
 
 def _text_record(text: str) -> Record:
-    return {"": _checksums([(0, 0, text)])}
+    return {"": _checksums([Interval(0, 0, _TAG.sub(" ", text))])}
 
 
-def _intervals(tier: Tier) -> list[Interval]:
-    return sorted(map(_interval, tier.segments))
-
-
-def _interval(segment: Segment | BadSegment) -> Interval:
-    if isinstance(segment, BadSegment):
-        return 0, 0, ""
-    return round(segment.start * 1000), round(segment.end * 1000), segment.text
+def _tier_checksums(tier: Tier) -> list[str]:
+    """Subtitles name their speakers in tags, and naming one corrects nothing."""
+    rows = intervals_of(tier)
+    return _checksums(rows if tier.name else (r._replace(text=_TAG.sub(" ", r.text)) for r in rows))
 
 
 def _checksums(intervals: Iterable[Interval]) -> list[str]:
-    rows = (f"{start} {end} {_plain(text)}" for start, end, text in intervals)
+    rows = (f"{start} {end} {plain(text)}" for start, end, text in intervals)
     return [f"{zlib.crc32(row.encode(errors='replace')):08x}" for row in rows]
-
-
-def _plain(text: str) -> str:
-    """Without what an editor may change unasked: line breaks, and how accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _record_path(file: str | Path) -> Path:

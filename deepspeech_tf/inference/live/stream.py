@@ -218,7 +218,7 @@ class Stream:
         # A turn that the caller ended is a clip. The cutter parts any other from its context,
         # unless it knows that the same speaker goes on.
         segments = transcriber.segments([audio], may_stay_whole=not end.is_detected)
-        first = len(context) and len(context) + _CONTEXT_MARGIN_SECONDS * rate
+        first = len(context) + _CONTEXT_MARGIN_SECONDS * rate if len(context) else 0
         own = (each for each in segments if each.start + len(each.samples) > first)
         frame_seconds = transcriber.spec.model.frame_seconds
         emissions = next(transcriber.emissions([own]))

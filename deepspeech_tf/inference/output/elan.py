@@ -14,13 +14,18 @@ from xml.etree.ElementTree import Element, SubElement
 from defusedxml.ElementTree import XMLParser
 
 from deepspeech_tf.data.layouts import drafts
+from deepspeech_tf.data.layouts.annotations.draft_tiers import (
+    AUTHOR,
+    KINDS,
+    UTTERANCES,
+)
 from deepspeech_tf.decoding.words import Word
 from deepspeech_tf.inference.output.tiers import (
     NOT_IN_XML,
     LinkedAudio,
     Original,
     Tiers,
-    draft_tiers,
+    tiers_of,
 )
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_pieces
 
@@ -30,7 +35,7 @@ _PARTS += ["CONSTRAINT"]
 
 
 def eaf(words: Sequence[Word], source: LinkedAudio | None = None) -> str:
-    tiers, _ = draft_tiers(words, source)
+    tiers, _ = tiers_of(words, source)
     original = source.original if source else None
     root = _parsed(original) if original else _blank()
     header = _only(root, "HEADER")
@@ -50,7 +55,7 @@ def _blank() -> Element:
         "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
         "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
     }
-    root = Element("ANNOTATION_DOCUMENT", schema, AUTHOR=drafts.AUTHOR, DATE=now)
+    root = Element("ANNOTATION_DOCUMENT", schema, AUTHOR=AUTHOR, DATE=now)
     root.attrib |= {"FORMAT": "3.0", "VERSION": "3.0"}
     SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     return root
@@ -65,13 +70,11 @@ def _parsed(original: Original) -> Element:
 def _add_tiers(root: Element, tiers: Tiers) -> int:
     """Returns the number of the last annotation."""
     last = _last_number(root, "ANNOTATION_ID")
-    types = dict(zip(drafts.TIER_KINDS, _add_types(root), strict=True))
+    types = dict(zip(KINDS, _add_types(root), strict=True))
     slots: list[tuple[int, Element, str]] = []
     for name, intervals in tiers.items():
         kind, at, speaker = name.partition("@")
-        parent = (
-            {} if kind == drafts.UTTERANCES else {"PARENT_REF": drafts.UTTERANCES + at + speaker}
-        )
+        parent = {} if kind == UTTERANCES else {"PARENT_REF": UTTERANCES + at + speaker}
         tier = _add(root, Element("TIER", parent, TIER_ID=name, LINGUISTIC_TYPE_REF=types[kind]))
         for start, end, text in intervals:
             holder, last = SubElement(tier, "ANNOTATION"), last + 1
@@ -94,10 +97,10 @@ def _add_types(root: Element) -> Iterator[str]:
     if root.find("CONSTRAINT[@STEREOTYPE='Included_In']") is None:
         about = "Within the parent's time"
         _add(root, Element("CONSTRAINT", STEREOTYPE="Included_In", DESCRIPTION=about))
-    for kind in drafts.TIER_KINDS:
+    for kind in KINDS:
         names = itertools.chain([kind], (f"{kind} ({number})" for number in itertools.count(2)))
         name = next(name for name in names if name not in taken)
-        rule = {} if kind == drafts.UTTERANCES else {"CONSTRAINTS": "Included_In"}
+        rule = {} if kind == UTTERANCES else {"CONSTRAINTS": "Included_In"}
         _add(root, Element("LINGUISTIC_TYPE", rule, LINGUISTIC_TYPE_ID=name, TIME_ALIGNABLE="true"))
         yield name
 
@@ -130,11 +133,6 @@ def _set_property(header: Element, name: str, value: str) -> None:
 def _link(header: Element, source: LinkedAudio) -> None:
     """As ELAN writes it, with no quoting. Only its own type for WAV gets a waveform."""
     path, original = os.path.abspath(source.audio), source.original
-    if original and source.target:
-        for each, name in itertools.product(header, ("RELATIVE_MEDIA_URL", "RELATIVE_LINK_URL")):
-            if url := each.get(name, "").removeprefix("file:/"):
-                linked = os.path.join(os.path.dirname(original.file), url.replace("\\", "/"))
-                each.set(name, _relative(linked, source.target))
     media = {
         re.split(r"[/\\]", m.get("MEDIA_URL", ""))[-1]: m for m in header.iter("MEDIA_DESCRIPTOR")
     }
@@ -145,8 +143,9 @@ def _link(header: Element, source: LinkedAudio) -> None:
     is_wav = path.lower().endswith(".wav")
     kind = "audio/x-wav" if is_wav else mimetypes.guess_type(path)[0] or "unknown"
     link.attrib |= {"MEDIA_URL": f"file://{path}", "MIME_TYPE": kind}
-    if source.target:
-        link.set("RELATIVE_MEDIA_URL", _relative(path, source.target))
+    # A copy is to take its original's place, and until then the whole path serves.
+    if place := (Path(original.file) if original else source.target):
+        link.set("RELATIVE_MEDIA_URL", _relative(path, place))
 
 
 def _relative(path: str, target: Path) -> str:

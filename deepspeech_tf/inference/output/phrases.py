@@ -24,14 +24,12 @@ def turns(words: Sequence[Word]) -> list[list[Word]]:
 
 
 def with_speaker_tags(words: Sequence[Word]) -> list[Word]:
-    """For plain text, a word such as [speaker 1] before each turn. A corpus leaves tags out."""
+    """For plain text, each turn starts with a tag such as [speaker 1], which a corpus drops."""
     tagged: list[Word] = []
     for first, *rest in turns(words):
         if first.speaker:
-            tagged.append(
-                Word(f"[{first.speaker}]", first.start, first.start, 1, first.speaker, True)
-            )
-            first = dataclasses.replace(first, follows_space=True)
+            tag = f"[{first.speaker}] {first.word}"
+            first = dataclasses.replace(first, word=tag, follows_space=True)
         tagged += first, *rest
     return tagged
 

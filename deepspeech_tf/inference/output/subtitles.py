@@ -48,8 +48,9 @@ def cues(words: Sequence[Word], width: int = DEFAULT_LINE_WIDTH) -> list[Cue]:
         read_by = start + max(_SHORTEST_SECONDS, _columns(group) / _COLUMNS_READ_PER_SECOND)
         end = max(group[-1].end, read_by)
         if following:
-            speaks_on = following[0].speaker != group[0].speaker and group[-1].end
-            end = min(end, max(following[0].start, speaks_on))
+            end = min(end, following[0].start)
+            if following[0].speaker != group[0].speaker:  # Two may speak at once.
+                end = max(end, group[-1].end)
         found.append(Cue(start, end, tuple(group)))
     return found
 

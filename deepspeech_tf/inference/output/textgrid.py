@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from deepspeech_tf.data.layouts.annotations.draft_tiers import Interval
 from deepspeech_tf.data.layouts.annotations.textgrid import read_header
 from deepspeech_tf.decoding.words import Word
-from deepspeech_tf.inference.output.tiers import Interval, LinkedAudio, draft_tiers
+from deepspeech_tf.inference.output.tiers import LinkedAudio, tiers_of
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_pieces
 
 _BLANK = """File type = "ooTextFile"
@@ -20,7 +21,7 @@ item []:
 
 def textgrid(words: Sequence[Word], source: LinkedAudio | None = None) -> str:
     """It has no link: a TextGrid goes with the sound of the same name."""
-    tiers, length = draft_tiers(words, source)
+    tiers, length = tiers_of(words, source)
     if source and source.original:
         file = source.original.file
         content = "".join(read_pieces(file, source.original.encoding, MAX_LINE_LENGTH))

@@ -66,7 +66,9 @@ class AnnotationReader:
         if draft.is_unchanged:
             # Its tiers are not the person's, so no choice among them is asked for.
             self.drafts.add(file)
-            tiers = self.tiers.named(tiers) or [*filter(draft.holds_speech, tiers)] or tiers[:1]
+            tiers = (
+                self.tiers.named(tiers) or [*filter(draft.tiers.holds_speech, tiers)] or tiers[:1]
+            )
             lines_of_rows = [segment.line for tier in tiers for segment in tier.segments]
             return [drafts.UNCHANGED.at(file, line, audio) for line in lines_of_rows or [1]]
         self.linked.update(filter(None, (self._recordings.linked(file, k) for k in document.links)))
@@ -89,13 +91,18 @@ class AnnotationReader:
         return [_no_text(file, audio, config)]
 
     def _speech_tiers(self, file: str, tiers: Sequence[Tier], draft: drafts.Draft) -> list[Tier]:
-        """A draft's utterances need no --tier, unless a person's tier lies over them."""
-        drafted = [tier for tier in tiers if draft.holds_speech(tier) and tier.segments]
-        own = [t for t in tiers if not draft.holds_speech(t) and not draft.repeats_speech(t)]
-        if any(tier not in own for tier in self.tiers.named(tiers)):
+        """A draft's utterances need no --tier, and are read together with a person's tiers."""
+        if not draft.began_as_draft:
             return self.tiers.choose(file, tiers)
+        speech = [tier for tier in tiers if draft.tiers.holds_speech(tier)]
+        named, repeats = self.tiers.named(tiers), draft.tiers.repeats
+        # Naming one speaker's tier, or the words, leaves out the rest.
+        if any(tier in repeats or (tier in speech and "@" in tier.name) for tier in named):
+            return self.tiers.choose(file, tiers)
+        own = [tier for tier in tiers if tier not in speech + repeats or tier in named]
         chosen = self.tiers.choose(file, own)
-        if overlap(chosen, drafted):
+        drafted = [tier for tier in speech if tier.segments and tier not in chosen]
+        if overlap(chosen, drafted):  # One is a translation or a gloss, and only --tier can tell.
             return self.tiers.choose(file, chosen + drafted)
         return chosen + drafted
 
@@ -106,8 +113,9 @@ class AnnotationReader:
         paths = {n: self._recordings.named(file, n) for n in {s.recording for s in segments} if n}
         counts_from_0 = any(segment.channel == "0" for segment in segments)
         speaker = speaker_of(tier)
+        tiers_channel = draft.tiers.channel_of(tier) if draft.began_as_draft else None
         for segment in tier.segments:
-            path, channel = audio, draft.channel_of(tier)
+            path, channel = audio, tiers_channel
             if isinstance(segment, Segment):
                 segment = segment._replace(speaker=draft.speaker(segment.speaker or speaker, audio))
             if isinstance(segment, Segment) and segment.recording:
