@@ -25,9 +25,8 @@ from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.words import Transcript, Word
 from deepspeech_tf.speech.activity import detect
-from deepspeech_tf.speech.choice import open_pyannote
+from deepspeech_tf.speech.choice import open_detector
 from deepspeech_tf.speech.cutter import cut
-from deepspeech_tf.speech.level import LevelDetector
 from deepspeech_tf.speech.voices import Voices
 
 _RATE, _SECONDS, _MOST_WORDS = 16000, 100, 24
@@ -128,19 +127,18 @@ def interview_figures(
                 soundfile.write(clips[-1], audio[turn.start :][: len(turn.samples)], _RATE)
         heard = iter(perfect_texts(flags[0], clips))
         perfect = [" ".join(itertools.islice(heard, len(turns))) for turns in interviews]
-        by_level = "--speech_detector=level" in flags
-        results = transcribed(*flags, *[] if by_level else ["--speakers=2"], *wholes)
+        results = transcribed(*flags, "--speakers=2", *wholes)
         with running_server(*flags) as port:
             live = [live_text(port, file) for file in wholes]
         by_channel = transcribed(*flags, "--channel=each", *stereo)
-    figures = {
+    return {
         "wer_of_perfect_cuts": wer(interviews, perfect),
         "wer_of_files": wer(interviews, [result["text"] for result in results]),
         "wer_live": wer(interviews, live),
         "wer_by_channel": wer(interviews, [result["text"] for result in by_channel]),
         "right_by_channel": speaker_share(interviews, by_channel),
+        "right_by_voice": speaker_share(interviews, results),
     }
-    return figures if by_level else figures | {"right_by_voice": speaker_share(interviews, results)}
 
 
 def perfect_texts(export_flag: str, clips: Sequence[Path]) -> Iterator[str]:
@@ -156,8 +154,8 @@ def perfect_texts(export_flag: str, clips: Sequence[Path]) -> Iterator[str]:
 
 def meeting_figures(export: Export, name: str | None, folder: Path) -> dict[str, float]:
     """The detector alone, on the true words, whose times are in NAME.words.csv beside NAME.opus."""
-    pyannote, rate = (
-        open_pyannote(name, export.speech_detector),
+    detector, rate = (
+        open_detector(name, export.speech_detector),
         export.spec.model.audio_sample_rate,
     )
     kept = right = total = 0
@@ -168,7 +166,8 @@ def meeting_figures(export: Export, name: str | None, folder: Path) -> dict[str,
         words = tuple(Word(row["word"], float(row["start"]), float(row["end"]), 1) for row in rows)
         audio = load_audio(str(table).replace(".words.csv", ".opus"), rate)
         started = time.process_time()
-        segments = list(cut(detect([audio], pyannote or LevelDetector(), rate), export.spec.model))
+        heard = list(detect([audio], detector, rate))
+        segments = list(cut(heard, export.spec.model))
         seconds, cpu_seconds = (
             seconds + len(audio) / rate,
             cpu_seconds + time.process_time() - started,
@@ -176,16 +175,15 @@ def meeting_figures(export: Export, name: str | None, folder: Path) -> dict[str,
         middles = [min((word.start + word.end) / 2 * rate, len(audio) - 1) for word in words]
         kept += sum(any(0 <= at - s.start < len(s.samples) for s in segments) for at in middles)
         total += len(words)
-        if pyannote:
-            voices, true = Voices(pyannote, rate), [row["speaker"] for row in rows]
-            list(voices.watch(segments))
-            given = voices.labelled(Transcript("", words), len(set(true))).words
-            right += rightly_assigned([(a, b.speaker) for a, b in zip(true, given, strict=True)])
-    figures = {
+        voices, true = Voices(rate), [row["speaker"] for row in rows]
+        list(voices.watch(heard))
+        given = voices.labelled(Transcript("", words), len(set(true))).words
+        right += rightly_assigned([(a, b.speaker) for a, b in zip(true, given, strict=True)])
+    return {
         "words_kept": round(kept / total, 4),
+        "right_by_voice": round(right / total, 4),
         "times_real_time": round(seconds / cpu_seconds),
     }
-    return figures | ({"right_by_voice": round(right / total, 4)} if pyannote else {})
 
 
 def main() -> None:

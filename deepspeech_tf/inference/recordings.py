@@ -52,16 +52,13 @@ class _Reading:
     ) -> None:
         self._file, self._transcriber, self._config = file, transcriber, config
         self._seconds, self._errors = 0.0, list[UserError]()
-        self._voices: Voices | None = None
+        self._voices = Voices(transcriber.sample_rate) if config.speakers else None
         self.passes: list[Segments] = []
         if config.channel == "each":
             try:
                 self.passes = list(self._each_channel(skipped))
             except UserError as error:
                 self._errors.append(error)
-        elif config.speakers and transcriber.pyannote:
-            self._voices = Voices(transcriber.pyannote, transcriber.sample_rate)
-            self.passes = [self._voices.watch(self._segments(config.one_channel, skipped))]
         else:
             self.passes = [self._segments(config.one_channel, skipped)]
 
@@ -86,7 +83,7 @@ class _Reading:
         blocks = self._samples(channel)
         for spans in filter(None, skipped):
             blocks = _muted(blocks, spans, self._transcriber.sample_rate)
-        return self._transcriber.segments(blocks, may_stay_whole=not any(skipped))
+        return self._transcriber.segments(blocks, self._voices, may_stay_whole=not any(skipped))
 
     def _samples(self, channel: int | None) -> Iterator[np.ndarray]:
         with open_audio(self._file, track=self._config.audio_track) as recording:

@@ -132,10 +132,6 @@ class TranscribeConfig(ExportedModelConfig, DecoderConfig):
         if self.channel == "each" and (self.speakers or self.n_best > 1):
             other = "speakers" if self.speakers else "n_best"
             raise UserError(f"--channel=each cannot go with --{other}: drop one of them.")
-        if self.speakers:
-            if self.speech_detector == "level":
-                raise UserError("--speakers needs pyannote: drop --speech_detector=level.")
-            object.__setattr__(self, "speech_detector", "pyannote")
         if self.fill_untranscribed:
             if not self.output_dir:
                 raise UserError(

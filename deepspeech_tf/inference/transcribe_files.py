@@ -19,7 +19,6 @@ from deepspeech_tf.inference.recordings import Transcribed, transcribe_recording
 from deepspeech_tf.inference.settings import TranscribeConfig
 from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.progress import Progress
-from deepspeech_tf.speech.choice import BY_LEVEL
 from deepspeech_tf.storage.atomic import FileKept
 from deepspeech_tf.storage.outputs import identity
 
@@ -102,8 +101,7 @@ def _filling_jobs(
 
 def _write_results(config: TranscribeConfig, jobs: list[_Job], several: bool) -> Iterator[str]:
     """For each job, whether it is done, skipped or failed."""
-    way_out = "drop --speakers" if config.speakers else BY_LEVEL
-    transcriber = Transcriber(config, config, without_pyannote=way_out)
+    transcriber = Transcriber(config, config)
     files = ((job.audio, untranscribed.transcribed(job.original)) for job in jobs)
     results = transcribe_recordings(files, transcriber, config)
     with Progress("transcribe", len(jobs), "file") as progress:

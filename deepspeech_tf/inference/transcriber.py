@@ -16,10 +16,9 @@ from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.long_audio.emissions import Emissions, Segments, emissions_of
 from deepspeech_tf.inference.long_audio.endpointing import Endpointer
 from deepspeech_tf.inference.settings import ExportedModelConfig
-from deepspeech_tf.speech.activity import DetectedAudio, SpeechDetector, detect
-from deepspeech_tf.speech.choice import BY_LEVEL, open_pyannote
+from deepspeech_tf.speech.activity import Watcher, detect
+from deepspeech_tf.speech.choice import BY_LEVEL, open_detector
 from deepspeech_tf.speech.cutter import SpeechSegment, cut
-from deepspeech_tf.speech.level import LevelDetector
 
 SampleBlocks = Iterable[np.ndarray]
 """Blocks of mono samples at the model's rate. Reading them may raise a UserError."""
@@ -52,9 +51,9 @@ class Transcriber:
         # Before the model, so that a bad language model is reported without waiting for it.
         decoder = (decoder or DecoderConfig()).over(export.decoder)
         self._decoder = Decoder(spec.alphabet, spec.model.frame_seconds, decoder, spec.text)
-        name, stored = config.speech_detector, export.speech_detector
-        self.pyannote = open_pyannote(name, stored, without_pyannote)
-        self.detector: SpeechDetector = self.pyannote or LevelDetector()
+        self.detector = open_detector(
+            config.speech_detector, export.speech_detector, without_pyannote
+        )
         self.model = export.load(config.device, owns_process=owns_process)
         self._decoding = ThreadPoolExecutor(_DECODING_THREADS, thread_name_prefix="decoder")
         self._cancelled = False
@@ -70,15 +69,18 @@ class Transcriber:
         """Make the work of every thread, now and later, raise `Cancelled` at its next step."""
         self._cancelled = True
 
-    def detected(self, recording: SampleBlocks) -> Iterator[DetectedAudio]:
-        return self._cancellable(
+    def segments(
+        self,
+        recording: SampleBlocks,
+        watcher: Watcher | None = None,
+        *,
+        may_stay_whole: bool = True,
+    ) -> Iterator[SpeechSegment]:
+        detected = self._cancellable(
             detect(self._cancellable(recording), self.detector, self.sample_rate)
         )
-
-    def segments(
-        self, recording: SampleBlocks, *, may_stay_whole: bool = True
-    ) -> Iterator[SpeechSegment]:
-        return cut(self.detected(recording), self.spec.model, may_stay_whole=may_stay_whole)
+        watched = watcher.watch(detected) if watcher else detected
+        return cut(watched, self.spec.model, may_stay_whole=may_stay_whole)
 
     def transcribe(self, recording: Segments, n_best: int = 1) -> Transcript:
         return self.read(next(self.emissions([recording])), n_best)

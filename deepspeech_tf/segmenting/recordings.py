@@ -15,7 +15,6 @@ from deepspeech_tf.segmenting.frames import RecordingFrames
 from deepspeech_tf.segmenting.pauses import Pauses
 from deepspeech_tf.segmenting.reading import Reading, TextSpan
 from deepspeech_tf.segmenting.settings import SegmentConfig
-from deepspeech_tf.speech.cutter import cut
 from deepspeech_tf.text.normalizer import normalize
 
 
@@ -40,10 +39,7 @@ def segment_each(
     """In order, each row's result or why it has none. `on_progress` gets the seconds done."""
     spec, rate = transcriber.spec, transcriber.sample_rate
     watched, to_read = itertools.tee((row, Pauses(rate)) for row in rows)
-    recordings = (
-        cut(pauses.watch(transcriber.detected(stream_row(row, rate))), spec.model)
-        for row, pauses in to_read
-    )
+    recordings = (transcriber.segments(stream_row(row, rate), pauses) for row, pauses in to_read)
     for emissions, (row, pauses) in zip(
         emissions_of(recordings, runner, spec.model), watched, strict=True
     ):

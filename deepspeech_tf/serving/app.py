@@ -220,19 +220,10 @@ class Service:
             raise Refusal(413, "audio_too_long", message, "file") from None
         except AudioError as error:
             raise Refusal(400, "invalid_audio", str(error), "file") from None
-        segments = transcriber.segments([samples])
-        if upload.response_format != "diarized_json":
-            transcript = transcriber.transcribe(segments)
-        elif transcriber.pyannote:
-            voices = Voices(transcriber.pyannote, rate)
-            transcript = voices.labelled(
-                transcriber.transcribe(voices.watch(segments)), upload.speakers
-            )
-        else:
-            message = (
-                "This server cannot tell voices apart: start it with --speech_detector=pyannote."
-            )
-            raise Refusal(400, "unsupported_value", message, "response_format")
+        voices = Voices(rate) if upload.response_format == "diarized_json" else None
+        transcript = transcriber.transcribe(transcriber.segments([samples], voices))
+        if voices:
+            transcript = voices.labelled(transcript, upload.speakers)
         self._metrics.audio_seconds.inc(len(samples) / rate)
         return reply(transcript, len(samples) / rate, upload)
 

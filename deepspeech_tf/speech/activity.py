@@ -69,6 +69,11 @@ class DetectedAudio:
     is_last: bool
 
 
+class Watcher(Protocol):
+    def watch(self, recording: Iterable[DetectedAudio]) -> Iterator[DetectedAudio]:
+        """Takes notes, and passes the recording on unchanged."""
+
+
 def detect(
     blocks: Iterable[np.ndarray], detector: SpeechDetector, rate: int
 ) -> Iterator[DetectedAudio]:

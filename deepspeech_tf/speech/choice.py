@@ -6,6 +6,8 @@ from pathlib import Path
 from deepspeech_tf.encoders.pretrained.repository import first_line
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.speech import pyannote
+from deepspeech_tf.speech.activity import SpeechDetector
+from deepspeech_tf.speech.level import LevelDetector
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +29,13 @@ def detector_to_store(name: str | None) -> Path | None:
         return None
 
 
-def open_pyannote(
-    name: str | None, stored: Path | None, way_out: str = BY_LEVEL
-) -> pyannote.PyannoteDetector | None:
-    """The detector of that `name`, or else the one that an export has `stored`. None means level.
+def open_detector(name: str | None, stored: Path | None, way_out: str = BY_LEVEL) -> SpeechDetector:
+    """The detector of that `name`, or else the one that an export has `stored`.
 
     If it must be fetched and cannot be, the error gives the user the `way_out`.
     """
     if name == "level" or not (name or stored):
-        return None
+        return LevelDetector()
     try:
         model = stored or pyannote.fetch()
     except UserError as error:

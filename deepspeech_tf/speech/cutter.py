@@ -68,7 +68,7 @@ def cut(
             offset, position = offset + done * step, position - done * step
 
 
-def _utterances(activity: Activity, pause: int) -> list[tuple[int, int]]:
+def utterances(activity: Activity, pause: int) -> list[tuple[int, int]]:
     """The steps of all that may be speech, with margins, cut at each `pause` and each speaker."""
     may_be_speech = activity.sounds <= Sound.PAUSE
     # Digital silence stays outside if it can: a model trained on recordings has never met it.
@@ -113,7 +113,7 @@ def _is_one_utterance(activity: Activity) -> bool:
     seconds = len(activity) / STEPS_PER_SECOND
     if seconds > LONGEST_CLIP_SECONDS or activity.changes.any() or not activity.may_hold_speech:
         return False
-    return seconds <= _SHORT_CLIP_SECONDS or len(_utterances(activity, _BREAK)) == 1
+    return seconds <= _SHORT_CLIP_SECONDS or len(utterances(activity, _BREAK)) == 1
 
 
 def _segments(
@@ -126,7 +126,7 @@ def _segments(
     step, frame = step_samples(model.audio_sample_rate), model.frame_samples
     longest, overlap = (steps * step // frame * frame for steps in (_LONGEST, _OVERLAP))
     pauses = [(end - start, at * step) for start, end, at in _pauses(activity)]
-    for first, stop in _utterances(activity, _BREAK if activity.knows_speakers else _PAUSE):
+    for first, stop in utterances(activity, _BREAK if activity.knows_speakers else _PAUSE):
         start, end = max(first * step, position), samples if stop == len(activity) else stop * step
         while end - start > longest:
             latest = min(start + longest, end - overlap)

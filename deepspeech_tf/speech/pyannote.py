@@ -1,7 +1,7 @@
-"""pyannote's segmentation model, which knows speech from other sounds and voices from each other.
+"""pyannote's segmentation model, which knows speech from other sounds and when voices change.
 
 It hears ten seconds at a time, and numbers up to three speakers. The numbers hold only within that
-window.
+window. Its classes are silence, each speaker alone, and each pair.
 """
 
 import itertools
@@ -23,12 +23,10 @@ from deepspeech_tf.startup import usable_cores
 _NAME = "onnx-community/pyannote-segmentation-3.0"
 _REVISION = "733a93b6473d019a773298e08cefa686894b1854"
 
-RATE = 16000
-WINDOW = 10 * RATE
+_RATE = 16000
+_WINDOW = 10 * _RATE
 _FRAME, _FRAME_SPAN = 270, 991  # In samples, from one frame to the next, and within one.
 _WINDOWS_AT_ONCE = 4
-# The classes are silence, each speaker alone, and each pair. These are the speakers of each.
-_SPEAKERS = np.array([[0, 0, 0], *np.eye(3), *(1 - np.eye(3)[::-1])], np.float32)
 
 # Probabilities of speech. Dogs and roosters are often likely, and so is a word between long pauses.
 _POSSIBLE, _LIKELY, _SURE, _SURE_IF_REPEATED = 0.3, 0.5, 0.99, 0.95
@@ -65,7 +63,7 @@ class PyannoteDetector:
         if not by_level.may_hold_speech:
             return by_level
         power = band_powers(samples, rate)[0]
-        audio, step = resample(samples, rate, RATE), step_samples(rate) * RATE / rate
+        audio, step = resample(samples, rate, _RATE), step_samples(rate) * _RATE / rate
         speech, weights = np.zeros((2, len(sounds)))
         for steps, classes, is_trusted in self._windows(
             audio, (np.arange(len(sounds)) + 0.5) * step
@@ -82,15 +80,6 @@ class PyannoteDetector:
         sounds = np.where(is_speech, sounds.clip(max=Sound.PAUSE), sounds.clip(min=Sound.NOISE))
         return Activity(sounds.astype(np.int8), changes, knows_speakers=True)
 
-    def similarities(self, pairs: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        """From 0 to 1, whether each two clips at `RATE` have one voice. They share a window."""
-        half = WINDOW // 2
-        windows = [np.concatenate([np.resize(clip, half) for clip in pair]) for pair in pairs]
-        speakers = np.stack([*self._classes(windows)]) @ _SPEAKERS
-        first, second = (part.mean(axis=1) for part in np.array_split(speakers, 2, axis=1))
-        lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
-        return (first * second).sum(axis=1) / (lengths + 1e-9)
-
     def _is_speech(self, probability: np.ndarray, audio: np.ndarray, step: float) -> np.ndarray:
         """The runs of possible speech that hold sure speech, or come near it.
 
@@ -105,7 +94,7 @@ class PyannoteDetector:
                 first, stop = max(start - _MARGIN_STEPS, 0), end + _MARGIN_STEPS
                 clip = audio[round(first * step) : round(stop * step)]
                 [classes] = self._classes(
-                    [np.resize(clip, max(WINDOW // 2, min(len(clip), WINDOW)))]
+                    [np.resize(clip, max(_WINDOW // 2, min(len(clip), _WINDOW)))]
                 )
                 is_sure[start:end] = np.percentile(1 - classes[:, 0], 75) > _SURE_IF_REPEATED
         is_near = widened(is_sure, _BESIDE_SURE_STEPS, _BESIDE_SURE_STEPS)
@@ -121,15 +110,15 @@ class PyannoteDetector:
         `times` has the middle of each step, in samples.
         """
         audio = np.pad(audio, (0, max(2 * _FRAME_SPAN - len(audio), 0)))
-        last = max(len(audio) - WINDOW, 0)
-        starts = np.linspace(0, last, 1 - (-last // (WINDOW // 2))).astype(int).tolist()
-        heard = self._classes([audio[start : start + WINDOW] for start in starts])
+        last = max(len(audio) - _WINDOW, 0)
+        starts = np.linspace(0, last, 1 - (-last // (_WINDOW // 2))).astype(int).tolist()
+        heard = self._classes([audio[start : start + _WINDOW] for start in starts])
         for start, classes in zip(starts, heard, strict=True):
-            steps = slice(*np.searchsorted(times, [start, start + WINDOW]).tolist())
+            steps = slice(*np.searchsorted(times, [start, start + _WINDOW]).tolist())
             within = times[steps] - start
             frames = np.rint((within - _FRAME_SPAN / 2) / _FRAME).astype(int)
-            is_trusted = ((within > WINDOW / 5) | (start == 0)) & (
-                (within < WINDOW * 4 / 5) | (start == last)
+            is_trusted = ((within > _WINDOW / 5) | (start == 0)) & (
+                (within < _WINDOW * 4 / 5) | (start == last)
             )
             yield steps, classes[frames.clip(0, len(classes) - 1)], is_trusted
 

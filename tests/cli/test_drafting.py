@@ -89,8 +89,6 @@ def test_a_channel_or_track_that_is_not_there_fails_that_file_alone(transcribe):
     [
         ("--channel=left c", "give each, or a number"),
         ("--channel=each --speakers=2 c", "drop one"),
-        ("--speakers=2 --speech_detector=level c", "drop --speech_detector"),
-        ("--speakers=2 c", "drop --speakers"),
         ("--channel=0 -", "needs a file"),
         ("--fill_untranscribed c", "--output_dir"),
         ("--fill_untranscribed --output_dir=c/filled c", "outside"),
@@ -276,3 +274,12 @@ def test_naming_the_speakers_corrects_no_text(transcribe, form, suffix):
     for number, name in enumerate(["Ann", "Bob"]):
         correct(Path(f"c/a{suffix}"), f"channel {number}", name)
     assert {type(row) for row in read("c")} == {LeftOut}
+
+
+def test_voices_on_one_microphone_get_their_own_tiers(transcribe):
+    soundfile.write("c/a.wav", talk("ab abba", 3, "dede e", 3, "abba", 3, "e de"), RATE)
+    out = transcribe("--speakers=2", "--output_format=jsonl", "c/a.wav")[1]
+    assert texts_by_speaker(out) == {"speaker 1": "ab abba abba", "speaker 2": "dede e e de"}
+    transcribe("--speakers=2", "--output_format=eaf", "c")
+    os.rename("c/a.eaf", "c/a.checked.eaf")
+    assert [row.speaker for row in kept("c")] == ["c/a speaker 1"] * 2 + ["c/a speaker 2"] * 2

@@ -22,7 +22,7 @@ class Model:
     def __init__(self, *_, **__):
         pass
 
-    def segments(self, blocks, may_stay_whole):
+    def segments(self, blocks, watcher, may_stay_whole):
         return blocks
 
     def transcribe_each(self, recordings, n_best):

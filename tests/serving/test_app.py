@@ -23,9 +23,8 @@ from deepspeech_tf.cli import transcribe
 from deepspeech_tf.serving import connections, uploads
 from deepspeech_tf.serving.app import Service
 from deepspeech_tf.serving.settings import ServeConfig
-from deepspeech_tf.speech.level import LevelDetector
 from tests.support.fake_model import ToneRuntime
-from tests.support.live import listening, loaded_service, talk
+from tests.support.live import listening, talk
 from tests.support.tones import RATE, sentences, synthesize
 
 PATH = "/v1/audio/transcriptions"
@@ -133,7 +132,7 @@ def test_curl_may_send_any_format(client, tmp_path):
         (b"", {}, 400, "invalid_audio"),
         (b"not audio" * 99, {}, 400, "invalid_audio"),
         (SPEECH[:30], {}, 400, "invalid_audio"),
-        (SPEECH, {"response_format": "diarized_json"}, 400, "unsupported_value"),
+        (SPEECH, {"response_format": "xml"}, 400, "unsupported_value"),
         (SPEECH, {"stream": True}, 400, "unsupported_value"),
         (bytes(8 << 20), {}, 413, "upload_too_large"),
         (encoded(np.zeros(51 * RATE), kind="FLAC"), {}, 413, "audio_too_long"),
@@ -295,29 +294,18 @@ def test_a_failure_of_the_model_is_a_500_that_reveals_nothing(client, monkeypatc
     assert client.post(PATH, files={"file": SPEECH}).json() == {"text": "bad cab"}
 
 
-def test_diarized_json_gives_each_turn_its_speaker(fake_export):
-    class ByPitch(LevelDetector):
-        def similarities(self, pairs):
-            pitches = [[abs(np.fft.rfft(c, RATE)).argmax() > 1000 for c in pair] for pair in pairs]
-            return np.array([float(a == b) for a, b in pitches])
-
-    service = loaded_service(fake_export)
-    service._transcriber.pyannote = ByPitch()
+@pytest.mark.parametrize(("count", "names"), [(None, "121"), (2, "121"), (1, "1")])
+def test_diarized_json_gives_each_turn_its_speaker(create, count, names):
     audio = encoded(talk("ab" * 20, 2, "ab" * 20, 2, "de" * 20, 2, "ba" * 20))
-    with listening(service) as address:
-        for fields, names in [({}, "121"), ({"speakers": "2"}, "121"), ({"speakers": "1"}, "1")]:
-            fields["response_format"] = "diarized_json"
-            url = f"http://{address}{PATH}"
-            reply = httpx.post(url, files={"file": audio}, data=fields, trust_env=False)
-            found = TranscriptionDiarized.model_validate(reply.json())
-            assert [each.speaker for each in found.segments] == [f"speaker {n}" for n in names]
-            assert " ".join(each.text for each in found.segments) == found.text
+    reply = create(audio, response_format="diarized_json", extra_body={"speakers": count})
+    found = TranscriptionDiarized.model_validate(reply.model_dump())
+    assert [each.speaker for each in found.segments] == [f"speaker {n}" for n in names]
+    assert " ".join(each.text for each in found.segments) == found.text
 
 
 @pytest.mark.parametrize(
     ("fields", "cure"),
     [
-        ({}, "--speech_detector=pyannote"),
         ({"speakers": "many"}, "from 1 to 10"),
         ({"known_speaker_names[]": "Ann"}, "leave out"),
     ],

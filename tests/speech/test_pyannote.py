@@ -1,24 +1,20 @@
 """The real model, which is a download of 6 MB."""
 
 import csv
-import json
 from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 
 import deepspeech_tf.demo
 from deepspeech_tf import Recognizer, UserError, export
-from deepspeech_tf.cli import transcribe
 from deepspeech_tf.data.audio import load_audio
-from deepspeech_tf.decoding.words import Transcript, Word
 from deepspeech_tf.encoders.deep_speech_2.shape import DeepSpeech2Config
 from deepspeech_tf.speech import pyannote
 from deepspeech_tf.speech.activity import detect
 from deepspeech_tf.speech.cutter import cut
-from deepspeech_tf.speech.voices import Voices
-from tests.support import non_speech, tones
+from tests.speech.test_voices import turns_of_two
+from tests.support import non_speech
 
 pytestmark = pytest.mark.slow
 SPEECH = Path(deepspeech_tf.demo.__file__).parent / "recordings/dev.opus"
@@ -80,23 +76,14 @@ def test_a_word_list_with_long_pauses_is_kept(detector, an4):
     assert len(segments(detector, audio.astype(np.float32))) == len(clips)
 
 
-@pytest.mark.parametrize("count", [2, None])
-def test_two_real_voices_are_told_apart(detector, an4, count):
-    files = sorted(an4.glob("wav/**/*.*"))
-    speakers = files[0].stem.split("-")[1], files[-1].stem.split("-")[1]
-    clips = [[load_audio(f, RATE) for f in files if f"-{s}-" in f.name] for s in speakers]
-    longest = [sorted(each, key=len)[-4:] for each in clips]
-    turns = [clip for pair in zip(*longest, strict=True) for clip in pair]
-    edges = np.cumsum([0, *map(len, turns)]) / RATE
-    voices = Voices(detector, RATE)
-    list(voices.watch(segments(detector, np.concatenate(turns))))
-    words = tuple(Word("x", at, at, 1) for at in (edges[:-1] + edges[1:]) / 2)
-    given = voices.labelled(Transcript("", words), count).words
-    assert [word.speaker for word in given] == ["speaker 1", "speaker 2"] * 4
+def test_it_cuts_where_the_speaker_changes_with_no_pause(detector, an4):
+    turns = [clip[3000:-3000] for clip in turns_of_two(an4)[:4]]
+    starts = [segment.start for segment in segments(detector, np.concatenate(turns))]
+    assert starts[1:] == pytest.approx(np.cumsum([*map(len, turns)])[:-1], abs=RATE / 2)
 
 
 def test_an_export_stores_it_and_needs_no_network(
-    pyannote_file, tone_checkpoint, tmp_path, monkeypatch, capsys
+    pyannote_file, tone_checkpoint, tmp_path, monkeypatch
 ):
     with monkeypatch.context() as online:
         online.setattr(pyannote, "fetch", lambda: pyannote_file)
@@ -106,11 +93,6 @@ def test_an_export_stores_it_and_needs_no_network(
     music = non_speech.synthesize("flute", 6)
     assert Recognizer(version, speech_detector="level").transcribe(music).text
     assert not Recognizer(version).transcribe(music).text
-
-    soundfile.write(tmp_path / "a.wav", load_audio(SPEECH, tones.RATE, 0, 12), tones.RATE)
-    flags = [f"--export_dir={version}", "--speakers=1", "--output_format=jsonl"]
-    assert transcribe.COMMAND.run([*flags, str(tmp_path / "a.wav")]) == 0
-    assert {w["speaker"] for w in json.loads(capsys.readouterr().out)["words"]} == {"speaker 1"}
 
     (version / "assets.extra/speech_detector.onnx").write_bytes(b"cut short")
     with pytest.raises(UserError, match=r"speech_detector\.onnx cannot be loaded"):
