@@ -1,12 +1,12 @@
 """What a speech detector says of audio, in steps of 10 ms, and how one hears a long recording."""
 
 import enum
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from deepspeech_tf.data.audio.loading import concatenated
 
@@ -106,12 +106,19 @@ def runs(mask: np.ndarray) -> list[tuple[int, int]]:
 
 def around(values: np.ndarray, reach: int) -> np.ndarray:
     """Each of `values` [..., steps] with its neighbours, on a new last axis."""
-    steps = values.shape[-1]
-    mirrored = np.abs(steps - 1 - np.abs(steps - 1 - np.abs(np.arange(-reach, steps + reach))))
-    return sliding_window_view(values[..., mirrored.clip(0, steps - 1)], 2 * reach + 1, axis=-1)
+    return values[..., _neighbours(values.shape[-1], reach)]
+
+
+@functools.lru_cache(16)  # Live audio asks for the same few, ten times a second.
+def _neighbours(steps: int, reach: int) -> np.ndarray:
+    """Mirrored at the ends."""
+    places = np.abs(np.arange(steps)[:, None] + np.arange(-reach, reach + 1))
+    return np.abs(steps - 1 - np.abs(steps - 1 - places)).clip(max=steps - 1)
 
 
 def widened(mask: np.ndarray, before: int, after: int) -> np.ndarray:
     """`mask` with each run of true values begun and ended so many steps further out."""
+    if not mask.any():
+        return mask.copy()
     counts, steps = np.append(0, np.cumsum(mask)), np.arange(len(mask))
     return counts[np.minimum(steps + before + 1, len(mask))] > counts[np.maximum(steps - after, 0)]

@@ -5,7 +5,6 @@ another, so it calls silence only what surely is.
 """
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +41,7 @@ class Levels(NamedTuple):
         """A distant voice is only a little above the floor, and beside a near one a breath is."""
         margin = ((self.peak - _STEADY_DB) / 2).clip(_STEADY_DB, _PAUSE_DB)
         # Amid unbroken speech the floor is only its quietest moment, and says little.
-        is_near_peak = self.power > _nearby(np.max, self.power) - _NEAR_PEAK_DB
+        is_near_peak = self.power > _nearby(np.maximum, self.power) - _NEAR_PEAK_DB
         return self.rise > strictness * np.where(is_near_peak, _STEADY_DB, margin)
 
     @property
@@ -91,16 +90,18 @@ def levels_of(powers: np.ndarray) -> Levels:
     """From `band_powers`. The floor is the quietest moment within two seconds."""
     steps, power = powers.shape[1], decibels(powers[0])
     # In a very quiet recording, real sound may lie below the level of dither.
-    is_dead = power < (_nearby(np.max, power) - 50).clip(_ZEROS_DB, _DITHER_DB)
+    is_dead = power < (_nearby(np.maximum, power) - 50).clip(_ZEROS_DB, _DITHER_DB)
     bands = np.maximum(powers[1:], _LEAKAGE * powers[0])
     levels = decibels(np.sort(around(bands, _CLICK_STEPS))[..., _CLICK_STEPS])
     # Digital silence says nothing about the room, and neither do the steps that fade into it.
     room = np.where(widened(is_dead, _CLICK_STEPS, _CLICK_STEPS), np.inf, levels)
-    floors = _nearby(np.min, _blocks(room).mean(axis=-1).repeat(_BLOCK_STEPS, axis=-1))[:, :steps]
+    floors = _nearby(np.minimum, _blocks(room).mean(axis=-1).repeat(_BLOCK_STEPS, axis=-1))[
+        :, :steps
+    ]
     # A sound amid digital silence that has ended, and was too brief to have a floor, is loud.
     floors[np.isinf(floors) & widened(is_dead, steps, 0)] = _ZEROS_DB
     rise = np.where(is_dead, 0, (levels - floors).max(axis=0).clip(min=0))
-    return Levels(rise, _nearby(np.max, rise), power, is_dead)
+    return Levels(rise, _nearby(np.maximum, rise), power, is_dead)
 
 
 def decibels(power: np.ndarray) -> np.ndarray:
@@ -114,6 +115,9 @@ def _blocks(values: np.ndarray) -> np.ndarray:
     return values[..., starts[:, None] + np.arange(min(_BLOCK_STEPS, steps))]
 
 
-def _nearby(extreme: Callable[..., np.ndarray], values: np.ndarray) -> np.ndarray:
-    of_blocks = extreme(around(extreme(_blocks(values), axis=-1), _REACH_BLOCKS), axis=-1)
-    return of_blocks.repeat(_BLOCK_STEPS, axis=-1)[..., : values.shape[-1]]
+def _nearby(extreme: np.ufunc, values: np.ndarray) -> np.ndarray:
+    steps = values.shape[-1]
+    if steps <= _REACH_BLOCKS * _BLOCK_STEPS:  # As in live audio, which must be quick.
+        return extreme.reduce(values, -1, keepdims=True).repeat(steps, axis=-1)
+    of_blocks = extreme.reduce(around(extreme.reduce(_blocks(values), -1), _REACH_BLOCKS), -1)
+    return of_blocks.repeat(_BLOCK_STEPS, axis=-1)[..., :steps]

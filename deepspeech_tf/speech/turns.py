@@ -169,7 +169,9 @@ class TurnFinder:
     def _start(self, position: int, *, is_detected: bool) -> TurnStart:
         self._turn_start = self._given = position
         self._speech_end = max(self._speech_end, position)
-        self._detector_due = position + _DETECTOR_AFTER * self._step
+        # A streaming model sends letters meanwhile, so it can wait.
+        after = _DETECTOR_AFTER if self._may_take_back else _LONG_TURN
+        self._detector_due = position + after * self._step
         return TurnStart(position / self._rate, is_detected)
 
     def _end(self, position: int, *, is_detected: bool) -> list[TurnPart]:

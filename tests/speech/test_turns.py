@@ -120,6 +120,6 @@ def test_the_detector_cuts_a_long_turn_at_a_pause_or_a_new_speaker(middle, cut_a
 
 
 def test_what_a_streaming_model_has_heard_is_never_taken_back():
-    audio = under_clatter((0.5, 2), (0, 0.7), (0.5, 2.5), (0, 1.5))
+    audio = under_clatter((0.5, 14), (0, 0.7), (0.5, 1), (0, 1))
     turns = turns_of([audio], PauseRule(0.5), Scripted(), may_take_back=False)
-    assert [end for _, end, _ in turns] == pytest.approx([6, 6.7])
+    assert [end for _, end, _ in turns] == pytest.approx([16, 16.7])
