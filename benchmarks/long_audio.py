@@ -1,8 +1,9 @@
-"""Accuracy, memory and word times of `transcribe` on a corpus joined into long recordings, and
-how well `align` finds transcripts planted on the wrong clips.
+"""Accuracy, memory and word times of `transcribe` on a corpus joined into long recordings, the
+time to `search` them again, and how well `align` finds transcripts planted on the wrong clips.
 """
 
 import json
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,9 @@ class Trial:
                 file.write(load_audio(clip.audio, self.rate))
                 spans.append((start, file.frames / self.rate))
                 file.write(np.zeros(round(gap_seconds * self.rate)))
-        run = run_command("transcribe", self.export_flag, "--output_format=jsonl", path)
+        run = run_command(
+            "transcribe", self.export_flag, "--output_format=jsonl", "--speakers=2", path
+        )
         words = json.loads(run.stdout)["words"]
         reference = " ".join(clip.text for clip in clips).split()
         return {
@@ -52,6 +55,21 @@ class Trial:
             "words_inside_own_clip": round(share_inside(words, clips, spans), 4),
             "seconds": round(run.seconds, 1),
             "peak_megabytes": round(run.peak_megabytes),
+        }
+
+    def searched(self) -> dict[str, float]:
+        """Of the last joined recording. The detector makes no difference to a second search."""
+        word = max(self.clips[0].text.split(), key=len)
+        flags = (
+            f"--files={self.folder / 'joined.wav'}",
+            f"--words={word}",
+            "--speech_detector=level",
+        )
+        first, second = (run_command("search", self.export_flag, *flags) for _ in range(2))
+        return {
+            "hits": len(second.stdout.splitlines()),
+            "seconds_of_second_search": round(second.seconds, 1),
+            "peak_megabytes": round(max(first.peak_megabytes, second.peak_megabytes)),
         }
 
     def planted_found(self, random: np.random.Generator) -> int:
@@ -100,6 +118,7 @@ def main() -> None:
     flags = parser.parse_args()
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_CACHE_HOME"] = folder
         trial = Trial(flags.export_dir, flags.files, Path(folder))
         clips = trial.clips
         repeats = max(1, round(flags.minutes * 60 / sum(clip.duration for clip in clips)))
@@ -108,6 +127,7 @@ def main() -> None:
             "separate_files": trial.separate(),
             "joined": trial.joined(clips),
             "joined_and_repeated": trial.joined(clips * repeats),
+            "searched": trial.searched(),
             "speakers_shuffled": trial.joined(shuffled),
             "shuffled_with_digital_silence": trial.joined(shuffled, gap_seconds=1),
             f"of_{_PLANTED}_planted_among_worst_{_SEARCHED}": trial.planted_found(random),

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +24,23 @@ from deepspeech_tf.speech.activity import (
 _SHORT_CLIP_SECONDS, LONGEST_CLIP_SECONDS = 10, 30
 
 # All in steps.
-_BREAK = 150  # Always ends a segment. Across a shorter pause, the model gains from the context.
-_PAUSE = 40  # Ends a segment if the detector cannot tell whether the speaker changes there.
 _SHORT_PAUSE = 10  # Ends a segment that would grow too long. Shorter gaps occur inside words.
-_MARGIN = 40  # What a segment keeps of the pauses before and after it.
 LEAST_MARGIN = 10  # Kept even of digital silence, which synthetic speech runs straight into.
-_LONGEST, _OVERLAP = 1500, 200
+_OVERLAP = 200
+
+
+class CutRule(NamedTuple):
+    """In steps: the pause that ends a segment, its margins before and after, and its longest."""
+
+    pause: int
+    lead: int
+    tail: int
+    longest: int
+
+
+# A pretrained encoder gains from context, as long as it is of one speaker. A model that was trained
+# from scratch expects what its corpus had, which is often short and tightly cut.
+_ROOMY, _TIGHT = CutRule(150, 40, 40, 1500), CutRule(35, 20, 10, 1000)
 
 
 @dataclass(frozen=True)
@@ -53,9 +65,11 @@ def cut(
             yield SpeechSegment(0, heard.samples)
             return
         audio, activity = np.append(audio, heard.samples), activity + heard.activity
+        rule = _ROOMY if model.pretrained_depth else _TIGHT
+        rule = rule if activity.knows_speakers else rule._replace(pause=_TIGHT.pause)
         # Later audio cannot change a segment that starts before this.
-        settled = math.inf if heard.is_last else len(audio) - (_LONGEST + _OVERLAP) * step
-        for start, end, resume in _segments(activity, position, len(audio), model):
+        settled = math.inf if heard.is_last else len(audio) - (rule.longest + _OVERLAP) * step
+        for start, end, resume in _segments(activity, rule, position, len(audio), model):
             if start > settled:
                 break
             shared = (end - resume) // model.frame_samples
@@ -68,12 +82,12 @@ def cut(
             offset, position = offset + done * step, position - done * step
 
 
-def utterances(activity: Activity, pause: int) -> list[tuple[int, int]]:
-    """The steps of all that may be speech, with margins, cut at each `pause` and each speaker."""
+def utterances(activity: Activity, rule: CutRule) -> list[tuple[int, int]]:
+    """The steps of all that may be speech, with margins, cut at pauses and between speakers."""
     may_be_speech = activity.sounds <= Sound.PAUSE
     # Digital silence stays outside if it can: a model trained on recordings has never met it.
     is_digital = activity.sounds == Sound.DIGITAL_SILENCE
-    is_kept = widened(may_be_speech, _MARGIN, _MARGIN) & ~is_digital
+    is_kept = widened(may_be_speech, rule.lead, rule.tail) & ~is_digital
     is_kept |= widened(may_be_speech, LEAST_MARGIN, LEAST_MARGIN)
     changes, cuts = activity.changes.copy(), []
     for start, end, at in _pauses(activity):
@@ -81,7 +95,7 @@ def utterances(activity: Activity, pause: int) -> list[tuple[int, int]]:
         changes[start:end] = False
         if start == 0 or end == len(activity):
             continue
-        if not is_cut and end - start < pause:
+        if not is_cut and end - start < rule.pause:
             is_kept[start:end] = True
         elif is_kept[start:end].all():
             cuts.append(at)
@@ -96,7 +110,7 @@ def last_cut(activity: Activity, pause: int) -> int | None:
     cuts = np.flatnonzero(activity.changes).tolist()
     for start, end, at in _pauses(activity):
         if end - start >= pause and (start or end == len(activity)):
-            cuts.append(end if end == len(activity) else max(at, end - _MARGIN))
+            cuts.append(end if end == len(activity) else max(at, end - _ROOMY.lead))
     return max(cuts, default=None)
 
 
@@ -113,20 +127,20 @@ def _is_one_utterance(activity: Activity) -> bool:
     seconds = len(activity) / STEPS_PER_SECOND
     if seconds > LONGEST_CLIP_SECONDS or activity.changes.any() or not activity.may_hold_speech:
         return False
-    return seconds <= _SHORT_CLIP_SECONDS or len(utterances(activity, _BREAK)) == 1
+    return seconds <= _SHORT_CLIP_SECONDS or len(utterances(activity, _ROOMY)) == 1
 
 
 def _segments(
-    activity: Activity, position: int, samples: int, model: EncoderConfig
+    activity: Activity, rule: CutRule, position: int, samples: int, model: EncoderConfig
 ) -> Iterator[tuple[int, int, int]]:
     """From sample `position` on, where each segment starts and ends, and where the next may start.
 
     An utterance that is too long is cut at its longest pause, or else into segments that overlap.
     """
     step, frame = step_samples(model.audio_sample_rate), model.frame_samples
-    longest, overlap = (steps * step // frame * frame for steps in (_LONGEST, _OVERLAP))
+    longest, overlap = (steps * step // frame * frame for steps in (rule.longest, _OVERLAP))
     pauses = [(end - start, at * step) for start, end, at in _pauses(activity)]
-    for first, stop in utterances(activity, _BREAK if activity.knows_speakers else _PAUSE):
+    for first, stop in utterances(activity, rule):
         start, end = max(first * step, position), samples if stop == len(activity) else stop * step
         while end - start > longest:
             latest = min(start + longest, end - overlap)

@@ -57,7 +57,7 @@ class PyannoteDetector:
             ) from error
 
     def activity(self, samples: np.ndarray, rate: int) -> Activity:
-        """The level adds the short pauses, which the model was not trained to find."""
+        """The level adds the short pauses and exact edges, which the model was not trained for."""
         by_level = LevelDetector().activity(samples, rate)
         sounds, changes = by_level.sounds, by_level.changes
         if not by_level.may_hold_speech:
@@ -76,8 +76,7 @@ class PyannoteDetector:
                 if is_trusted[change] and not changes[max(at - 2 * _TURN_STEPS, 0) : at + 1].any():
                     changes[at] = True
         is_speech = self._is_speech(speech / weights, audio, step)
-        is_speech &= sounds != Sound.DIGITAL_SILENCE
-        sounds = np.where(is_speech, sounds.clip(max=Sound.PAUSE), sounds.clip(min=Sound.NOISE))
+        sounds = np.where(is_speech, sounds, sounds.clip(min=Sound.NOISE))
         return Activity(sounds.astype(np.int8), changes, knows_speakers=True)
 
     def _is_speech(self, probability: np.ndarray, audio: np.ndarray, step: float) -> np.ndarray:

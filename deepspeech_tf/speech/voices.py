@@ -15,11 +15,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from deepspeech_tf.decoding.words import Transcript
 from deepspeech_tf.speech.activity import DetectedAudio, step_samples
-from deepspeech_tf.speech.cutter import utterances
+from deepspeech_tf.speech.cutter import CutRule, utterances
 from deepspeech_tf.speech.level import decibels
 from deepspeech_tf.speech.settings import MAX_SPEAKERS
 
-_PAUSE_STEPS, _LONGEST_STEPS = 30, 800  # A detector can miss a change between two like voices.
+_RULE = CutRule(30, 40, 40, 800)  # Short, since a detector can miss a change between like voices.
 _MEL_BINS, _CEPSTRA, _WINDOW_SECONDS = 48, 30, 0.032
 _LOUD_WITHIN_DB = 25
 _TRIES, _ROUNDS = 20, 15
@@ -39,8 +39,8 @@ class Voices:
     def watch(self, recording: Iterable[DetectedAudio]) -> Iterator[DetectedAudio]:
         step = step_samples(self._rate)
         for heard in recording:
-            for first, stop in utterances(heard.activity, _PAUSE_STEPS):
-                edges = np.linspace(first, stop, 2 + (stop - first) // _LONGEST_STEPS).astype(int)
+            for first, stop in utterances(heard.activity, _RULE):
+                edges = np.linspace(first, stop, 2 + (stop - first) // _RULE.longest).astype(int)
                 for start, end in itertools.pairwise(edges * step):
                     cepstra = _loud_cepstra(heard.samples[start:end], self._rate)
                     self._starts.append((self._samples + start) / self._rate)

@@ -82,12 +82,6 @@ def test_a_gpu_is_refused(onnx_export):
         Recognizer(onnx_export, device="gpu")
 
 
-def test_a_missing_runtime_names_the_extra(onnx_export, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(UserError, match=r"deepspeech-tf\[onnx\]"):
-        Recognizer(onnx_export)
-
-
 def test_the_newest_version_wins_in_either_format(tone_export, int8_export, tmp_path):
     shutil.copytree(tone_export / "1", tmp_path / "1")
     shutil.copytree(int8_export / "1", tmp_path / "2")

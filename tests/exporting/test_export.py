@@ -104,5 +104,5 @@ def test_an_export_clears_a_killed_one_and_spares_one_under_way(
 
 
 def test_a_plain_export_warns_of_nothing(tone_checkpoint, tmp_path, caplog):
-    export(tone_checkpoint, tmp_path)
+    export(tone_checkpoint, tmp_path, speech_detector="level")
     assert [each.message for each in caplog.records if each.levelname == "WARNING"] == []

@@ -1,4 +1,5 @@
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -72,7 +73,7 @@ def test_all_speech_is_kept_and_only_declared_overlaps_repeat(seed):
     for segment in segments:
         where = slice(segment.start, segment.start + len(segment.samples))
         np.testing.assert_array_equal(segment.samples, audio[where])
-        assert len(segment.samples) <= 15 * RATE
+        assert len(segment.samples) <= 10 * RATE
         covered[where] = True
     # A sound's last moment, after a dip, may be taken for a click in the pause.
     assert all(end - start <= 0.05 * RATE for start, end in runs(is_speech & ~covered))
@@ -148,10 +149,20 @@ def test_a_quiet_voice_under_hiss_loses_no_syllable(seed):
     assert not is_speech.any()
 
 
-def test_a_detector_that_knows_speakers_cuts_at_their_changes_and_at_breaks_alone():
+@pytest.mark.parametrize(
+    ("depth", "knows_speakers", "expected"),
+    [
+        (12, True, [(260, 540), (800, 240), (1460, 280), (1760, 480)]),
+        (12, False, [(260, 280), (560, 240), (800, 240), (1460, 280), (1760, 480)]),
+        (0, True, [(280, 230), (580, 220), (800, 210), (1480, 230), (1780, 430)]),
+    ],
+)
+def test_only_a_pretrained_model_hears_across_a_pause_of_one_speaker(
+    depth, knows_speakers, expected
+):
     parts = [("NOISE", 300), ("SPEECH", 200), ("SILENCE", 100), ("SPEECH", 400), ("NOISE", 200)]
     sounds = np.concatenate([np.full(steps, Sound[name]) for name, steps in parts * 2])
-    changes = np.isin(np.arange(len(sounds)), [800, 1790])
-    audio = DetectedAudio(np.zeros(80 * len(sounds)), Activity(sounds, changes, True), True)
-    found = [(s.start // 80, len(s.samples) // 80) for s in cutter.cut([audio], MODEL)]
-    assert found == [(260, 540), (800, 240), (1460, 280), (1760, 480)]
+    activity = Activity(sounds, np.isin(np.arange(len(sounds)), [800, 1790]), knows_speakers)
+    model = SimpleNamespace(audio_sample_rate=RATE, frame_samples=160, pretrained_depth=depth)
+    segments = cutter.cut([DetectedAudio(np.zeros(80 * len(sounds)), activity, True)], model)
+    assert [(each.start // 80, len(each.samples) // 80) for each in segments] == expected
