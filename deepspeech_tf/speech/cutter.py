@@ -20,7 +20,8 @@ from deepspeech_tf.speech.activity import (
     widened,
 )
 
-# A clip of one speaker stays whole, as in `evaluate`, unless a long one has a break in it.
+# A clip of one speaker stays whole, as in `evaluate`, unless it has music or noise in it, or is
+# long and has a break.
 _SHORT_CLIP_SECONDS, LONGEST_CLIP_SECONDS = 10, 30
 
 # All in steps.
@@ -126,6 +127,8 @@ def _pauses(activity: Activity) -> Iterator[tuple[int, int, int]]:
 def _is_one_utterance(activity: Activity) -> bool:
     seconds = len(activity) / STEPS_PER_SECOND
     if seconds > LONGEST_CLIP_SECONDS or activity.changes.any() or not activity.may_hold_speech:
+        return False
+    if np.count_nonzero(activity.sounds == Sound.NOISE) >= _ROOMY.pause:
         return False
     return seconds <= _SHORT_CLIP_SECONDS or len(utterances(activity, _ROOMY)) == 1
 

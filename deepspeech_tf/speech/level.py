@@ -95,9 +95,8 @@ def levels_of(powers: np.ndarray) -> Levels:
     levels = decibels(np.sort(around(bands, _CLICK_STEPS))[..., _CLICK_STEPS])
     # Digital silence says nothing about the room, and neither do the steps that fade into it.
     room = np.where(widened(is_dead, _CLICK_STEPS, _CLICK_STEPS), np.inf, levels)
-    floors = _nearby(np.minimum, _blocks(room).mean(axis=-1).repeat(_BLOCK_STEPS, axis=-1))[
-        :, :steps
-    ]
+    smoothed = _blocks(room).mean(axis=-1).repeat(_BLOCK_STEPS, axis=-1)
+    floors = _nearby(np.minimum, smoothed)[:, :steps]
     # A sound amid digital silence that has ended, and was too brief to have a floor, is loud.
     floors[np.isinf(floors) & widened(is_dead, steps, 0)] = _ZEROS_DB
     rise = np.where(is_dead, 0, (levels - floors).max(axis=0).clip(min=0))

@@ -65,9 +65,8 @@ class PyannoteDetector:
         power = band_powers(samples, rate)[0]
         audio, step = resample(samples, rate, _RATE), step_samples(rate) * _RATE / rate
         speech, weights = np.zeros((2, len(sounds)))
-        for steps, classes, is_trusted in self._windows(
-            audio, (np.arange(len(sounds)) + 0.5) * step
-        ):
+        times = (np.arange(len(sounds)) + 0.5) * step
+        for steps, classes, is_trusted in self._windows(audio, times):
             weight = np.hamming(len(classes))
             speech[steps] += weight * (1 - classes[:, 0])
             weights[steps] += weight
@@ -92,9 +91,8 @@ class PyannoteDetector:
             if held[start:end].max() > _LIKELY and not is_near[start:end].any():
                 first, stop = max(start - _MARGIN_STEPS, 0), end + _MARGIN_STEPS
                 clip = audio[round(first * step) : round(stop * step)]
-                [classes] = self._classes(
-                    [np.resize(clip, max(_WINDOW // 2, min(len(clip), _WINDOW)))]
-                )
+                repeated = np.resize(clip, max(_WINDOW // 2, min(len(clip), _WINDOW)))
+                [classes] = self._classes([repeated])
                 is_sure[start:end] = np.percentile(1 - classes[:, 0], 75) > _SURE_IF_REPEATED
         is_near = widened(is_sure, _BESIDE_SURE_STEPS, _BESIDE_SURE_STEPS)
         for start, end in possible:

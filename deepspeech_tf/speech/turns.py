@@ -13,7 +13,7 @@ _TICK = 10
 _LEVELS_HELD = 200
 _HINDSIGHT = 100  # The first sound stands out only once something quieter has followed it.
 _SOFT_ONSET = 8  # A word has begun this long before it is loud enough to notice.
-# Noise can hide pauses from the level. So often, the detector hears so much of a turn.
+# Noise can hide pauses from the level. From when, how often and how much the detector hears.
 _DETECTOR_AFTER, _DETECTOR_EVERY, _DETECTOR_HEARS = 400, 100, 1000
 # Someone who never pauses still gets an answer: at a breath, or failing that anywhere.
 _LONG_TURN, _BREATH, _LONGEST_TURN = 1500, 20, 3000

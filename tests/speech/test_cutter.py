@@ -166,3 +166,10 @@ def test_only_a_pretrained_model_hears_across_a_pause_of_one_speaker(
     model = SimpleNamespace(audio_sample_rate=RATE, frame_samples=160, pretrained_depth=depth)
     segments = cutter.cut([DetectedAudio(np.zeros(80 * len(sounds)), activity, True)], model)
     assert [(each.start // 80, len(each.samples) // 80) for each in segments] == expected
+
+
+@pytest.mark.parametrize(("before", "start"), [(Sound.SILENCE, 0), (Sound.NOISE, 480)])
+def test_a_clip_that_opens_with_music_does_not_stay_whole(before, start):
+    sounds = np.repeat([before, Sound.SPEECH], [500, 300])
+    clip = DetectedAudio(np.zeros(80 * 800), Activity(sounds, np.zeros(800, bool), True), True)
+    assert [segment.start // 80 for segment in cutter.cut([clip], MODEL)] == [start]

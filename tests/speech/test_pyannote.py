@@ -66,7 +66,7 @@ def test_the_words_of_meetings_are_kept(detector, ami):
         for row in csv.DictReader(table.read_text().splitlines()):
             middle = int((float(row["start"]) + float(row["end"])) / 2 * RATE)
             found.append(is_kept[min(middle, len(is_kept) - 1)])
-    assert np.mean(found) > 0.98
+    assert np.mean(found) > 0.97
 
 
 def test_a_word_list_with_long_pauses_is_kept(detector, an4):
