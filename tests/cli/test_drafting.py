@@ -208,6 +208,9 @@ def test_a_damaged_file_fails_alone_and_a_recording_without_one_is_drafted_whole
     status, _, err = transcribe("--fill_untranscribed", "--output_dir=out", "c")
     assert status == 1 and "a.eaf:1" in err and os.listdir("out") == ["b.eaf"]
     assert len(tiers_of(Path("out/b.eaf"))["utterances"]) == 4
+    Path("c/a.eaf").write_text("")
+    assert transcribe("--fill_untranscribed", "--output_dir=out", "c")[0] == 0
+    assert len(tiers_of(Path("out/a.eaf"))["utterances@draft"]) == 4
 
 
 def test_a_checked_file_is_not_filled(transcribe):

@@ -62,8 +62,11 @@ def _blank() -> Element:
 
 
 def _parsed(original: Original) -> Element:
+    content = "".join(read_pieces(original.file, original.encoding, MAX_LINE_LENGTH)).lstrip()
+    if not content:
+        return _blank()
     parser = XMLParser(target=ElementTree.TreeBuilder(insert_comments=True), forbid_dtd=True)
-    parser.feed("".join(read_pieces(original.file, original.encoding, MAX_LINE_LENGTH)).lstrip())
+    parser.feed(content)
     return parser.close()
 
 
