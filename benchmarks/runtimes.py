@@ -89,7 +89,8 @@ def main() -> None:
         for name, version in versions.items():
             if not version.exists():
                 run = f"--checkpoint_dir={flags.checkpoint_dir}"
-                run_command("export", run, f"--export_dir={version.parent}", *FORMATS[name])
+                to = f"--export_dir={version.parent}"
+                run_command("export", run, to, "--speech_detector=level", *FORMATS[name])
         publish_report(measure(versions, flags), flags.report_file)
 
 

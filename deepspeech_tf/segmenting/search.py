@@ -1,6 +1,7 @@
 """`search`: the places in some recordings where words or phrases may be said, best first."""
 
 import bisect
+import collections
 import contextlib
 import glob
 import logging
@@ -34,9 +35,12 @@ from deepspeech_tf.storage.outputs import identity
 
 log = logging.getLogger(__name__)
 
-# The log-odds of a hit, by logistic regression on dev sets: with no cost, for each unit of cost,
-# and where the transcript has this word, or has others that are not in doubt.
-_ODDS, _PER_COST, _IF_WRITTEN, _IF_OTHERS = 2.5, -1.4, 0.5, -2.0
+# The log-odds of a hit, chosen on dev sets: with no cost, for each unit of cost, and where the
+# transcript has this word, or has others that are not in doubt.
+_ODDS, _PER_COST, _IF_WRITTEN, _IF_OTHERS = 1.5, -1.4, 2.0, -2.0
+_LEAST_SCORE = 0.001
+_MOST_COST = (math.log(_LEAST_SCORE) - _ODDS) / _PER_COST
+_IF_NOT_SAID = 0.02  # How much less likely someone is to search for a word that is never said.
 _CONTEXT_SECONDS = 2.5
 _MOST_SECONDS_PER_LETTER = 0.5
 MAX_LETTERS = 200
@@ -60,7 +64,10 @@ class KeywordSearchConfig(ExportedModelConfig, DecoderConfig, ReadingConfig):
         is_output=True,
     )
     min_score: float = setting(
-        0.1, "Leave out hits that score lower. Lower it to miss less.", at_least=0.001, at_most=1
+        0.1,
+        "Leave out hits that score lower. Lower it to miss less.",
+        at_least=_LEAST_SCORE,
+        at_most=1,
     )
 
     @property
@@ -85,14 +92,15 @@ def search(config: KeywordSearchConfig) -> int:
     hits: list[Hit] = []
     unheard = []
     for row in rows:
-        found = _hits_in(row, index.pieces(row), keywords, export.spec, config.min_score)
+        found = _hits_in(row, index.pieces(row), keywords, export.spec)
         unheard.append(row) if found is None else hits.extend(found)
     for row, pieces in _listen(unheard, index, config) if unheard else ():
         try:
-            hits += _hits_in(row, pieces, keywords, export.spec, config.min_score) or []
+            hits += _hits_in(row, pieces, keywords, export.spec) or []
         except UserError as error:
             problems.append(str(error))
             log.error("%s", one_line(str(error)))
+    hits = [hit for hit in _normalised(hits) if hit.score >= config.min_score]
     hits.sort(key=lambda hit: (-hit.score, hit.row.audio, hit.start))
     write_hits(hits, list(keywords), config.output_file)
     return len(problems)
@@ -173,27 +181,33 @@ def _hits_in(
     pieces: Iterable[Piece | None],
     keywords: dict[str, Keyword],
     spec: ModelSpec,
-    min_score: float,
 ) -> list[Hit] | None:
     """None if a piece is missing."""
     labels = set().union(*(keyword.labels for keyword in keywords.values()))
-    least_odds = math.log(min_score / (1 - min_score + 1e-9))
-    most_cost = (least_odds - _ODDS - _IF_WRITTEN) / _PER_COST
     hits = []
     for piece in pieces:
         if piece is None:
             return None
         costs = piece.costs_of(labels)
         for word, keyword in keywords.items():
-            for first, stop, cost in keyword.spots(costs, most_cost):
+            for first, stop, cost in keyword.spots(costs, _MOST_COST):
                 start, end = piece.times[first], piece.times[stop - 1] + spec.model.frame_seconds
                 score, context = _judged(keyword.text, cost, start, end, piece.words)
                 # The frames leave out the pauses, and a word does not span a long one.
                 is_brief = end - start <= 1 + _MOST_SECONDS_PER_LETTER * len(keyword.text)
-                if score >= min_score and is_brief:
+                if score >= _LEAST_SCORE and is_brief:
                     times = (round(float(at) + (row.offset or 0), 3) for at in (start, end))
-                    hits.append(Hit(row, word, next(times), next(times), round(score, 4), context))
+                    hits.append(Hit(row, word, next(times), next(times), score, context))
     return hits
+
+
+def _normalised(hits: Sequence[Hit]) -> Iterator[Hit]:
+    """Keyword-specific normalisation: a word that fits nowhere well is still likely to be said."""
+    in_none: dict[str, float] = collections.defaultdict(lambda: 1.0)
+    for hit in hits:
+        in_none[hit.word] *= 1 - hit.score
+    for hit in hits:
+        yield hit._replace(score=round(hit.score / (1 - (1 - _IF_NOT_SAID) * in_none[hit.word]), 4))
 
 
 def _judged(
