@@ -3,7 +3,6 @@
 import logging
 from pathlib import Path
 
-from deepspeech_tf.encoders.pretrained.repository import first_line
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.speech import pyannote
 from deepspeech_tf.speech.activity import SpeechDetector
@@ -20,7 +19,7 @@ def detector_to_store(name: str | None) -> Path | None:
         return None if name == "level" else pyannote.fetch()
     except UserError as error:
         if name:
-            raise _not_fetched(error, BY_LEVEL) from None
+            raise _not_fetched(BY_LEVEL) from error
         log.warning(
             "pyannote's speech detector cannot be downloaded, so this export will find speech by "
             "level, and transcribe music and noise too. Export again with a network, or give "
@@ -39,13 +38,12 @@ def open_detector(name: str | None, stored: Path | None, way_out: str = BY_LEVEL
     try:
         model = stored or pyannote.fetch()
     except UserError as error:
-        raise _not_fetched(error, way_out) from None
+        raise _not_fetched(way_out) from error
     return pyannote.PyannoteDetector(model)
 
 
-def _not_fetched(error: UserError, way_out: str) -> UserError:
-    cause = first_line(error.__cause__ or error)[:200]
+def _not_fetched(way_out: str) -> UserError:
     return UserError(
-        f"pyannote's speech detector is needed, and cannot be downloaded: {cause} Try again with "
-        f"a network, or {way_out}."
+        "pyannote's speech detector is needed, and cannot be downloaded from huggingface.co: check "
+        f"the network and the free disk space, or {way_out}."
     )

@@ -129,5 +129,5 @@ def damaged(path: Path, reason: str) -> UserError:
     )
 
 
-def first_line(error: BaseException) -> str:
+def first_line(error: Exception) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".") + "."
