@@ -29,7 +29,8 @@ def video(kind, *tracks, lost=(0, 0), default=0, clock_starts=0):
     with av.open(file := io.BytesIO(), "w", format=kind) as container:
         picture = container.add_stream("mpeg2video" if kind == "mpegts" else "mpeg4", rate=5)
         picture.width = picture.height = 16
-        streams = [container.add_stream("aac", rate=RATE, layout="mono") for _ in tracks]
+        # PyAV 19's AAC encoder can loop for ever on tones amid digital silence.
+        streams = [container.add_stream("libmp3lame", rate=RATE, layout="mono") for _ in tracks]
         for number, stream in enumerate(streams):
             stream.disposition = int(number == default)
         packets = []
