@@ -36,8 +36,7 @@ def _spec_1_to_2(spec: Stored) -> Stored:
 
 def _spec_2_to_3(spec: Stored) -> Stored:
     """Version 2 could leave out a rule of the normaliser."""
-    rules = {"text_casing": "lower", "kept_punctuation": "", "transcript_tags": "read"}
-    text = rules | {"cased_letters": "", "replacements": []} | spec["text"]
+    text = {"text_casing": "lower", "kept_punctuation": ""} | _spec_1_to_2(spec)["text"]
     return {"encoder": "deep_speech_2"} | spec | {"text": text}
 
 

@@ -89,10 +89,12 @@ def spell_hot_words(
     weights: Mapping[str, float], tokenizer: Tokenizer, text: TextConfig
 ) -> dict[str, float]:
     """`weights` with each word as the model would write it."""
-    return {spelt(word, "hot_words", tokenizer, text): weight for word, weight in weights.items()}
+    return {
+        spell_word(word, "hot_words", tokenizer, text): weight for word, weight in weights.items()
+    }
 
 
-def spelt(given: str, flag: str, tokenizer: Tokenizer, text: TextConfig) -> str:
+def spell_word(given: str, flag: str, tokenizer: Tokenizer, text: TextConfig) -> str:
     """A word of some `flag` as the model would write it."""
     if not (word := normalize(given, text)):
         raise UserError(f"--{flag} has {given!r}, which is only marks or a tag: give words.")

@@ -5,7 +5,6 @@ import dataclasses
 import io
 from typing import Any
 
-import jinja2
 import soundfile
 
 from deepspeech_tf.data.audio import AudioError, load_row
@@ -16,17 +15,12 @@ from deepspeech_tf.evaluation.results import Comparison, Evaluation, Group, Utte
 from deepspeech_tf.evaluation.settings import EvaluateConfig
 from deepspeech_tf.evaluation.summary import changed_most, clip_name, headline, tables
 from deepspeech_tf.settings import part
+from deepspeech_tf.storage.pages import TEMPLATES
 from deepspeech_tf.storage.tables import write_csv
 from deepspeech_tf.text.error_rates import paired_tokens
 
 FORMAT_VERSION = 1
 _MAX_AUDIO_SECONDS = 30.0
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("deepspeech_tf", ""),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-)
 
 
 def json_report(evaluation: Evaluation, config: EvaluateConfig) -> dict[str, Any]:
@@ -117,7 +111,7 @@ def html_page(
 ) -> str:
     """Another `template` extends this page, and takes `more` values."""
     worst = evaluation.worst[: config.report_count]
-    return _TEMPLATES.get_template(template).render(
+    return TEMPLATES.get_template(template).render(
         what_was_run=_what_was_run(evaluation, config),
         headline=headline(evaluation),
         tables=tables(evaluation, config.report_count),

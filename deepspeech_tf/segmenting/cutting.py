@@ -56,7 +56,7 @@ def noise_spans(pauses: Pauses) -> Iterator[TextSpan]:
     """The stretches that the model never heard, beyond the reach of any row's margin."""
     for start, end in pauses.touching(0, pauses.seconds):
         if end - start > 2 * _LONGEST_PAUSE and (noise := pauses.noises_within(start, end)):
-            start = max(noise[0], start and start + _FARTHEST_MARGIN)
+            start = max(noise[0], start + _FARTHEST_MARGIN if start else 0)
             end = min(noise[1], end - _FARTHEST_MARGIN)
             if start < end:
                 yield TextSpan(start, end, "", spans.NOT_SPEECH)

@@ -18,7 +18,7 @@ from deepspeech_tf.data.layouts.annotations.recordings import is_recording
 from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import LeftOut, Utterance
 from deepspeech_tf.decoding.keywords import Keyword
-from deepspeech_tf.decoding.scorers import spelt
+from deepspeech_tf.decoding.scorers import spell_word
 from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.decoding.words import Word, text_of
 from deepspeech_tf.errors import UserError
@@ -113,7 +113,7 @@ def _keywords(
         try:
             if len(word) > MAX_LETTERS:
                 raise UserError(f"--words has a phrase of over {MAX_LETTERS} letters: shorten it.")
-            text = spelt(word, "words", spec.alphabet, spec.text)
+            text = spell_word(word, "words", spec.alphabet, spec.text)
             yield word, Keyword(text, spec.alphabet)
         except UserError as error:
             problems.append(str(error))

@@ -56,8 +56,9 @@ class SearchIndex:
 
     def pieces(self, row: Utterance) -> Iterator[Piece | None]:
         """Those in the cache, in order. None comes last if the rest are missing."""
+        key = row_key(row)
         for number in itertools.count():
-            if not (entry := self._cache.get((self._model, row_key(row), number))):
+            if not (entry := self._cache.get((self._model, key, number))):
                 yield None
                 return
             words = tuple(Word(*fields) for fields in json.loads(entry["words"].item()))

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
 import soundfile
 
 from deepspeech_tf.data.audio import AudioError, load_row
@@ -18,6 +17,7 @@ from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError, printable
 from deepspeech_tf.inference.output.formats import json_line, one_line, print_result
 from deepspeech_tf.storage.atomic import explain_write_errors, write_text
+from deepspeech_tf.storage.pages import TEMPLATES
 
 log = logging.getLogger(__name__)
 
@@ -70,13 +70,7 @@ def _as_json(hit: Hit) -> dict[str, object]:
 
 
 def _page(by_word: dict[str, list[Hit]]) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("deepspeech_tf", "segmenting"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    return templates.get_template("search_page.html.jinja").render(
+    return TEMPLATES.get_template("segmenting/search_page.html.jinja").render(
         by_word=by_word,
         most=max(_CLIPS_ON_PAGE // len(by_word), _LEAST_CLIPS_PER_WORD),
         clip=_clip,

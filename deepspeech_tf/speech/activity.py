@@ -116,7 +116,7 @@ def _neighbours(steps: int, reach: int) -> np.ndarray:
     return np.abs(steps - 1 - np.abs(steps - 1 - places)).clip(max=steps - 1)
 
 
-def widened(mask: np.ndarray, before: int, after: int) -> np.ndarray:
+def dilated(mask: np.ndarray, before: int, after: int) -> np.ndarray:
     """`mask` with each run of true values begun and ended so many steps further out."""
     if not mask.any():
         return mask.copy()

@@ -15,9 +15,9 @@ from deepspeech_tf.speech.activity import (
     Activity,
     DetectedAudio,
     Sound,
+    dilated,
     runs,
     step_samples,
-    widened,
 )
 
 # A clip of one speaker stays whole, as in `evaluate`, unless it has music or noise in it, or is
@@ -88,8 +88,8 @@ def utterances(activity: Activity, rule: CutRule) -> list[tuple[int, int]]:
     may_be_speech = activity.sounds <= Sound.PAUSE
     # Digital silence stays outside if it can: a model trained on recordings has never met it.
     is_digital = activity.sounds == Sound.DIGITAL_SILENCE
-    is_kept = widened(may_be_speech, rule.lead, rule.tail) & ~is_digital
-    is_kept |= widened(may_be_speech, LEAST_MARGIN, LEAST_MARGIN)
+    is_kept = dilated(may_be_speech, rule.lead, rule.tail) & ~is_digital
+    is_kept |= dilated(may_be_speech, LEAST_MARGIN, LEAST_MARGIN)
     changes, cuts = activity.changes.copy(), []
     for start, end, at in _pauses(activity):
         is_cut = changes[start:end].any() or is_digital[start:end].sum() >= _SHORT_PAUSE

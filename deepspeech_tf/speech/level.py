@@ -14,8 +14,8 @@ from deepspeech_tf.speech.activity import (
     Activity,
     Sound,
     around,
+    dilated,
     step_samples,
-    widened,
 )
 
 # In bins of 100 Hz. Hum lies below them all, and under hiss the vowels stand out in the first.
@@ -51,19 +51,23 @@ class Levels(NamedTuple):
 
 class LevelDetector:
     def activity(self, samples: np.ndarray, rate: int) -> Activity:
-        if len(samples) < step_samples(rate):
-            return NO_ACTIVITY
-        powers = band_powers(samples, rate)
-        levels = levels_of(powers)
-        # A loud, steady sound may be a held note, or speech under heavy noise.
-        is_faint = decibels(around(powers[0], _CLICK_STEPS).mean(axis=-1)) < _FAINT_DB
-        kinds = {
-            Sound.DIGITAL_SILENCE: levels.is_digital_silence,
-            Sound.SILENCE: levels.is_steady & is_faint,
-            Sound.PAUSE: ~levels.is_loud() & (levels.peak > _STEADY_DB),
-        }
-        sounds = np.select([*kinds.values()], [*kinds], Sound.SPEECH).astype(np.int8)
-        return Activity(sounds, np.zeros(len(sounds), bool))
+        return activity_of(band_powers(samples, rate))
+
+
+def activity_of(powers: np.ndarray) -> Activity:
+    """From `band_powers`."""
+    if not powers.size:
+        return NO_ACTIVITY
+    levels = levels_of(powers)
+    # A loud, steady sound may be a held note, or speech under heavy noise.
+    is_faint = decibels(around(powers[0], _CLICK_STEPS).mean(axis=-1)) < _FAINT_DB
+    kinds = {
+        Sound.DIGITAL_SILENCE: levels.is_digital_silence,
+        Sound.SILENCE: levels.is_steady & is_faint,
+        Sound.PAUSE: ~levels.is_loud() & (levels.peak > _STEADY_DB),
+    }
+    sounds = np.select([*kinds.values()], [*kinds], Sound.SPEECH).astype(np.int8)
+    return Activity(sounds, np.zeros(len(sounds), bool))
 
 
 def band_powers(samples: np.ndarray, rate: int) -> np.ndarray:
@@ -94,11 +98,11 @@ def levels_of(powers: np.ndarray) -> Levels:
     bands = np.maximum(powers[1:], _LEAKAGE * powers[0])
     levels = decibels(np.sort(around(bands, _CLICK_STEPS))[..., _CLICK_STEPS])
     # Digital silence says nothing about the room, and neither do the steps that fade into it.
-    room = np.where(widened(is_dead, _CLICK_STEPS, _CLICK_STEPS), np.inf, levels)
+    room = np.where(dilated(is_dead, _CLICK_STEPS, _CLICK_STEPS), np.inf, levels)
     smoothed = _blocks(room).mean(axis=-1).repeat(_BLOCK_STEPS, axis=-1)
     floors = _nearby(np.minimum, smoothed)[:, :steps]
     # A sound amid digital silence that has ended, and was too brief to have a floor, is loud.
-    floors[np.isinf(floors) & widened(is_dead, steps, 0)] = _ZEROS_DB
+    floors[np.isinf(floors) & dilated(is_dead, steps, 0)] = _ZEROS_DB
     rise = np.where(is_dead, 0, (levels - floors).max(axis=0).clip(min=0))
     return Levels(rise, _nearby(np.maximum, rise), power, is_dead)
 

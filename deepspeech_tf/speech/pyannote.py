@@ -16,8 +16,8 @@ from deepspeech_tf.artifacts.onnx_files import open_session
 from deepspeech_tf.data.audio import resample
 from deepspeech_tf.encoders.pretrained.repository import HubRepository, first_line
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.speech.activity import Activity, Sound, around, runs, step_samples, widened
-from deepspeech_tf.speech.level import LevelDetector, band_powers
+from deepspeech_tf.speech.activity import Activity, Sound, around, dilated, runs, step_samples
+from deepspeech_tf.speech.level import activity_of, band_powers
 from deepspeech_tf.startup import usable_cores
 
 _NAME = "onnx-community/pyannote-segmentation-3.0"
@@ -58,11 +58,11 @@ class PyannoteDetector:
 
     def activity(self, samples: np.ndarray, rate: int) -> Activity:
         """The level adds the short pauses and exact edges, which the model was not trained for."""
-        by_level = LevelDetector().activity(samples, rate)
+        powers = band_powers(samples, rate)
+        by_level = activity_of(powers)
         sounds, changes = by_level.sounds, by_level.changes
         if not by_level.may_hold_speech:
             return by_level
-        power = band_powers(samples, rate)[0]
         audio, step = resample(samples, rate, _RATE), step_samples(rate) * _RATE / rate
         speech, weights = np.zeros((2, len(sounds)))
         times = (np.arange(len(sounds)) + 0.5) * step
@@ -70,7 +70,7 @@ class PyannoteDetector:
             weight = np.hamming(len(classes))
             speech[steps] += weight * (1 - classes[:, 0])
             weights[steps] += weight
-            for change in _changes(classes, power[steps]):
+            for change in _changes(classes, powers[0, steps]):
                 at = steps.start + change
                 if is_trusted[change] and not changes[max(at - 2 * _TURN_STEPS, 0) : at + 1].any():
                     changes[at] = True
@@ -85,7 +85,7 @@ class PyannoteDetector:
         """
         held = around(probability, _SURE_STEPS // 2).min(axis=-1)
         is_sure, is_speech = held > _SURE, np.zeros(len(probability), bool)
-        is_near = widened(is_sure, _BESIDE_SURE_STEPS, _BESIDE_SURE_STEPS)
+        is_near = dilated(is_sure, _BESIDE_SURE_STEPS, _BESIDE_SURE_STEPS)
         possible = runs(probability > _POSSIBLE)
         for start, end in possible:
             if held[start:end].max() > _LIKELY and not is_near[start:end].any():
@@ -94,7 +94,7 @@ class PyannoteDetector:
                 repeated = np.resize(clip, max(_WINDOW // 2, min(len(clip), _WINDOW)))
                 [classes] = self._classes([repeated])
                 is_sure[start:end] = np.percentile(1 - classes[:, 0], 75) > _SURE_IF_REPEATED
-        is_near = widened(is_sure, _BESIDE_SURE_STEPS, _BESIDE_SURE_STEPS)
+        is_near = dilated(is_sure, _BESIDE_SURE_STEPS, _BESIDE_SURE_STEPS)
         for start, end in possible:
             is_speech[start:end] = is_near[start:end].any()
         return is_speech

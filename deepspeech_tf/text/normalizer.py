@@ -18,8 +18,9 @@ _CURLY_APOSTROPHES = "\u2018\u2019"
 _TURKISH_CAPITALS, _TURKISH_SMALLS = str.maketrans("Iİ", "ıi"), str.maketrans("ıi", "Iİ")
 _OUTER_APOSTROPHES = re.compile(r"(?<![^\s'])'|'(?![^\s'])")
 # Doubled angle brackets are quotation marks, and a long passage in brackets was probably spoken.
+SQUARE_TAG = re.compile(r"\[[^\[\]]{1,50}\]")
 _TAGS = {
-    "[]": r"\[[^\[\]]{1,50}\]",
+    "[]": SQUARE_TAG.pattern,
     "{}": r"\{[^{}]{1,50}\}",
     "<>": r"<(?<!<<)(?!\s)[^<>]{1,50}(?<!\s)>(?!>)",
     "+": r"\+\+\w{1,50}\+\+",

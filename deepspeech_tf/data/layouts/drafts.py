@@ -9,7 +9,6 @@ import hashlib
 import itertools
 import json
 import os
-import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -32,11 +31,11 @@ from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.utterance import LeftOut, Utterance
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.storage.atomic import FileKept, atomic_file, explain_write_errors, write_text
+from deepspeech_tf.text.normalizer import SQUARE_TAG
 
 ELAN_PROPERTY = "deepspeech-tf.draft"
 RECORD_FOLDER = ".deepspeech-tf-drafts"
 CHECKED = ".checked"
-_TAG = re.compile(r"\[[^\[\]]{1,50}\]")
 
 Record = dict[str, list[str]]
 
@@ -173,13 +172,15 @@ def _record(document: Document) -> Record:
 
 
 def _text_record(text: str) -> Record:
-    return {"": _checksums([Interval(0, 0, _TAG.sub(" ", text))])}
+    return {"": _checksums([Interval(0, 0, SQUARE_TAG.sub(" ", text))])}
 
 
 def _tier_checksums(tier: Tier) -> list[str]:
     """Subtitles name their speakers in tags, and naming one corrects nothing."""
     rows = intervals_of(tier)
-    return _checksums(rows if tier.name else (r._replace(text=_TAG.sub(" ", r.text)) for r in rows))
+    return _checksums(
+        rows if tier.name else (r._replace(text=SQUARE_TAG.sub(" ", r.text)) for r in rows)
+    )
 
 
 def _checksums(intervals: Iterable[Interval]) -> list[str]:

@@ -41,8 +41,11 @@ def _unbreakable(words: Sequence[Word], fits: Callable[[Sequence[Word]], bool]) 
     """
     found: list[Word] = []
     for run in _unspaced_runs(words):
+        if len(run) == 1:
+            found += run
+            continue
         text = "".join(word.word for word in run)
-        breaks = {0, *itertools.accumulate(map(len, LineBreaker(text, "und")))} if run[1:] else {0}
+        breaks = {0, *itertools.accumulate(map(len, LineBreaker(text, "und")))}
         starts = itertools.accumulate((len(word.word) for word in run[:-1]), initial=0)
         edges = [number for number, start in enumerate(starts) if start in breaks]
         for first, stop in itertools.pairwise([*edges, len(run)]):
