@@ -18,7 +18,7 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 from deepspeech_tf import TrainConfig
-from deepspeech_tf.doctor.kernels import ALPHABET, SyntheticStep
+from deepspeech_tf.doctor.steps import ALPHABET, SyntheticStep
 from deepspeech_tf.encoders.pretrained.network import build_transformer
 from deepspeech_tf.encoders.pretrained.published import open_pretrained
 from deepspeech_tf.encoders.pretrained.transformer import TransformerEncoder

@@ -21,7 +21,7 @@ from deepspeech_tf import TrainConfig
 from deepspeech_tf.cli.train import COMMAND
 from deepspeech_tf.cluster.devices import visible_devices
 from deepspeech_tf.data.plan import ByRows, plan_epoch
-from deepspeech_tf.doctor.kernels import ALPHABET, SyntheticStep, random_batch
+from deepspeech_tf.doctor.steps import ALPHABET, SyntheticStep, random_batch
 from deepspeech_tf.loading.batches import Batch
 from deepspeech_tf.startup import keep_freed_memory
 from deepspeech_tf.storage.tables import write_json

@@ -1,6 +1,10 @@
 """Errors that a user can act on, and text that is safe to show in one."""
 
 import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -25,3 +29,8 @@ class TrainingStopped(Exception):
 def printable(line: str) -> str:
     """A corpus may hold escape codes, which a terminal would obey, or bytes that are not UTF-8."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], line)
+
+
+def command_line(arguments: Sequence[str]) -> str:
+    """Quoted for the user to paste into this system's shell."""
+    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)(arguments)

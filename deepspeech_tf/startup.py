@@ -9,7 +9,7 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from deepspeech_tf.errors import UserError
 
@@ -38,7 +38,7 @@ def keep_freed_memory() -> None:
     Left alone, it returns them to the system, and page faults take a fifth of a small model's step.
     """
     trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    if mallopt := _from_glibc("mallopt"):
         for option, megabytes in {trim_threshold: 256, top_pad: 64, mmap_threshold: 32}.items():
             mallopt(option, megabytes << 20)
 
@@ -46,8 +46,21 @@ def keep_freed_memory() -> None:
 def release_freed_memory() -> None:
     """Between jobs whose blocks differ in size, so that their peaks do not add up."""
     gc.collect()
-    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+    if malloc_trim := _from_glibc("malloc_trim"):
         malloc_trim(0)
+
+
+def _from_glibc(function: str) -> Callable[..., int] | None:
+    return getattr(ctypes.CDLL(None), function, None) if sys.platform == "linux" else None
+
+
+def require_tensorflow() -> None:
+    """An install that is only for transcribing leaves it out."""
+    if not sys.modules.get("tensorflow") and not importlib.util.find_spec("tensorflow"):
+        raise UserError(
+            "This needs TensorFlow, which is not installed. Install deepspeech-tf again without "
+            "--excludes. Only an ONNX export runs without it."
+        )
 
 
 def import_tensorflow_quietly() -> None:
@@ -56,11 +69,7 @@ def import_tensorflow_quietly() -> None:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if "tensorflow" in sys.modules:
         return
-    if not importlib.util.find_spec("tensorflow"):
-        raise UserError(
-            "This needs TensorFlow, which is not installed. Install it, or use an export that was "
-            "made with --export_format=onnx."
-        )
+    require_tensorflow()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
         return

@@ -3,7 +3,7 @@
 #   docker build -f docker/Dockerfile -t deepspeech-tf:cpu --build-arg DEVICE=cpu .
 #   docker build -f docker/Dockerfile -t deepspeech-tf:onnx --build-arg DEVICE=onnx .
 
-# Any glibc image with Python 3.11 or 3.12 and its venv module.
+# Any glibc image with Python 3.11 to 3.14 and its venv module.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 # gpu, cpu, or onnx, which runs ONNX exports and has no TensorFlow.
 ARG DEVICE=gpu
@@ -31,13 +31,12 @@ CMD ["--help"]
 FROM base AS requirements
 WORKDIR /source
 RUN pip install --no-cache-dir uv==0.13.15
-COPY pyproject.toml requirements.lock ./
+COPY pyproject.toml requirements.lock deepspeech_tf/exporting/no-tensorflow.txt ./
 RUN set -- --quiet --no-cache --no-header --no-annotate --constraints requirements.lock \
-        --extra onnx --extra serve pyproject.toml \
-    && printf '%s\n' keras tensorboard tensorflow tensorflow-io tf2onnx >training.txt \
-    && uv pip compile "$@" --excludes training.txt >onnx.txt \
-    && uv pip compile "$@" --extra loader --extra parquet --extra pretrained >cpu.txt \
-    && uv pip compile "$@" --extra loader --extra parquet --extra pretrained --extra gpu >gpu.txt
+        pyproject.toml \
+    && uv pip compile "$@" --excludes no-tensorflow.txt >onnx.txt \
+    && uv pip compile "$@" --extra loader --extra parquet >cpu.txt \
+    && uv pip compile "$@" --extra loader --extra parquet --extra gpu >gpu.txt
 
 
 FROM requirements AS package

@@ -1,4 +1,3 @@
-import fcntl
 import gc
 import logging
 import os
@@ -7,6 +6,7 @@ from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+import filelock
 import huggingface_hub.constants  # noqa: F401 (It reads the environment before any test changes it.)
 import pytest
 
@@ -136,8 +136,7 @@ def made_once(tmp_path_factory):
 
     def made_once(name, make):
         folder, done = root / name, root / f"{name}.done"
-        with (root / f"{name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with filelock.FileLock(root / f"{name}.lock"):
             if not done.exists():
                 make(folder)
                 done.touch()

@@ -10,7 +10,6 @@ import logging
 import os
 import zlib
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
 
@@ -29,6 +28,7 @@ from deepspeech_tf.errors import UserError
 from deepspeech_tf.loading.cached_states import CachedStates
 from deepspeech_tf.loading.encoder_inputs import AudioInputs, EncoderInputs
 from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
+from deepspeech_tf.parallel import map_ahead
 from deepspeech_tf.progress import Progress
 from deepspeech_tf.settings import part
 from deepspeech_tf.startup import import_tensorflow_quietly, use_onednn
@@ -88,17 +88,9 @@ class AcousticModel(abc.ABC):
                     log.warning("%s:%d is left out: %s", rows[index].file, rows[index].line, error)
             return [*zip(batch, runtime.log_probs([*batch.values()]), strict=True)] if batch else []
 
-        plan = collections.deque(scoring_plan(np.array([row.duration for row in rows]), batch_size))
-        running: collections.deque[Future[list[tuple[int, np.ndarray]]]] = collections.deque()
-        threads, done = max(runtime.devices, BATCHES_AT_ONCE), 0
-        with (
-            ThreadPoolExecutor(threads) as pool,
-            Progress("Scoring", len(rows), "clip") as progress,
-        ):
-            while plan or running:
-                while plan and len(running) < threads:
-                    running.append(pool.submit(run, plan.popleft()))
-                results = running.popleft().result()
+        plan, done = scoring_plan(np.array([row.duration for row in rows]), batch_size), 0
+        with Progress("Scoring", len(rows), "clip") as progress:
+            for results in map_ahead(run, plan, max(runtime.devices, BATCHES_AT_ONCE)):
                 yield from results
                 done += len(results)
                 progress.advance(len(results))

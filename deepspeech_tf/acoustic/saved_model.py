@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.acoustic.batching import padded_batch
+from deepspeech_tf.cluster.devices import require_kernels
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.startup import native_stderr_held_back
 
@@ -59,6 +60,7 @@ def take_device(device: str, *, hide_other_gpus: bool) -> str:
             f"--device={device} is not there: TensorFlow can use {usable}. Choose another device, "
             "or run `deepspeech-tf doctor` to find out why."
         )
+    require_kernels(chosen, ", or give --device=cpu")
     if hide_other_gpus and chosen != visible:
         with contextlib.suppress(RuntimeError):  # TensorFlow has started, and they are fixed.
             tf.config.set_visible_devices(chosen, "GPU")

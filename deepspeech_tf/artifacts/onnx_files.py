@@ -1,22 +1,14 @@
 """Opening an ONNX file, in the same way for the export's trial and for its use."""
 
-import importlib.util
 import mmap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from deepspeech_tf.errors import UserError
 from deepspeech_tf.startup import usable_cores
 
-INSTALL_ONNX = "install the extra deepspeech-tf[onnx]"
 # The zero point of the inputs, as only those exports name it whose weights can overflow.
 _FULL_RANGE_ZERO = "int8/zero"
-
-
-def can_convert() -> bool:
-    """Whether the `onnx` extra is installed."""
-    return all(map(importlib.util.find_spec, ("onnx", "tf2onnx")))
 
 
 def open_session(source: Path | bytes, folder: Path | None = None, threads: int = 0) -> Any:
@@ -60,10 +52,7 @@ def _with_unsigned_weights(path: Path) -> bytes:
 
     As uint8 around 128 they give the same products on every processor.
     """
-    try:
-        import onnx
-    except ImportError:
-        raise UserError(f"To run {path}, {INSTALL_ONNX}.") from None
+    import onnx
 
     model, kernels = onnx.load(path, load_external_data=False), set()
     for graph in all_graphs(model.graph):

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from deepspeech_tf.acoustic import BestCheckpoint, Export
 from deepspeech_tf.artifacts import export_folder
-from deepspeech_tf.artifacts.onnx_files import INSTALL_ONNX, can_convert
 from deepspeech_tf.building.decoder import choose_decoder, identity_of, require_text
 from deepspeech_tf.building.folder import BuildFolder
 from deepspeech_tf.building.plan import plan_lines
-from deepspeech_tf.building.recipes import choose_recipes, plan_stages
+from deepspeech_tf.building.recipes import Stage, choose_recipes, plan_stages
 from deepspeech_tf.building.report import BuildResult, misfits, write_reports
 from deepspeech_tf.building.runs import train_stage
 from deepspeech_tf.building.scoring import Evaluator, verdict
-from deepspeech_tf.building.sets import hours_of, make_sets
+from deepspeech_tf.building.sets import Sets, hours_of, make_sets
 from deepspeech_tf.building.settings import BuildConfig
 from deepspeech_tf.cluster.settings import DeviceConfig
 from deepspeech_tf.data.screening import Corpus
@@ -24,9 +23,14 @@ from deepspeech_tf.errors import UserError
 from deepspeech_tf.exporting.export import export, publish_as_next_version
 from deepspeech_tf.settings import part
 from deepspeech_tf.speech.choice import detector_to_store
-from deepspeech_tf.startup import import_tensorflow_quietly, release_freed_memory
+from deepspeech_tf.startup import (
+    import_tensorflow_quietly,
+    release_freed_memory,
+    require_tensorflow,
+)
 from deepspeech_tf.storage.atomic import explain_write_errors, write_text
 from deepspeech_tf.storage.cache import digest
+from deepspeech_tf.training.memory import has_room_to_tune
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +42,7 @@ def build(config: BuildConfig) -> BuildResult:
 
     Raises TrainingStopped, after saving, on SIGTERM or SIGINT during training.
     """
-    if config.export_format == "onnx" and not can_convert():
-        raise UserError(f"To export ONNX, {INSTALL_ONNX}, or give --export_format=saved_model.")
+    require_tensorflow()
     folder = BuildFolder(Path(config.output_dir))
     with folder.claimed(config):
         try:
@@ -54,8 +57,7 @@ def _build(config: BuildConfig, folder: BuildFolder) -> BuildResult:
     require_text(config, folder)
     sets, gpus = make_sets(config, folder), count_gpus(config)
     detector = "pyannote" if detector_to_store(config.speech_detector) else "level"
-    flagfiles, reason = choose_recipes(config, hours_of(sets["train"]), gpus)
-    stages = plan_stages(config, folder, sets, flagfiles)
+    stages, reason = _choose_stages(config, folder, sets, gpus)
     log.info("\n%s", "\n".join(plan_lines(config, folder, sets, stages, reason, gpus)))
 
     _start_stage(2, "Training")
@@ -98,6 +100,19 @@ def _build(config: BuildConfig, folder: BuildFolder) -> BuildResult:
 def _start_stage(number: int, title: str) -> None:
     release_freed_memory()
     log.info("%s%d/6 %s", "\n" * (number > 1), number, title)
+
+
+def _choose_stages(
+    config: BuildConfig, folder: BuildFolder, sets: Sets, gpus: int
+) -> tuple[list[Stage], str]:
+    from deepspeech_tf.cluster.devices import gpu_memory
+
+    flagfiles, reason = choose_recipes(config, hours_of(sets["train"]), gpus)
+    *first, last = stages = plan_stages(config, folder, sets, flagfiles)
+    if first and not has_room_to_tune(last.model, last.config, gpus, gpu_memory()):
+        reason = "the GPU has too little memory to tune it, unless you raise --frozen_layers"
+        return plan_stages(config, folder, sets, flagfiles[:1]), reason
+    return stages, reason
 
 
 def count_gpus(config: BuildConfig) -> int:

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from deepspeech_tf.building.settings import BuildConfig
 from deepspeech_tf.data.screening import Corpus
 from deepspeech_tf.data.splitting import REPORT_FILE, SplitReport, manifest_of
 from deepspeech_tf.decoding.words import is_mostly_unspaced
+from deepspeech_tf.errors import command_line
 from deepspeech_tf.evaluation.reports import html_page, json_report, playable_clip
 from deepspeech_tf.evaluation.results import Evaluation, UtteranceResult
 from deepspeech_tf.evaluation.settings import EvaluateConfig
@@ -51,7 +51,7 @@ class BuildResult:
     def lines(self, program: str = "deepspeech-tf") -> Iterator[str]:
         yield from self.findings()
         command = [program, "transcribe", f"--export_dir={self.export.parent}", "recording.wav"]
-        yield from ("", "To transcribe a recording:", "", f"  {shlex.join(command)}", "")
+        yield from ("", "To transcribe a recording:", "", f"  {command_line(command)}", "")
         yield f"To hear its worst errors and see what would help most, open {self.report}"
 
     def findings(self) -> Iterator[str]:

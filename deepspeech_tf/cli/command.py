@@ -1,13 +1,14 @@
 """What every command shares: flags, `--help`, logs on stderr and the exit status."""
 
 import dataclasses
+import io
 import itertools
 import logging
 import os
 import signal
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from deepspeech_tf.settings import Setting, Settings, settings_of
 log = logging.getLogger("deepspeech_tf")
 
 _PROGRAM = "deepspeech-tf"
+_SIGPIPE = 13  # Windows has no name for it.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,16 +101,12 @@ def program_to_type() -> str:
     return _PROGRAM
 
 
-def print_lines(lines: Iterable[str]) -> None:
-    """A corpus may be in a script that the terminal's encoding lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    for line in lines:
-        print(line.encode(encoding, "backslashreplace").decode(encoding))
-
-
 def exit_status(action: Callable[[], int | None]) -> int:
     """Run `action`, and turn each ordinary way for it to end into a message and a status."""
     _log_to_stderr()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A corpus may be in a script that the encoding lacks, as Windows's does for a pipe.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = action() or 0
         if sys.stdout is not None:
@@ -128,7 +126,7 @@ def exit_status(action: Callable[[], int | None]) -> int:
     except BrokenPipeError:
         # The reader left, as `head` does. Python's last flush would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return 128 + _SIGPIPE
 
 
 class _StderrHandler(logging.Handler):

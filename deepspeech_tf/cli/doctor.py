@@ -8,9 +8,11 @@ def _doctor(_: Settings) -> int:
     from deepspeech_tf.doctor.examine import examine
 
     failures = 0
+    print("To report a fault, paste these lines with their backticks:\n```text")
     for finding in examine():
         print(finding, flush=True)
         failures += bool(finding.cure)
+    print("```")
     print(f"Not ready: {failures} of the checks failed." if failures else "Ready to train.")
     return min(failures, 1)
 

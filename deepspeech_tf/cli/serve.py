@@ -1,22 +1,13 @@
 """Transcribe files and live audio for OpenAI's clients, and for a page in the browser."""
 
-import importlib.util
 import os
 from typing import NoReturn
 
 from deepspeech_tf.cli.command import Command, with_stored_decoder
-from deepspeech_tf.errors import UserError
 from deepspeech_tf.serving.settings import ServeConfig
-
-_EXTRA_MODULES = ("starlette", "uvicorn", "python_multipart", "prometheus_client", "websockets")
 
 
 def _serve(config: ServeConfig) -> NoReturn:
-    if missing := [name for name in _EXTRA_MODULES if not importlib.util.find_spec(name)]:
-        raise UserError(
-            f"serve needs {', '.join(missing)}: install deepspeech-tf with its serve extra, as in "
-            "pip install '.[serve]' in a checkout."
-        )
     from deepspeech_tf.serving.server import serve
 
     # An ordinary exit would wait for threads that are still inside the model.

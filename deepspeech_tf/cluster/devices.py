@@ -13,7 +13,7 @@ from deepspeech_tf.cluster.signals import LOST_WORKER_ADVICE
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.startup import native_stderr_held_back
 
-CUDNN_LIBRARY = "libcudnn.so.9"
+CUDNN_LIBRARY, DRIVER_LIBRARY = "libcudnn.so.9", "libcuda.so.1"
 # Compute capabilities, and a version as cuDNN numbers them.
 _OLDEST_FOR_TENSORFLOW = (6, 0)
 _OLDEST_FOR_NEW_CUDNN, _NEW_CUDNN = (7, 5), 9_11_00
@@ -34,7 +34,7 @@ def configure_devices(config: DeviceConfig) -> list[str]:
             f"{flag} asks for GPU {max(ids)}, and TensorFlow sees {len(present)} GPUs. In Docker, "
             "add --gpus all; `deepspeech-tf doctor` looks for other causes."
         )
-    _require_kernels([present[index] for index in ids])
+    require_kernels([present[index] for index in ids])
     try:
         if present:
             tf.config.set_visible_devices([present[index] for index in ids], "GPU")
@@ -66,7 +66,7 @@ def visible_devices() -> list[str]:
     """Every GPU that TensorFlow may use, or else the CPU."""
     with native_stderr_held_back():
         gpus = tf.config.list_logical_devices("GPU")
-    _require_kernels(tf.config.get_visible_devices("GPU"))
+    require_kernels(tf.config.get_visible_devices("GPU"))
     return [f"/GPU:{index}" for index in range(len(gpus))] or ["/CPU:0"]
 
 
@@ -97,11 +97,32 @@ def missing_kernels(gpu: tf.config.PhysicalDevice) -> tuple[str, str] | None:
     )
 
 
-def _require_kernels(gpus: list[tf.config.PhysicalDevice]) -> None:
+def require_kernels(gpus: list[tf.config.PhysicalDevice], other_cure: str = "") -> None:
     for gpu in gpus:
         if missing := missing_kernels(gpu):
             reason, cure = missing
-            raise UserError(f"{describe_gpu(gpu)} is not supported, as {reason}: {cure}.")
+            raise UserError(
+                f"{describe_gpu(gpu)} is not supported, as {reason}: {cure}{other_cure}."
+            )
+
+
+def gpu_memory() -> int | None:
+    """The bytes of the smallest visible GPU, if the driver tells. TensorFlow has no call for it."""
+    sizes = []
+    for gpu in tf.config.get_visible_devices("GPU"):
+        try:
+            driver = ctypes.CDLL(DRIVER_LIBRARY)
+        except OSError:
+            return None
+        device, size = ctypes.c_int(), ctypes.c_size_t()
+        if (
+            driver.cuInit(0)
+            or driver.cuDeviceGet(ctypes.pointer(device), int(gpu.name.rpartition(":")[2]))
+            or driver.cuDeviceTotalMem_v2(ctypes.pointer(size), device)
+        ):
+            return None
+        sizes.append(size.value)
+    return min(sizes, default=None)
 
 
 def _split_cpu(count: int) -> None:

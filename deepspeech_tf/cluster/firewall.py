@@ -9,7 +9,7 @@ import ctypes
 import ipaddress
 import logging
 import os
-import select
+import selectors
 import socket
 import struct
 import sys
@@ -109,12 +109,11 @@ def _attach(sink: socket.socket, option: int, program: list[_Instruction]) -> No
 def _lets_strangers_in(hosts: Collection[Address], port: int) -> bool:
     """Tries an unlisted loopback address many times, as without the rule Linux picks at random."""
     stranger = next(a for a in ipaddress.ip_network("127.0.0.0/8").hosts() if a not in hosts)
-    answers = select.poll()
-    with contextlib.ExitStack() as stack:
+    with selectors.DefaultSelector() as answers, contextlib.ExitStack() as stack:
         for _ in range(32):
             probe = stack.enter_context(socket.socket())
             probe.bind((str(stranger), 0))
             probe.setblocking(False)
             probe.connect_ex(("127.0.0.1", port))
-            answers.register(probe, select.POLLOUT)
-        return bool(answers.poll(200))
+            answers.register(probe, selectors.EVENT_WRITE)
+        return bool(answers.select(0.2))

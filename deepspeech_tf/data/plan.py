@@ -82,12 +82,17 @@ def sizes_by_seconds(
     return BySeconds(np.sort(durations) * stretch, seconds)
 
 
-def scoring_plan(durations: NDArray[np.floating], batch_size: int) -> list[NDArray[np.intp]]:
-    """Every utterance once, shortest first. Long ones come fewer at a time, to bound memory."""
+def scoring_plan(
+    durations: NDArray[np.floating], batch_size: int, seconds: float | None = None
+) -> list[NDArray[np.intp]]:
+    """Every utterance once, shortest first. Long ones come fewer at a time, to bound memory:
+    a padded batch holds up to `seconds`, or one utterance.
+    """
     order, batches = np.argsort(durations, kind="stable"), []
+    seconds = seconds or batch_size * SCORING_SECONDS_PER_ROW
     while len(order):
         widths = durations[order[:batch_size]]
-        fits = widths * np.arange(1, len(widths) + 1) <= batch_size * SCORING_SECONDS_PER_ROW
+        fits = widths * np.arange(1, len(widths) + 1) <= seconds
         batch, order = np.split(order, [max(int(fits.sum()), 1)])
         batches.append(batch)
     return batches

@@ -1,7 +1,6 @@
 """CTC prefix beam search: the likeliest texts, each summed over its alignments.
 
-flashlight-text's own decoders spell only the words of a lexicon, or take no word model. This
-one spells anything, and leaves the judging of words to a `Scorer`.
+It needs no lexicon: it spells anything, and leaves the judging of words to a `Scorer`.
 """
 
 import heapq

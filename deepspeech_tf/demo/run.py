@@ -2,16 +2,14 @@
 
 import dataclasses
 import logging
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from deepspeech_tf.artifacts.onnx_files import can_convert
 from deepspeech_tf.building.build import build
 from deepspeech_tf.building.folder import BuildFolder
 from deepspeech_tf.building.settings import BuildConfig
 from deepspeech_tf.demo.corpus import PARTS, unpack
-from deepspeech_tf.errors import UserError
+from deepspeech_tf.errors import UserError, command_line
 from deepspeech_tf.inference.recognizer import Recognizer
 from deepspeech_tf.settings import Settings, setting
 
@@ -80,7 +78,7 @@ def report(result: DemoResult, workspace: Workspace, program: str) -> str:
     """`program` is what the user types to start deepspeech-tf."""
 
     def command(*arguments: str) -> str:
-        return f"  {shlex.join([program, *arguments])}"
+        return f"  {command_line([program, *arguments])}"
 
     lines = []
     for example in result.examples:
@@ -112,7 +110,6 @@ def run_demo(workspace: Workspace) -> DemoResult:
             pretrained=None,
             speech_detector="level",
             epochs=EPOCHS,
-            export_format="onnx" if can_convert() else "saved_model",
         )
     )
     recognizer = Recognizer(result.export)

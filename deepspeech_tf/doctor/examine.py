@@ -1,5 +1,6 @@
 """All the checks, in order. One that crashes is a finding, and the rest still run."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,6 +18,7 @@ _CURES = {
 
 def examine() -> Iterator[Finding]:
     yield machine.versions()
+    yield machine.system()
     yield machine.audio_formats()
     import_tensorflow_quietly()
     import tensorflow as tf
@@ -28,7 +30,8 @@ def examine() -> Iterator[Finding]:
         missing_kernels,
     )
     from deepspeech_tf.cluster.settings import DeviceConfig
-    from deepspeech_tf.doctor import kernels
+    from deepspeech_tf.doctor import kernels, steps
+    from deepspeech_tf.encoders import ENCODERS, FAMILIES
 
     def attempt(check: Callable[..., Finding], *arguments: Any) -> Finding:
         try:
@@ -55,7 +58,14 @@ def examine() -> Iterator[Finding]:
     for device in devices:
         yield from (attempt(kernels.recurrent_layer, device, cell) for cell in ("lstm", "gru"))
         yield from (attempt(kernels.ctc, device, form) for form in ("sparse", "dense_unique"))
-        yield attempt(kernels.training, [device])
+        yield attempt(steps.training, [device])
+        # A CPU takes many times as long in 16 bits, unless it has instructions for them.
+        for name, precision in itertools.product(
+            ENCODERS, steps.PRECISIONS[: None if usable else 1]
+        ):
+            yield attempt(steps.encoder_step, device, name, precision)
+    if usable:
+        yield from (attempt(steps.frozen_pass, devices[0], name) for name in FAMILIES)
     yield attempt(kernels.all_reduce, replicas)
     if len(devices) > 1:
-        yield attempt(kernels.training, devices)
+        yield attempt(steps.training, devices)

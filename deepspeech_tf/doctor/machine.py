@@ -9,6 +9,7 @@ import io
 import os
 import platform
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,18 @@ import numpy as np
 import soundfile
 
 from deepspeech_tf.data.audio import load_audio
+from deepspeech_tf.startup import usable_cores
 
-_PACKAGES = ("deepspeech-tf", "tensorflow", "keras", "tensorflow-io", "numpy", "soundfile", "av")
+_PACKAGES = (
+    "deepspeech-tf",
+    "tensorflow",
+    "keras",
+    "tensorflow-io",
+    "numpy",
+    "onnxruntime",
+    "soundfile",
+    "av",
+)
 # TensorFlow uses no GPU unless all of these load.
 CUDA_LIBRARIES = (
     "libcudart.so.12",
@@ -30,6 +41,7 @@ CUDA_LIBRARIES = (
     "libcudnn.so.9",
 )
 _FORMATS = {"WAV": "PCM_16", "FLAC": "PCM_16", "MP3": "MPEG_LAYER_III", "OGG": "OPUS"}
+_NOT_LINUX = "none, as TensorFlow uses GPUs only on Linux, or on Windows under WSL 2"
 _NO_DRIVER = (
     "none, as there is no NVIDIA driver, so the checks run on the CPU. To use a GPU in Docker, "
     "install the NVIDIA Container Toolkit and add --gpus all"
@@ -50,8 +62,20 @@ class Finding:
 
 
 def versions() -> Finding:
-    packages = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _PACKAGES)
+    packages = ", ".join(f"{name} {_version(name)}" for name in _PACKAGES)
     return Finding("Versions", f"Python {platform.python_version()}, {packages}")
+
+
+def system() -> Finding:
+    """It names no host, user or folder, since the report is meant to be shared."""
+    return Finding("System", f"{platform.platform()}, {usable_cores()} cores")
+
+
+def _version(package: str) -> str:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return "absent"
 
 
 def audio_formats() -> Finding:
@@ -72,6 +96,9 @@ def audio_formats() -> Finding:
 
 def gpu_setup(gpus_seen: int) -> Iterator[Finding]:
     """The driver's view and the libraries, beside the count of GPUs that TensorFlow can use."""
+    if sys.platform != "linux":
+        yield Finding("GPU", _NOT_LINUX)
+        return
     listed = _ask_driver()
     has_driver = bool(listed) or _loads("libcuda.so.1")
     for index, name, memory, driver in listed:

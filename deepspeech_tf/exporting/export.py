@@ -5,6 +5,7 @@ import logging
 import os
 import unicodedata
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,6 @@ import numpy as np
 from deepspeech_tf.artifacts import checkpoints, export_folder
 from deepspeech_tf.artifacts.export_folder import Description
 from deepspeech_tf.artifacts.frozen_weights import Weights
-from deepspeech_tf.artifacts.onnx_files import INSTALL_ONNX, can_convert
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.data.settings import TranscriptConfig
@@ -28,13 +28,13 @@ from deepspeech_tf.encoders.pretrained.published import (
 )
 from deepspeech_tf.encoders.pretrained.shape import PretrainedEncoderConfig, PretrainedSource
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.exporting.model_card import write_model_card
+from deepspeech_tf.exporting.model_card import NO_TENSORFLOW, write_model_card
 from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.settings import Needs, given_settings, part, setting
 from deepspeech_tf.speech import pyannote
 from deepspeech_tf.speech.choice import detector_to_store
 from deepspeech_tf.speech.settings import DetectorConfig
-from deepspeech_tf.startup import import_tensorflow_quietly
+from deepspeech_tf.startup import import_tensorflow_quietly, require_tensorflow
 from deepspeech_tf.storage.atomic import explain_write_errors, partial_path, publish
 from deepspeech_tf.text.alphabet import Alphabet
 from deepspeech_tf.text.normalizer import is_tag
@@ -119,8 +119,7 @@ def export(
 
 def read_source(config: ExportConfig) -> ModelToExport:
     """The model to export. Whatever would stop the export or its later use is reported here."""
-    if config.export_format == "onnx" and not can_convert():
-        raise UserError(f"For --export_format=onnx, {INSTALL_ONNX}.")
+    require_tensorflow()
     source = _read_model(config)
     spec = source.spec
     Decoder(spec.alphabet, spec.model.frame_seconds, part(DecoderConfig, config), spec.text)
@@ -143,6 +142,9 @@ def publish_version(source: ModelToExport, config: ExportConfig) -> Path:
         export_folder.write_description(partial, description, source.trained_on)
         if source.speech_detector:
             (partial / export_folder.DETECTOR_LICENCE).write_bytes(pyannote.licence())
+        if config.export_format == "onnx":
+            listed = resources.files(__package__).joinpath(NO_TENSORFLOW.name)
+            (partial / NO_TENSORFLOW).write_bytes(listed.read_bytes())
         _flush(partial)
         version = publish_as_next_version(partial, folder)
     write_model_card(version)
@@ -201,7 +203,7 @@ def publish_as_next_version(partial: Path, folder: Path) -> Path:
 def _flush(folder: Path) -> None:
     for path in folder.rglob("*"):
         if path.is_file():
-            with path.open("rb") as file:
+            with path.open("r+b") as file:  # Windows syncs only what is open for writing.
                 os.fsync(file.fileno())
 
 

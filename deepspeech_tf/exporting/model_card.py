@@ -1,5 +1,6 @@
 """The README.md of an export, in the form of a Hugging Face model card."""
 
+import importlib.metadata
 import json
 import logging
 import os
@@ -17,6 +18,8 @@ from deepspeech_tf.storage.cache import digest
 log = logging.getLogger(__name__)
 
 CARD_FILE = "README.md"
+NO_TENSORFLOW = Path("assets.extra/no-tensorflow.txt")
+"""In an ONNX export: the packages that an install can leave out and still run it."""
 _TASK = "automatic-speech-recognition"
 
 
@@ -33,9 +36,10 @@ class CardScores(NamedTuple):
 def write_model_card(version: Path, scores: CardScores | None = None) -> None:
     """Beside the numbered versions or, if someone has written in that one, inside `version`."""
     description = export_folder.read_description(version)
-    text = "\n".join([*_metadata(description, scores), *_body(version, description, scores), ""])
     for path in (version.parent / CARD_FILE, version / CARD_FILE):
         if not path.exists() or _is_untouched(path):
+            body = _body(version, path.parent, description, scores)
+            text = "\n".join([*_metadata(description, scores), *body, ""])
             write_text(path, text + _seal(text))
             return
         log.info("%s holds your own text, so it is left as it is.", path)
@@ -72,9 +76,12 @@ def _metadata(description: Description, scores: CardScores | None) -> Iterator[s
     yield from ("---", *(f"{key}: {json.dumps(value)}" for key, value in entries.items()), "---")
 
 
-def _body(version: Path, description: Description, scores: CardScores | None) -> Iterator[str]:
+def _body(
+    version: Path, folder: Path, description: Description, scores: CardScores | None
+) -> Iterator[str]:
     model, record = description.spec.model, export_folder.read_record(description)
     is_onnx = export_folder.format_of(version) == "onnx"
+    inside = version.relative_to(folder)
     base = _plain(_hub_name(model.source) or "a pretrained model from a folder")
     hours = float((record.spans["end"] - record.spans["start"]).sum()) / 3600
     made = f"It starts from {base}." if model.source else "It was trained from scratch."
@@ -93,9 +100,18 @@ def _body(version: Path, description: Description, scores: CardScores | None) ->
             f"{scores.wer:.1%} word errors and {scores.cer:.1%} character errors. {scores.remark}"
         )
     yield from _section("## Error rates", rates.rstrip())
+    pythons = importlib.metadata.metadata("deepspeech-tf")["Requires-Python"]
+    install, omits = f'uv tool install --python "{pythons}"', ""
+    if (version / NO_TENSORFLOW).exists():
+        install += f" --excludes {(inside / NO_TENSORFLOW).as_posix()}"
+        omits = " It installs no TensorFlow, so it can transcribe, search and serve, and not train."
     yield from _section(
         "## How to run it",
-        "Install deepspeech-tf. In this folder, run:",
+        "Install [uv](https://docs.astral.sh/uv/getting-started/installation/), and run this once "
+        "in this folder. PACKAGE is the wheel file or the `git+` URL of deepspeech-tf, which "
+        f"whoever gave you the model can give you.{omits}",
+        f"```sh\n{install} PACKAGE\n```",
+        "Then, in this folder:",
         "```sh\ndeepspeech-tf transcribe --export_dir=. recording.wav\n```",
     )
     inherited = ""
@@ -111,7 +127,7 @@ def _body(version: Path, description: Description, scores: CardScores | None) ->
     held = "**Its language model holds phrases of the text that it was built from**, which anyone"
     yield from _section(
         "## What it reveals",
-        f"{held} can read in `{version.name}/assets.extra/language_model`."
+        f"{held} can read in `{(inside / 'assets.extra/language_model').as_posix()}`."
         if description.decoder.lm_path
         else "It has no language model. One would hold phrases of the text that it was built from.",
         "Someone who has a recording can tell from `assets.extra/trained_on.npz`, if that is "

@@ -24,6 +24,7 @@ from deepspeech_tf.errors import UserError
 from deepspeech_tf.loading.augmentation import Augmenter
 from deepspeech_tf.loading.encoder_inputs import AudioInputs
 from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
+from deepspeech_tf.parallel import map_ahead
 from deepspeech_tf.progress import Progress
 from deepspeech_tf.storage.cache import Cache, cache_folder, digest
 
@@ -31,7 +32,9 @@ log = logging.getLogger(__name__)
 
 # Part of every key. Raise it when decoding, a front end or a network changes what it computes.
 _VERSION = 4
-_CLIPS_PER_BATCH = 4
+_MOST_CLIPS_PER_BATCH = 256
+# While the encoder runs on one batch, others are being decoded and written.
+_BATCHES_IN_HAND = 4
 
 
 class _Hash(NamedTuple):
@@ -112,12 +115,16 @@ class CachedStates:
         self._require_room(len(rows), durations.sum())
         depth = self._model.pretrained_depth
         log.info("Running the encoder's first %d layers in %s.", depth, encoder.precision)
-        plan = scoring_plan(durations, _CLIPS_PER_BATCH)
+        plan = scoring_plan(durations, _MOST_CLIPS_PER_BATCH, encoder.batch_seconds)
         first, whole_seconds = int(start_share * len(plan)), np.ceil(durations).astype(int)
+
+        def encode(batch: np.ndarray) -> int:
+            self._encode([rows[i] for i in batch if not self._holds(rows[i])], encoder)
+            return int(whole_seconds[batch].sum())
+
         with Progress("Encoding", int(whole_seconds.sum()), "second") as progress:
-            for batch in plan[first:] + plan[:first]:
-                self._encode([rows[i] for i in batch if not self._holds(rows[i])], encoder)
-                progress.advance(int(whole_seconds[batch].sum()))
+            for seconds in map_ahead(encode, plan[first:] + plan[:first], _BATCHES_IN_HAND):
+                progress.advance(seconds)
                 yield
 
     def _encode(self, rows: list[Utterance], encoder: FrozenEncoder) -> None:

@@ -4,15 +4,14 @@ Loader processes only read its cached states, so TensorFlow is imported where th
 """
 
 import functools
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from deepspeech_tf.artifacts.frozen_weights import Weights
-from deepspeech_tf.artifacts.onnx_files import can_convert, open_session
+from deepspeech_tf.artifacts.onnx_files import open_session
 from deepspeech_tf.encoders.pretrained.shape import PretrainedEncoderConfig
 from deepspeech_tf.loading.batches import rounded_up, stack
 from deepspeech_tf.model.encoder_config import EncoderConfig
@@ -22,31 +21,35 @@ from deepspeech_tf.startup import release_freed_memory, usable_cores
 _NARROWEST_FOR_INT8 = 256
 # Much of a layer runs on one core. More clips at once would only take more memory.
 _CLIPS_AT_ONCE = 2
+# A GPU's batch takes under 3 GB beside the weights. One clip fills a CPU's products.
+_GPU_BATCH_SECONDS, _CPU_BATCH_SECONDS = 120, 10
 
 _Pass = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 
 def fastest_precision(width: int) -> str:
-    """Without instructions for it, a processor is several times slower in bfloat16."""
     import tensorflow as tf
 
     if tf.config.get_visible_devices("GPU"):
-        return "float32"
-    if width >= _NARROWEST_FOR_INT8 and can_convert():
-        return "int8"
-    info = Path("/proc/cpuinfo")
-    has_bfloat16 = info.exists() and {"avx512_bf16", "amx_bf16"} & {*info.read_text().split()}
-    return "bfloat16" if has_bfloat16 else "float32"
+        return "float16"
+    return "int8" if width >= _NARROWEST_FOR_INT8 else "float32"
 
 
 class FrozenEncoder:
-    """The network, on one device. It is built when it is first needed, which may be never."""
+    """The network, on one device. It is built when it is first needed, which may be never.
+
+    Threads may share it, and wait for their turn.
+    """
 
     def __init__(self, model: EncoderConfig, weights: Weights, precision: str = "") -> None:
         assert isinstance(model, PretrainedEncoderConfig)
         self.model: PretrainedEncoderConfig = model
         self.precision = precision or fastest_precision(model.architecture.width)
-        self._weights = weights
+        self.batch_seconds = (
+            _GPU_BATCH_SECONDS if self.precision == "float16" else _CPU_BATCH_SECONDS
+        )
+        self._weights, self._building = weights, threading.Lock()
+        self._turns = threading.Semaphore(_CLIPS_AT_ONCE if self.precision == "int8" else 1)
 
     def own_weights(self) -> Iterator[tuple[str, np.ndarray]]:
         """Those of the given weights that the network has, one at a time."""
@@ -54,7 +57,19 @@ class FrozenEncoder:
 
     def __call__(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each clip's states, [frames, size]."""
-        return self._pass(clips)
+        with self._building:
+            run = self._pass
+        with self._turns:
+            states = run(clips)
+            if self.precision == "float16":
+                for row, clip in enumerate(clips):
+                    if not np.isfinite(states[row]).all():  # Some value has passed 65,504.
+                        states[row] = self._in_float32([clip])[0]
+        return states
+
+    @functools.cached_property
+    def _in_float32(self) -> _Pass:
+        return FrozenEncoder(self.model, self._weights, "float32")
 
     @functools.cached_property
     def _lower(self) -> Any:
@@ -112,8 +127,4 @@ class FrozenEncoder:
             states, frames = session.run(["states", "frames"], given)
             return np.asarray(states[0, : frames[0]])
 
-        def run(clips: Sequence[np.ndarray]) -> list[np.ndarray]:
-            with ThreadPoolExecutor(_CLIPS_AT_ONCE) as pool:
-                return [*pool.map(run_one, clips)]
-
-        return run
+        return lambda clips: [*map(run_one, clips)]

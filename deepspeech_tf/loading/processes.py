@@ -66,6 +66,9 @@ def _stop_signals_blocked() -> Iterator[None]:
 
     A signal reaches a whole job, and the trainer then needs batches to finish its step.
     """
+    if sys.platform == "win32":  # It has no masks, so each process ignores Ctrl-C as it starts.
+        yield
+        return
     resource_tracker.ensure_running()  # Starting it would unblock them.
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
@@ -102,4 +105,5 @@ def _end_with_the_trainer(*_: int) -> None:
             trainer.join()
             os._exit(1)
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait_for_its_end, daemon=True).start()

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from deepspeech_tf.model.replicas import on_host
+
 _CUDNN_MAX_LABELS = 255
 _Targets = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
 _Form = Callable[[tf.Tensor, _Targets], tf.Tensor]
@@ -35,28 +37,30 @@ def ctc_loss(
 
     Call it outside any gradient tape, and go on from the gradient that it returns.
     """
-    labels = tf.pad(labels, [[0, 0], [0, 1]])
-    is_label = tf.sequence_mask(label_lengths, tf.shape(labels)[1])
-    repeats = tf.cast((labels[:, 1:] == labels[:, :-1]) & is_label[:, 1:], tf.int32)
-    # On labels that do not fit, the forms raise, or give infinity, or a finite loss that is wrong.
-    fits = frame_lengths >= label_lengths + tf.reduce_sum(repeats, axis=1)
-    is_ordinary, is_empty = fits & (label_lengths > 0), label_lengths == 0
-
     # The forms share no default place for the blank, so it moves last.
     classes = logits.shape[-1]
     order = np.array([*range(blank), *range(blank + 1, classes), blank])
     logits = _reordered(tf.cast(logits, tf.float32), order)
-    labels -= tf.cast(labels > blank, labels.dtype)
 
-    # Rows that are not ordinary stand in with one harmless label.
-    lengths = tf.where(is_ordinary, label_lengths, 1)
-    labels = tf.where(is_label & is_ordinary[:, None], labels, 0)[:, : tf.reduce_max(lengths)]
-    targets = (tf.maximum(frame_lengths, 1), labels, lengths)
+    with on_host():
+        labels = tf.pad(labels, [[0, 0], [0, 1]])
+        is_label = tf.sequence_mask(label_lengths, tf.shape(labels)[1])
+        repeats = tf.cast((labels[:, 1:] == labels[:, :-1]) & is_label[:, 1:], tf.int32)
+        # On labels that do not fit, the forms raise, or give infinity, or a wrong finite loss.
+        fits = frame_lengths >= label_lengths + tf.reduce_sum(repeats, axis=1)
+        is_ordinary, is_empty = fits & (label_lengths > 0), label_lengths == 0
+        has_empty = tf.reduce_any(is_empty)
+
+        # Rows that are not ordinary stand in with one harmless label.
+        labels -= tf.cast(labels > blank, labels.dtype)
+        lengths = tf.where(is_ordinary, label_lengths, 1)
+        labels = tf.where(is_label & is_ordinary[:, None], labels, 0)[:, : tf.reduce_max(lengths)]
+        targets = (tf.maximum(frame_lengths, 1), labels, lengths)
     losses, gradient = _chosen_form(form, on_gpu, logits, targets)
 
     is_frame = tf.range(tf.shape(logits)[0])[:, None] < frame_lengths
     empty_losses, empty_gradient = tf.cond(
-        tf.reduce_any(is_empty),
+        has_empty,
         lambda: _all_blanks(logits, is_frame & is_empty),
         lambda: (tf.zeros([1]), tf.zeros([1, 1, classes])),
     )
@@ -93,8 +97,9 @@ def _chosen_form(
 
 
 def _sparse_labels(labels: tf.Tensor, lengths: tf.Tensor) -> tf.SparseTensor:
-    indices = tf.where(tf.sequence_mask(lengths, tf.shape(labels)[1]))
-    return tf.SparseTensor(indices, tf.gather_nd(labels, indices), tf.shape(labels, tf.int64))
+    with on_host():
+        indices = tf.where(tf.sequence_mask(lengths, tf.shape(labels)[1]))
+        return tf.SparseTensor(indices, tf.gather_nd(labels, indices), tf.shape(labels, tf.int64))
 
 
 def _sparse(logits: tf.Tensor, targets: _Targets) -> tf.Tensor:
@@ -121,7 +126,7 @@ def _sparse_for_gpu(logits: tf.Tensor, targets: _Targets) -> _LossesAndGradient:
         return losses, tf.concat([gradient[..., 1:], gradient[..., :1]], axis=2)
 
     def on_cpu() -> _LossesAndGradient:
-        with tf.device("/CPU:0"):  # A bare "CPU" would keep the number of the replica's GPU.
+        with on_host():
             return tuple(tf.raw_ops.CTCLoss(inputs=logits, labels_values=sparse.values, **shared))
 
     return tf.cond(tf.shape(labels)[1] <= _CUDNN_MAX_LABELS, with_cudnn, on_cpu)

@@ -1,6 +1,7 @@
 """Log-mel, spectrogram and MFCC features, and the filter banks that pretrained encoders use too."""
 
 import functools
+import importlib.util
 import math
 import warnings
 
@@ -8,11 +9,6 @@ import numpy as np
 import tensorflow as tf
 
 from deepspeech_tf.model.settings import FeatureConfig
-
-with warnings.catch_warnings():
-    # Its native library fits only TensorFlow 2.16. The function used here is plain ops.
-    warnings.simplefilter("ignore")
-    import tensorflow_io as tfio
 
 CAUSAL_WINDOWS = 300
 # A little above the power of 16-bit rounding noise.
@@ -58,9 +54,14 @@ def log_spectra(audio: tf.Tensor, config: FeatureConfig, *, fft: bool = True) ->
 def _mel_filters(window: int, rate: int, bins: int) -> np.ndarray:
     """[frequencies, bins]. As a constant, it spares every pipeline the tracing of its ops."""
     with tf.init_scope(), tf.device("/CPU:0"):  # A GPU would round the product to TF32.
-        each_alone = tf.eye(window // 2 + 1)
-        filters = tfio.audio.melscale(each_alone, rate, bins, fmin=_LOWEST_HERTZ, fmax=rate / 2)
-        return np.asarray(filters)
+        frequencies, band = window // 2 + 1, (_LOWEST_HERTZ, rate / 2)
+        if not importlib.util.find_spec("tensorflow_io"):  # It has no wheel for this platform.
+            return np.asarray(tf.signal.linear_to_mel_weight_matrix(bins, frequencies, rate, *band))
+        with warnings.catch_warnings():
+            # Its native library fits only TensorFlow 2.16. The function used here is plain ops.
+            warnings.simplefilter("ignore")
+            import tensorflow_io as tfio
+        return np.asarray(tfio.audio.melscale(tf.eye(frequencies), rate, bins, *band))
 
 
 def centre(spectra: tf.Tensor, config: FeatureConfig, *, fft: bool = True) -> tf.Tensor:

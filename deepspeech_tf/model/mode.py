@@ -35,7 +35,8 @@ class Draws:
         # With time first, a frame's draw does not depend on how far the batch is padded.
         shape, key = [time, self.global_batch_size], self._key(f"{name}/choice")
         choices = tf.random.stateless_uniform(shape, key, 0, _MASKS_PER_STEP, tf.int32)
-        return tf.gather(choices, self.positions, axis=1)
+        # As int32, a GPU would hand them back to the host for every reshape.
+        return tf.gather(tf.cast(choices, tf.int64), self.positions, axis=1)
 
     def drop_chosen(
         self, values: tf.Tensor, choices: tf.Tensor, rate: float, name: str

@@ -1,5 +1,6 @@
 """Running a function on the replicas of a strategy, and adding tensors up over them."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -36,3 +37,11 @@ def on_replicas(
 
     compiled: Callable[..., Any] = tf.function(run, signature or None, autograph=False)
     return compiled
+
+
+def on_host() -> contextlib.AbstractContextManager[Any]:
+    """For arithmetic on lengths and labels. A GPU runs some int32 ops and leaves the rest to the
+    host, which would wait for the GPU at each change. A bare "CPU" would keep the GPU's number.
+    """
+    scope: contextlib.AbstractContextManager[Any] = tf.device("/CPU:0")
+    return scope

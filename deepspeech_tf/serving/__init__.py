@@ -1,1 +1,1 @@
-"""The transcription server. It needs the `serve` extra."""
+"""The transcription server."""

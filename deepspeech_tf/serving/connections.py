@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from typing import Any, ClassVar
 
 from starlette.status import WS_1009_MESSAGE_TOO_BIG
@@ -13,7 +14,9 @@ from deepspeech_tf.serving.uploads import SLOWEST_BYTES_PER_SECOND
 
 _IDLE_SECONDS = 10.0
 _UNREAD_SECONDS = 30.0
-_DESCRIPTORS = min(os.sysconf("SC_OPEN_MAX"), 16384)
+_DESCRIPTORS = 16384
+if sys.platform != "win32":  # There, sockets do not count against a limit on files.
+    _DESCRIPTORS = min(os.sysconf("SC_OPEN_MAX"), _DESCRIPTORS)
 _MAX_IDLE = _DESCRIPTORS // 4
 # asyncio accepts this many in one turn, and an eviction frees a descriptor four turns later.
 BACKLOG = _DESCRIPTORS // 8

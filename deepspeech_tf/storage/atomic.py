@@ -4,8 +4,9 @@ import contextlib
 import errno
 import fnmatch
 import os
+import secrets
 import shutil
-import tempfile
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -24,6 +25,8 @@ _WRITE_CURES = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some disk space"),
     errno.ENAMETOOLONG: "Use a shorter name",
 }
+if sys.platform == "win32":
+    _WRITE_CURES[errno.EACCES] = "Close any program that has it open, or choose another place"
 
 
 class FileKept(Exception):
@@ -63,7 +66,9 @@ def atomic_file(
 def partial_path(folder: Path) -> Iterator[Path]:
     """A hidden path under `folder` to build a file or folder at. What is not published goes."""
     _remove_abandoned_partials(folder)
-    partial = Path(tempfile.mkdtemp(_PARTIAL_SUFFIX, ".", folder))
+    # On Windows, a file from one of tempfile's folders would stay closed to other users.
+    partial = folder / f".{secrets.token_hex(6)}{_PARTIAL_SUFFIX}"
+    partial.mkdir()
     with contextlib.ExitStack() as stack:
         stack.callback(shutil.rmtree, partial, ignore_errors=True)
         with contextlib.suppress(OSError):  # Where nothing can be locked, nothing is swept.

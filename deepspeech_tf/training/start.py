@@ -12,7 +12,7 @@ import tensorflow as tf
 from deepspeech_tf.artifacts import checkpoints, run_folder
 from deepspeech_tf.artifacts.frozen_weights import FrozenWeights, Weights, store_frozen
 from deepspeech_tf.artifacts.training_record import TrainingRecord
-from deepspeech_tf.cluster.devices import explained_failures
+from deepspeech_tf.cluster.devices import explained_failures, gpu_memory
 from deepspeech_tf.cluster.discovery import find_cluster
 from deepspeech_tf.cluster.signals import StopRequests
 from deepspeech_tf.cluster.workers import Workers
@@ -22,6 +22,7 @@ from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.settings import settings_of
 from deepspeech_tf.training.first_weights import load_first_weights, pretrained_weights
 from deepspeech_tf.training.loop import Loop
+from deepspeech_tf.training.memory import memory_cure, require_room
 from deepspeech_tf.training.resolver import Origins, write_config
 from deepspeech_tf.training.run_data import RunData, read_run_data
 from deepspeech_tf.training.settings import PER_HOST, TrainConfig
@@ -36,12 +37,6 @@ from deepspeech_tf.training.training_model import TrainingModel
 from deepspeech_tf.training.validation import criterion
 
 log = logging.getLogger(__name__)
-
-_MEMORY_CURE = (
-    "Raise --accumulation_steps, lower --batch_size, --batch_seconds, "
-    "--dev_batch_size or --max_duration, or use "
-    "--precision=mixed_float16."
-)
 
 
 def start(config: TrainConfig) -> RunState:
@@ -64,7 +59,7 @@ def start(config: TrainConfig) -> RunState:
         # Before signals are deferred, as this may be a long download.
         weights = pretrained_weights(data.spec.model, latest or source)
 
-        stack.enter_context(explained_failures(_MEMORY_CURE, cluster.has_peers))
+        stack.enter_context(explained_failures(memory_cure(config), cluster.has_peers))
         if cluster.has_peers:
             stops.expect_progress(config.worker_timeout)
         if config.deterministic:
@@ -87,6 +82,8 @@ def start(config: TrainConfig) -> RunState:
         if state.criterion == measure and _is_finished(state, config) and not lacks_weights:
             log.info("This run is finished, at step %d. A larger total continues it.", state.step)
         else:
+            replicas = workers.strategy.num_replicas_in_sync
+            require_room(data.spec.model, config, replicas, gpu_memory())
             model = TrainingModel(workers.strategy, data.spec, config, workers.on_gpu)
             _announce(model, workers)
             with_prior = config.output_bias == "label_prior"

@@ -13,6 +13,7 @@ from deepspeech_tf.acoustic.saved_model import SavedModelRuntime, take_device
 from deepspeech_tf.cli import align, serve, transcribe
 from deepspeech_tf.inference.settings import ExportedModelConfig
 from deepspeech_tf.inference.transcriber import Transcriber
+from tests.support.cards import pretend_cards
 from tests.support.tones import RATE, sentences, synthesize
 
 GPUS = [tf.config.PhysicalDevice(f"/physical_device:GPU:{n}", "GPU") for n in range(3)]
@@ -28,6 +29,7 @@ def visible(monkeypatch):
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda _: GPUS)
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: list(gpus))
     monkeypatch.setattr(tf.config, "set_visible_devices", set_visible)
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda _: {})
     return gpus
 
 
@@ -90,6 +92,17 @@ def test_a_wrong_device_is_refused(tone_export, tone_corpus, capsys, device, pro
         assert f"--device={device} is {problem}" in capsys.readouterr().err
     with pytest.raises(UserError, match=problem):
         Recognizer(tone_export, device=device)
+
+
+def test_an_unsupported_card_is_named(tone_export, tone_corpus, capsys, monkeypatch):
+    pretend_cards(monkeypatch, ["GTX 980"], 91002)
+    commands = {transcribe: __file__, align: f"--files={tone_corpus}", serve: "--port=0"}
+    for module, argument in commands.items():
+        assert module.COMMAND.run([f"--export_dir={tone_export}", argument])
+        message = capsys.readouterr().err
+        assert "(GTX 980, compute capability 5.2) is not supported" in message
+        assert "--device=cpu" in message
+    assert Recognizer(tone_export, device="cpu").transcribe(synthesize("ace")).text == "ace"
 
 
 def test_rounded_shapes_are_few_and_hold_their_batch():

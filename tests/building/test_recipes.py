@@ -121,3 +121,13 @@ def test_a_gpu_tunes_the_frozen_run_on_all_and_keeps_the_better(
     assert frozen.spec.model.is_cached and tuned.spec.model.is_tuned
     assert len(frozen.trained_on.corpus) < len(tuned.trained_on.corpus) == 24
     assert frozen.spec.model.head == tuned.spec.model.head and "Made anew: nothing" in caplog.text
+
+
+def test_a_gpu_that_is_too_small_to_tune_still_gets_a_model(rig, monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setattr(stages, "count_gpus", lambda _: 1)
+    monkeypatch.setattr("deepspeech_tf.cluster.devices.gpu_memory", lambda: 2e9)
+    small = {"n_hidden": 8, "conv_channels": 8, "max_steps": 2, "pretrained": tiny_model("whisper")}
+    result = build(BuildConfig(files=rig.corpus, output_dir=rig.output, **small))
+    assert checkpoints.read_best(rig.output / "run").spec.model.is_cached and result.export.exists()
+    assert "too little memory to tune" in caplog.text

@@ -1,10 +1,15 @@
+import itertools
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from deepspeech_tf.cli.doctor import COMMAND
-from deepspeech_tf.doctor import kernels, machine
+from deepspeech_tf.doctor import kernels, machine, steps
 from deepspeech_tf.doctor.machine import Finding
+from deepspeech_tf.encoders import ENCODERS, FAMILIES
+from deepspeech_tf.model.layers import attention
 from deepspeech_tf.model.layers.rnn_cells import GruCell
 from tests.support.cards import pretend_cards
 
@@ -15,7 +20,8 @@ def test_a_sound_machine_is_ready(capsys):
     report = capsys.readouterr().out
     for subject in ("tensorflow 2.", "lstm against", "256 labels", "All-reduce", "s of audio/s"):
         assert subject in report
-    assert "FAIL" not in report
+    assert "FAIL" not in report and all(f"{name} step in float32" in report for name in ENCODERS)
+    assert report.count("```") == 2 and str(Path.home()) not in report
 
 
 def test_a_wrong_kernel_and_a_crash_are_failures_with_cures(capsys, monkeypatch):
@@ -24,7 +30,8 @@ def test_a_wrong_kernel_and_a_crash_are_failures_with_cures(capsys, monkeypatch)
 
     real_step = GruCell.step
     monkeypatch.setattr(GruCell, "step", lambda cell, x, *rest: real_step(cell, 1.1 * x, *rest))
-    monkeypatch.setattr(kernels, "training", crash)
+    monkeypatch.setattr(steps, "training", crash)
+    monkeypatch.setattr(steps, "encoder_step", crash)
     monkeypatch.setattr(kernels, "ctc", crash)
     assert COMMAND.run([]) == 1
     report = capsys.readouterr().out
@@ -35,12 +42,38 @@ def test_a_wrong_kernel_and_a_crash_are_failures_with_cures(capsys, monkeypatch)
 @pytest.mark.parametrize(("cards", "checked"), [(["V100"], "/CPU:0"), (["V100", "T4"], "/GPU:0")])
 def test_an_unsupported_card_is_named_and_the_rest_is_checked(capsys, monkeypatch, cards, checked):
     pretend_cards(monkeypatch, cards, 92900)
-    for check in ("recurrent_layer", "ctc", "training", "all_reduce"):
-        monkeypatch.setattr(kernels, check, lambda device, *_: Finding(str(device), "checked"))
+    asked = []
+
+    def check(device, *what):
+        asked.append(what)
+        return Finding(str(device), "checked")
+
+    for name in ("recurrent_layer", "ctc", "all_reduce"):
+        monkeypatch.setattr(kernels, name, check)
+    for name in ("training", "encoder_step", "frozen_pass"):
+        monkeypatch.setattr(steps, name, check)
     assert COMMAND.run([]) == 1
     report = capsys.readouterr().out
     assert "FAIL GPU 0 (V100, compute capability 7.0): cuDNN 9.29 has no kernels" in report
     assert f"{checked}: checked" in report and "/GPU:1" not in report and "memory" not in report
+    precisions = ["float32", "mixed_float16", "mixed_bfloat16"][: 3 if "GPU" in checked else 1]
+    assert {*itertools.product(ENCODERS, precisions)} <= {*asked}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ENCODERS)
+def test_sound_arithmetic_in_16_bits_is_within_the_tolerances(name):
+    findings = [steps.encoder_step("/CPU:0", name, p) for p in ("mixed_float16", "mixed_bfloat16")]
+    findings += [steps.frozen_pass("/CPU:0", name)] if name in FAMILIES else []
+    assert not any(finding.cure for finding in findings), findings
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["conformer", "whisper"])
+def test_attention_to_padding_fails_an_encoders_step(name, monkeypatch):
+    steps.encoder_step("/CPU:0", name, "float32")
+    monkeypatch.setattr(attention, "_NEVER_ATTENDED", 0.0)
+    assert steps.encoder_step("/CPU:0", name, "float32").cure
 
 
 def test_a_kernel_that_skips_padding_fails_although_fresh_memory_is_zero(monkeypatch):

@@ -1,6 +1,5 @@
 import contextlib
 import http.client
-import importlib.util
 import io
 import json
 import os
@@ -164,9 +163,3 @@ def test_a_failed_load_stops_the_server(tone_export, capsys):
     err = capsys.readouterr().err
     assert "missing.arpa" in err
     assert not is_listening(int(re.search(r"127\.0\.0\.1:(\d+)", err)[1]))
-
-
-def test_the_missing_extra_is_named(monkeypatch, capsys):
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != "uvicorn")
-    assert COMMAND.run(["--export_dir=export"]) == 1
-    assert "needs uvicorn: install deepspeech-tf with its serve extra" in capsys.readouterr().err

@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import huggingface_hub.constants
 import huggingface_hub.errors
@@ -97,7 +98,6 @@ def test_a_stored_architecture_that_is_not_understood_is_refused(change, message
         ("wav2vec2", "config", {"num_attention_heads": 5}, "5 heads"),
         ("wav2vec2", "config", {"conv_stride": [5, 2]}, "strides"),
         ("hubert", "config", {"conv_pos_batch_norm": True}, "conv_pos_batch_norm"),
-        ("w2v_bert", "config", {"add_adapter": True}, "add_adapter"),
         ("w2v_bert", "config", {"position_embeddings_type": "rotary"}, "rotary"),
         ("w2v_bert", "preprocessor_config", {"stride": 3}, "stride"),
         ("whisper", "preprocessor_config", {"hop_length": 200}, "hop_length"),
@@ -229,12 +229,37 @@ def test_an_older_tokenizer_names_its_special_tokens_in_other_files(copy, is_add
     np.testing.assert_array_equal(bias, stored[[0, 1, 3]])
 
 
+@pytest.mark.parametrize("name", ["w2v_bert", "wav2vec2"])
+def test_a_model_with_an_adapter_on_top_can_be_trained_on_and_not_imported(copy, name):
+    folder = copy(name)
+    expected = dict(open_pretrained(folder).weights(2))
+    edit_json(folder / "config.json", add_adapter=True)
+    np.testing.assert_equal(dict(open_pretrained(folder).weights(2)), expected)
+    with pytest.raises(UserError, match=r"add_adapter.*train --pretrained"):
+        open_pretrained(folder).ctc_head()
+
+
 def test_a_pytorch_file_without_pytorch_is_explained(copy, monkeypatch):
     folder = copy("xls_r")
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(UserError, match="pip install torch"):
         open_pretrained(folder).weights(1)
+
+
+def test_a_pytorch_file_that_cannot_be_read_is_not_downloaded(hub, copy, monkeypatch):
+    folder = copy("xls_r")
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(globals(), "tiny_model", lambda _: folder)
+    monkeypatch.setattr(
+        huggingface_hub,
+        "get_hf_file_metadata",
+        lambda url: SimpleNamespace(size=(folder / url.rpartition("/")[2]).stat().st_size),
+    )
+    with pytest.raises(UserError, match=r"only pytorch_model\.bin.*pip install torch"):
+        open_pretrained("tiny/xls_r").weights(1)
+    assert "pytorch_model.bin" not in dict(hub.asked)
 
 
 @pytest.mark.pretrained
@@ -251,12 +276,6 @@ def test_a_pytorch_file_gives_tensors_and_nothing_else(copy):
     torch.save(tensors | {"object": folder}, folder / "pytorch_model.bin")
     with pytest.raises(UserError, match="more than plain tensors"):
         open_pretrained(folder).weights(3)
-
-
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "safetensors", None)
-    with pytest.raises(UserError, match=r"deepspeech-tf\[pretrained\]"):
-        open_pretrained("tiny/whisper")
 
 
 def test_the_hub_is_asked_for_one_commit_and_only_for_the_shards_in_use(hub):

@@ -64,13 +64,13 @@ def test_every_layer_matches_transformers(name, speech):
         assert max(errors.values()) < 2e-4
 
 
-def test_bfloat16_stays_near_float32(speech):
+def test_float16_stays_near_float32(speech):
     exact, rounded = (
         encode(load_encoder("facebook/w2v-bert-2.0", 12, precision=precision), speech[0][1:])[0]
-        for precision in ("float32", "bfloat16")
+        for precision in ("float32", "float16")
     )
     error = relative_error(rounded["layers"], exact["layers"])
-    print("bfloat16", error)
+    print("float16", error)
     assert error < 0.05
 
 

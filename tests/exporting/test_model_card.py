@@ -1,4 +1,6 @@
 import dataclasses
+import re
+import shlex
 
 import yaml
 
@@ -53,3 +55,10 @@ def test_it_gives_the_base_models_licence_as_text_and_never_its_folder(tmp_path)
             "licence is mit" in text and "<img" not in text and "tiny_models" not in header + text
         )
     assert yaml.safe_load(header)["base_model"] == "owner/model"
+
+
+def test_an_onnx_exports_card_gives_one_command_that_leaves_tensorflow_out(onnx_export):
+    (command,) = re.findall(r"^uv tool install .*", (onnx_export / "README.md").read_text(), re.M)
+    words = shlex.split(command)
+    left_out = (onnx_export / words[words.index("--excludes") + 1]).read_text().splitlines()
+    assert {"tensorflow", "keras", "tensorflow-io"} <= {*left_out}

@@ -1,7 +1,7 @@
 """Each encoder and front end as ONNX, beside its SavedModel."""
 
 import dataclasses
-import importlib.util
+import sys
 
 import numpy as np
 import onnx
@@ -155,9 +155,9 @@ def test_int8_is_smaller(onnx_export, int8_export):
     assert sizes[1] < sizes[0]
 
 
-def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(UserError, match=r"deepspeech-tf\[onnx\]"):
+def test_a_missing_tensorflow_is_named_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+    with pytest.raises(UserError, match="needs TensorFlow"):
         export("no-such-run", tmp_path, export_format="onnx")
 
 

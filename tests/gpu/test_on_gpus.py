@@ -5,7 +5,8 @@ import pytest
 import tensorflow as tf
 
 from deepspeech_tf import export
-from deepspeech_tf.doctor import kernels
+from deepspeech_tf.doctor import kernels, steps
+from deepspeech_tf.encoders import ENCODERS, FAMILIES
 from tests.support import runs, tones
 from tests.support.runs import Trainer
 
@@ -21,6 +22,19 @@ def test_cudnn_matches_the_portable_kernel(rnn_type):
 @pytest.mark.parametrize("form", ["sparse", "dense", "dense_unique"])
 def test_ctc_matches_the_cpu(form):
     finding = kernels.ctc("/GPU:0", form)
+    assert not finding.cure, finding
+
+
+@pytest.mark.parametrize("precision", steps.PRECISIONS)
+@pytest.mark.parametrize("name", ENCODERS)
+def test_a_step_of_every_encoder_matches_the_cpu(name, precision):
+    finding = steps.encoder_step("/GPU:0", name, precision)
+    assert not finding.cure, finding
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_frozen_pass_matches_the_cpu(name):
+    finding = steps.frozen_pass("/GPU:0", name)
     assert not finding.cure, finding
 
 

@@ -1,17 +1,19 @@
 import dataclasses
 import os
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+import tensorflow as tf
 
 from deepspeech_tf import TrainConfig, UserError
 from deepspeech_tf.artifacts.frozen_weights import store_frozen
 from deepspeech_tf.data.audio import AudioError
 from deepspeech_tf.encoders.pretrained.published import reopen
-from deepspeech_tf.loading import frozen_encoder
+from deepspeech_tf.loading import cached_states, frozen_encoder
 from deepspeech_tf.loading.cached_states import CachedStates
 from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
 from deepspeech_tf.storage.cache import Cache
@@ -32,6 +34,9 @@ class Rig:
         self.corpus = tones.write_corpus(folder / "corpus", tones.WORDS[:6], seconds=0.3)
         self.weights = dict(reopen(self.model.source).weights(3))
         monkeypatch.setattr(FrozenEncoder, "__call__", lambda _, clips: self.network(clips))
+        # Four clips and then two, one batch at a time, so that a test can step in between them.
+        monkeypatch.setattr(cached_states, "_MOST_CLIPS_PER_BATCH", 4)
+        monkeypatch.setattr(cached_states, "_BATCHES_IN_HAND", 1)
 
     def network(self, clips):
         self.encoded += len(clips)
@@ -106,7 +111,7 @@ def test_a_clip_that_changes_after_it_is_hashed_spoils_no_entry(rig, caplog):
 
 def test_each_precision_has_entries_of_its_own(rig, monkeypatch):
     counts = []
-    for precision in ("float32", "bfloat16", "float32"):
+    for precision in ("float32", "float16", "float32"):
         monkeypatch.setattr(frozen_encoder, "fastest_precision", lambda _, it=precision: it)
         counts.append(rig.clips_encoded())
     assert counts == [6, 6, 0]
@@ -143,7 +148,7 @@ def test_states_change_speed_as_if_frames_were_dropped_or_doubled_before_standar
         np.testing.assert_allclose(found, standardised(raw[frames]), atol=3e-3)
 
 
-@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+@pytest.mark.parametrize("precision", ["float16", "int8"])
 def test_fewer_bits_give_nearly_the_states_of_float32(precision):
     model, clips = choose_encoder(CONFIG), [tones.synthesize("ace"), tones.synthesize("be bad")]
     weights = reopen(model.source).weights(3)
@@ -152,7 +157,43 @@ def test_fewer_bits_give_nearly_the_states_of_float32(precision):
         assert ours.shape == theirs.shape and 0 < np.abs(ours - theirs).mean() < 0.1
 
 
-def test_a_wide_network_runs_in_integers_unless_the_onnx_extra_is_missing(monkeypatch):
+def test_a_wide_network_runs_in_integers_on_a_cpu_and_in_float16_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: [])
     assert frozen_encoder.fastest_precision(1024) == "int8" != frozen_encoder.fastest_precision(16)
-    monkeypatch.setattr(frozen_encoder, "can_convert", lambda: False)
-    assert frozen_encoder.fastest_precision(1024) in ("float32", "bfloat16")
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: ["a GPU"])
+    assert frozen_encoder.fastest_precision(1024) == "float16"
+
+
+def test_a_clip_that_overflows_float16_is_encoded_in_float32():
+    model, clips = choose_encoder(CONFIG), [tones.synthesize("ace")]
+    weights = dict(reopen(model.source).weights(3))
+    for part in ("expand", "contract"):
+        weights[f"layer_1/feed_forward/{part}/kernel"] *= 1e4
+    exact, half = (FrozenEncoder(model, weights, p)(clips) for p in ("float32", "float16"))
+    assert np.isfinite(exact).all()
+    np.testing.assert_array_equal(half, exact)
+
+
+def test_a_gpu_takes_batches_by_seconds_while_others_are_read_and_written(tmp_path, monkeypatch):
+    model = choose_encoder(CONFIG)
+    corpus = tones.write_corpus(tmp_path / "corpus", tones.sentences(12), seconds=3)
+    rows = screen_for_scoring([corpus], TextConfig()).utterances
+    sizes, second_has_run, real_put = [], threading.Event(), Cache.put
+
+    def network(clips):
+        sizes.append(len(clips))
+        if len(sizes) > 1:
+            second_has_run.set()
+        return [np.zeros((3, model.state_size)) for _ in clips]
+
+    def slow_put(*arguments, **arrays):
+        assert second_has_run.wait(30), "The encoder waited for the disk."
+        real_put(*arguments, **arrays)
+
+    monkeypatch.setattr(frozen_encoder, "_GPU_BATCH_SECONDS", 19)
+    monkeypatch.setattr(FrozenEncoder, "_pass", staticmethod(network))
+    monkeypatch.setattr(Cache, "put", slow_put)
+    encoder = FrozenEncoder(model, {}, "float16")
+    cache = CachedStates(str(tmp_path / "cache"), encoder, {})
+    list(cache.fill(rows, encoder))
+    assert sizes == [6, 6] and all(len(cache.read(row)) == 3 for row in rows)

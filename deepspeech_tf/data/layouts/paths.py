@@ -25,7 +25,7 @@ AUDIO_SUFFIXES = (
     *(".flv", ".f4v", ".3g2", ".3gpp", ".qt"),
 )
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\|/")
 _LONGEST_PATH = 4096
 _MOVES_LOGGED = 5
 BUILD_MARK = ".deepspeech-tf-build"
@@ -92,7 +92,7 @@ class FileFinder:
             shard = self.find(reference[0])
             if os.path.isfile(shard):
                 return f"{shard}#{reference[1]}"
-        if _WINDOWS_ROOT.match(name):
+        if _ROOT.match(name) and not os.path.isabs(name):  # It is from another kind of system.
             return self._moved.find(name.replace("\\", "/")) or name
         name = os.path.expanduser(name) if name.startswith("~/") else name
         for folder in self._folders:
@@ -101,7 +101,7 @@ class FileFinder:
                 return path
         path = _joined(self._folders[0], name.replace("\\", "/"))
         is_foreign = os.path.isabs(name) and not os.path.isdir(os.path.dirname(path))
-        return (is_foreign and self._moved.find(path)) or path
+        return (is_foreign and self._moved.find(PurePath(path).as_posix())) or path
 
     def _file_in(self, folder: str, name: str) -> str | None:
         for spelling in _spellings(name):

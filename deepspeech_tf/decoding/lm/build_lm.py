@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 
 MAX_TOKENS = 500_000_000
 _SENTENCES_TO_TELL_THE_SCRIPT = 10_000
-MAX_ARPA_ORDER = 6  # The KenLM inside flashlight-text is compiled for no more.
+MAX_ARPA_ORDER = 6  # KenLM's wheels are compiled for no more.
 _WORD_ORDER = 3
 # Spelling is learnt from the first so many characters. More would mostly cost memory.
 _MOST_SPELT = 5_000_000

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from deepspeech_tf.decoding.lm.lm_file import SPACE, SPELT, START, UNKNOWN, open_kenlm, spelt
+from deepspeech_tf.decoding.lm.lm_file import END, SPACE, SPELT, START, UNKNOWN, KenLM, spelt
 from deepspeech_tf.decoding.scorers import MAX_LOG_GAIN, Ceilings, Scorer
 from deepspeech_tf.decoding.words import is_mostly_unspaced, spelling_test
 from deepspeech_tf.errors import UserError
@@ -14,7 +14,7 @@ from deepspeech_tf.text.tokenizer import Tokenizer
 
 _LN_10 = math.log(10)
 _LOG_PROB_FLOOR = -25.0  # A model without <unk> gives it 1e-100, which would forbid it.
-_UNKNOWN_ID = 0
+_NEW_WORD, _NEW_LETTER = spelt(START), spelt(UNKNOWN)
 _REMEMBERED_STARTS = 1 << 15
 
 
@@ -25,26 +25,28 @@ class LanguageModel:
     """
 
     def __init__(self, path: str, tokenizer: Tokenizer, extra_words: Iterable[str] = ()) -> None:
-        self._kenlm, tokens, self.order = open_kenlm(path)
-        ids = {token: index for index, token in enumerate(tokens) if index != _UNKNOWN_ID}
-        self._spelt = {token: ids.pop(token) for token in tokens if token.startswith(SPELT)}
-        self.is_over_characters = not self._spelt and _is_character_set(set(ids), tokenizer)
+        self._kenlm = KenLM(path)
+        self.order = self._kenlm.order
+        self._spelt = {token for token in self._kenlm.tokens if token.startswith(SPELT)}
+        # Each word or character as the decoder spells it, and as the file does.
+        names = {token: token for token in self._kenlm.tokens if token not in self._spelt}
+        self.is_over_characters = not self._spelt and _is_character_set(set(names), tokenizer)
         self.units = "both" if self._spelt else "characters" if self.is_over_characters else "words"
         if self.is_over_characters:
             for space in ("|", SPACE):
-                if space in ids and space not in tokenizer.symbols:
-                    ids[" "] = ids.pop(space)
-        unigrams = {token: self._unigram(index) for token, index in ids.items()}
+                if space in names and space not in tokenizer.symbols:
+                    names[" "] = names.pop(space)
+        unigrams = {token: self._unigram(name) for token, name in names.items()}
         _require_spellable(unigrams, spelling_test(tokenizer, self.is_over_characters), path)
-        if not self.is_over_characters and tokenizer.space is None and is_mostly_unspaced(ids):
+        if not self.is_over_characters and tokenizer.space is None and is_mostly_unspaced(names):
             raise UserError(
                 f"--lm_path={path} predicts words, and the acoustic model writes no spaces: "
                 "build it with build_lm --lm_units=characters."
             )
 
-        self._ids = dict.fromkeys(extra_words, _UNKNOWN_ID) | ids
-        self._unknown_unigram = self._unigram(_UNKNOWN_ID)
-        self._words = sorted(self._ids)
+        self._names = dict.fromkeys(extra_words, UNKNOWN) | names
+        self._unknown_unigram = self._unigram(UNKNOWN)
+        self._words = sorted(self._names)
         self._unigrams = [unigrams.get(word, self._unknown_unigram) for word in self._words]
         # <unk> stands for all unknown words. Each gets the share that random typing gives it.
         self._letter_log_prob = -math.log(tokenizer.num_classes)
@@ -57,35 +59,35 @@ class LanguageModel:
         return (_CharacterScorer if self.is_over_characters else _WordScorer)(self, alpha, beta)
 
     def __contains__(self, token: str) -> bool:
-        return token in self._ids
+        return token in self._names
 
     def start(self) -> Any:
-        return self._kenlm.start(False)
+        return self._kenlm.sentence_start
 
     def score(self, history: Any, token: str) -> tuple[Any, float]:
         """The history after `token`, and the token's log-probability."""
-        index = self._ids.get(token)
-        history, log10 = self._kenlm.score(history, index or _UNKNOWN_ID)
-        return history, _natural(log10) + (self._spelling(token) if index is None else 0.0)
+        name = self._names.get(token)
+        history, log10 = self._kenlm.score(history, name or UNKNOWN)
+        return history, _natural(log10) + (self._spelling(token) if name is None else 0.0)
 
     def finish(self, history: Any) -> float:
-        return _natural(self._kenlm.finish(history)[1])
+        return _natural(self._kenlm.score(history, END)[1])
 
     def start_spelling(self) -> Any:
-        return self._kenlm.score(self._kenlm.start(True), self._spelt[spelt(START)])[0]
+        return self._kenlm.score(self._kenlm.no_history, _NEW_WORD)[0]
 
     def spell(self, history: Any, character: str) -> tuple[Any, float]:
         """As `score`, by the character model of a file that has both."""
-        index = self._spelt.get(spelt(character)) or self._spelt[spelt(UNKNOWN)]
-        history, log10 = self._kenlm.score(history, index)
+        name = spelt(character)
+        history, log10 = self._kenlm.score(history, name if name in self._spelt else _NEW_LETTER)
         return history, _natural(log10)
 
     def score_spelt(self, history: Any, word: str, spelling: float) -> tuple[Any, float]:
         """As `score`, for a word that the character model gives the log-probability `spelling`."""
-        index = self._ids.get(word)
-        new = _natural(self._kenlm.score(history, self._spelt[spelt(START)])[1]) + spelling
-        history, log10 = self._kenlm.score(history, index or _UNKNOWN_ID)
-        if index is None:
+        name = self._names.get(word)
+        new = _natural(self._kenlm.score(history, _NEW_WORD)[1]) + spelling
+        history, log10 = self._kenlm.score(history, name or UNKNOWN)
+        if name is None:
             return history, new
         known = _natural(log10)
         return history, max(known, new) + math.log1p(math.exp(-abs(known - new)))
@@ -109,8 +111,8 @@ class LanguageModel:
     def _spelling(self, token: str) -> float:
         return self._letter_log_prob * (1 if self.is_over_characters else len(token) + 1)
 
-    def _unigram(self, index: int) -> float:
-        return _natural(self._kenlm.score(self._kenlm.start(True), index)[1])
+    def _unigram(self, name: str) -> float:
+        return _natural(self._kenlm.score(self._kenlm.no_history, name)[1])
 
 
 _Start = tuple[str, float, Ceilings]

@@ -188,7 +188,7 @@ def build_transformer(
 ) -> TransformerEncoder:
     """The stem and the first `depth` layers, with weights of zero for the caller to assign.
 
-    The precision "bfloat16" stores the matrices in that type, and is for frozen encoders only.
+    The precision "float16" stores the matrices in that type, and is for frozen encoders only.
     With `recompute`, the backward pass runs each layer again instead of keeping its activations.
     """
     if not 1 <= depth <= architecture.layers:

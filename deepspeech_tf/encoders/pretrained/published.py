@@ -25,6 +25,8 @@ from deepspeech_tf.model.encoder_config import Provenance
 
 log = logging.getLogger(__name__)
 
+# Training reads the encoder's own layers, so only an import needs these.
+_ABOVE_THE_ENCODER = ("add_adapter", "use_intermediate_ffn_before_adapter")
 _DEFAULT_TOKENS = {
     "pad_token": "<pad>",
     "bos_token": "<s>",
@@ -86,6 +88,11 @@ class PretrainedModel:
         Whatever may be the blank is last, the word separator is a space, and other special tokens
         are dropped.
         """
+        if on_top := next(filter(self._config.get, _ABOVE_THE_ENCODER), None):
+            raise UserError(
+                f'{self.name} has "{on_top}": true, so layers that are not implemented here lie '
+                "between its encoder and its CTC head. Train a new head with `train --pretrained`."
+            )
         # The stated class settles most cases without the weights' download.
         kinds = self._config.get("architectures") or ["ForCTC"]
         if "ForCTC" not in str(kinds) or "lm_head.weight" not in self._tensors:

@@ -1,7 +1,6 @@
 """The files of one model, in a folder or at one commit on the hub."""
 
 import abc
-import importlib.util
 import json
 from pathlib import Path
 from typing import Any
@@ -19,9 +18,13 @@ class Repository(abc.ABC):
     def find(self, *filenames: str) -> Path | None:
         """The first of these files that the model has, preferring any that is on disk."""
 
+    @abc.abstractmethod
     def download_size(self, *filenames: str) -> int | None:
-        """The bytes that `find` would download, or None if that is unknown."""
-        return 0
+        """The bytes that `find` would download, or None if that is unknown or there is no file."""
+
+    def has(self, filename: str) -> bool:
+        """It downloads nothing."""
+        return self.download_size(filename) is not None
 
     def fetch(self, *filenames: str) -> Path:
         path = self.find(*filenames)
@@ -39,6 +42,9 @@ class LocalRepository(Repository):
 
     def find(self, *filenames: str) -> Path | None:
         return next((self._path / n for n in filenames if (self._path / n).is_file()), None)
+
+    def download_size(self, *filenames: str) -> int | None:
+        return 0 if self.find(*filenames) else None
 
 
 class HubRepository(Repository):
@@ -98,12 +104,10 @@ class HubRepository(Repository):
 
 def open_repository(name: str) -> Repository:
     """`name` is a folder or HUB_NAME[@REVISION]."""
-    if not importlib.util.find_spec("safetensors"):
-        raise UserError(f"To read {name}, install the extra deepspeech-tf[pretrained].")
     folder = Path(name).expanduser()
     if folder.is_dir():
         return LocalRepository(folder)
-    if folder.exists() or name.startswith(("/", ".", "~")):
+    if folder.exists() or folder.anchor or name.startswith((".", "~")):
         raise UserError(f"{name} is not a folder. Name the folder that holds {CONFIG_FILE}.")
     hub_name, _, revision = name.partition("@")
     return HubRepository(hub_name, revision or None)

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import importlib.util
 from pathlib import Path
 from typing import Any
 
@@ -45,13 +46,8 @@ class SafetensorsFile:
 
 class PyTorchFile:
     def __init__(self, path: Path) -> None:
-        try:
-            import torch
-        except ImportError:
-            raise UserError(
-                f"{path} needs PyTorch to be read. Run `pip install torch`, or name a revision "
-                "that has model.safetensors, as in facebook/wav2vec2-xls-r-300m@refs/pr/2."
-            ) from None
+        import torch
+
         try:
             stored = torch.load(path, map_location="cpu", weights_only=True)
             self._tensors: dict[str, Any] = {
@@ -71,13 +67,19 @@ class Tensors:
     def __init__(self, repository: Repository, language: str | None) -> None:
         self._repository = repository
         self._files: dict[str, SafetensorsFile | PyTorchFile] = {}
-        path = repository.fetch(*WEIGHT_FILES)
+        path = _find_readable(repository, *WEIGHT_FILES)
+        if path is None:
+            raise UserError(
+                f"{repository.name} has no model.safetensors or pytorch_model.bin. Name a whole "
+                "model, as transformers' save_pretrained writes it."
+            )
         if path.suffix == ".json":
             self._filenames = _read_index(path)
         else:
             self._filenames = dict.fromkeys(self._file(path.name).shapes, path.name)
         if language is not None:
-            adapter = repository.find(f"adapter.{language}.safetensors", f"adapter.{language}.bin")
+            names = f"adapter.{language}.safetensors", f"adapter.{language}.bin"
+            adapter = _find_readable(repository, *names)
             if adapter is None:
                 raise UserError(
                     f"{repository.name} has no adapter for the language {language!r}. Its model "
@@ -123,6 +125,21 @@ class Tensors:
             kind = SafetensorsFile if filename.endswith(".safetensors") else PyTorchFile
             self._files[filename] = kind(self._repository.fetch(filename))
         return self._files[filename]
+
+
+def _find_readable(repository: Repository, *filenames: str) -> Path | None:
+    """As `find`, but it downloads no PyTorch file that could not be read."""
+    if importlib.util.find_spec("torch"):
+        return repository.find(*filenames)
+    path = repository.find(*(name for name in filenames if ".bin" not in name))
+    unreadable = (name for name in filenames if ".bin" in name and repository.has(name))
+    if path is None and (name := next(unreadable, None)):
+        raise UserError(
+            f"{repository.name} has only {name}, which needs PyTorch to be read. Run `pip install "
+            "torch`, or name a revision that has safetensors, as in "
+            "facebook/wav2vec2-xls-r-300m@refs/pr/2."
+        )
+    return path
 
 
 def _read_index(path: Path) -> dict[str, str]:

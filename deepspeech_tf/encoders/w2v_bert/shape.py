@@ -25,13 +25,7 @@ class W2vBert(Architecture):
 
     @classmethod
     def from_hub(cls, config: Mapping[str, Any], preprocessor: Mapping[str, Any]) -> Self:
-        require(
-            config,
-            hidden_act=("swish", "silu"),
-            position_embeddings_type="relative_key",
-            add_adapter=False,
-            use_intermediate_ffn_before_adapter=False,
-        )
+        require(config, hidden_act=("swish", "silu"), position_embeddings_type="relative_key")
         mel_bins = config.get("feature_projection_input_dim", 160) // cls.windows_per_frame
         require(
             preprocessor,

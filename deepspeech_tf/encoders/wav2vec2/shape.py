@@ -43,7 +43,6 @@ class Wav2Vec2(Architecture):
             hidden_act="gelu",
             feat_extract_activation="gelu",
             feat_extract_norm=("group", "layer"),
-            add_adapter=False,
             conv_pos_batch_norm=False,
         )
         require(preprocessor, feature_extractor_type="Wav2Vec2FeatureExtractor", feature_size=1)

@@ -1,5 +1,6 @@
 """A draft as an ELAN file, or as more tiers in the copy of one."""
 
+import contextlib
 import datetime
 import heapq
 import itertools
@@ -8,6 +9,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -145,13 +147,15 @@ def _link(header: Element, source: LinkedAudio) -> None:
             link.set("TIME_ORIGIN", str(round(1000 * original.origin)))
     is_wav = path.lower().endswith(".wav")
     kind = "audio/x-wav" if is_wav else mimetypes.guess_type(path)[0] or "unknown"
-    link.attrib |= {"MEDIA_URL": f"file://{path}", "MIME_TYPE": kind}
+    url = unquote(Path(path).as_uri(), errors="surrogateescape")
+    link.attrib |= {"MEDIA_URL": url, "MIME_TYPE": kind}
     # A copy is to take its original's place, and until then the whole path serves.
     if place := (Path(original.file) if original else source.target):
-        link.set("RELATIVE_MEDIA_URL", _relative(path, place))
+        with contextlib.suppress(ValueError):  # No relative path leads to another drive.
+            link.set("RELATIVE_MEDIA_URL", _relative(path, place))
 
 
 def _relative(path: str, target: Path) -> str:
     folder, name = os.path.split(path)
     relative = os.path.relpath(os.path.realpath(folder), os.path.realpath(target.parent))
-    return f"{'' if relative[0] == '.' else './'}{relative}/{name}"
+    return f"{'' if relative[0] == '.' else './'}{Path(relative).as_posix()}/{name}"

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from deepspeech_tf.model.layers import gradients
 from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.model.replicas import on_host
 
 # oneDNN keeps a kernel for each shape, so spare rows fill the matrix up to a multiple of this.
 _ROW_MULTIPLE = 16
@@ -15,24 +16,25 @@ class Packing:
     def __init__(self, frames: tf.Tensor, time: tf.Tensor, mode: Mode) -> None:
         self.frames, self.time, self.mode = frames, time, mode
         self._batch = tf.shape(frames)[0]
-        is_real = tf.range(time) < frames[:, None]
-        self.is_real = tf.cast(is_real, tf.float32)
-        """[batch, time]: 0 on padding."""
+        with on_host():
+            is_real = tf.range(time) < frames[:, None]
+            self.is_real = tf.cast(is_real, tf.float32)
+            """[batch, time]: 0 on padding."""
 
-        places = tf.cast(tf.where(tf.reshape(is_real, [-1]))[:, 0], tf.int32)
-        count = tf.shape(places)[0]
-        rows = (count + _ROW_MULTIPLE - 1) // _ROW_MULTIPLE * _ROW_MULTIPLE
-        spare = [[0, rows - count]]
-        self.clips = tf.pad(places // time, spare)
-        """[rows]: the clip that each row is from, as `times` is its frame in that clip."""
-        self.times = tf.pad(places % time, spare)
+            places = tf.cast(tf.where(tf.reshape(is_real, [-1]))[:, 0], tf.int32)
+            count = tf.shape(places)[0]
+            rows = (count + _ROW_MULTIPLE - 1) // _ROW_MULTIPLE * _ROW_MULTIPLE
+            spare = [[0, rows - count]]
+            self.clips = tf.pad(places // time, spare)
+            """[rows]: the clip that each row is from, as `times` is its frame in that clip."""
+            self.times = tf.pad(places % time, spare)
 
-        # In both directions, the index just past the end stands for zeros.
-        self._place_of_row = tf.concat([places, tf.fill([rows - count], self._batch * time)], 0)
-        starts = tf.cumsum(frames) - frames
-        self._row_of_place = tf.reshape(
-            tf.where(is_real, starts[:, None] + tf.range(time), rows), [-1]
-        )
+            # In both directions, the index just past the end stands for zeros.
+            self._place_of_row = tf.concat([places, tf.fill([rows - count], self._batch * time)], 0)
+            starts = tf.cumsum(frames) - frames
+            self._row_of_place = tf.reshape(
+                tf.where(is_real, starts[:, None] + tf.range(time), rows), [-1]
+            )
 
     def pack(self, padded: tf.Tensor) -> tf.Tensor:
         """[batch, time, size] to [rows, size]."""

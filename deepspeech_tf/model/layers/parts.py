@@ -52,7 +52,7 @@ PRECISIONS = {
     "float32": Precision("float32", "float32"),
     "mixed_float16": Precision("float16", "float32"),
     "mixed_bfloat16": Precision("bfloat16", "float32"),
-    "bfloat16": Precision("bfloat16", "bfloat16"),
+    "float16": Precision("float16", "float16"),
 }
 
 

@@ -75,7 +75,7 @@ class TrainStep:
         self._update = on_replicas(strategy, self._reduce_and_apply, first_only=True)
 
     def _compile(self, batch_spec: Any, is_head_only: bool) -> Callable[..., Any]:
-        strategy, step_spec = self._variables.strategy, tf.TensorSpec([], tf.int64)
+        strategy, step_spec = self._variables.strategy, tf.TensorSpec([], tf.int32)
         resting = self._variables.pretrained if is_head_only else ()
         sum_part = functools.partial(self._sum_part, resting=resting)
         if self._parts > 1:
@@ -101,7 +101,8 @@ class TrainStep:
         """
         rates = [rate, rate if pretrained_rate is None else pretrained_rate]
         compiled = self._compiled(bool(self._variables.pretrained) and not rates[1])
-        number = tf.constant(step, tf.int64)
+        # An int32 stays on the host, where each random op needs its key.
+        number = tf.constant(step, tf.int32)
         controls = tf.constant(np.array([*rates, *signals], np.float32))
         if self._parts > 1:
             sums = functools.reduce(self._add, (compiled(part, number) for part in parts))

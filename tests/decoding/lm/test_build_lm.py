@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from deepspeech_tf.cli.build_lm import COMMAND
-from deepspeech_tf.decoding.lm.lm_file import open_kenlm
+from deepspeech_tf.decoding.lm.lm_file import KenLM
 from deepspeech_tf.errors import UserError
 from tests.decoding.cases import ENGLISH, Arpa, arpa_from
 
@@ -76,15 +76,15 @@ def test_probabilities_equal_the_textbooks(tmp_path, order):
 )
 def test_kenlm_loads_the_file_and_each_context_sums_to_one(tmp_path, sentences, flags):
     path = arpa_from(tmp_path, sentences, **flags)
-    kenlm, tokens, _ = open_kenlm(path)
+    kenlm = KenLM(path)
     for context in [(), ("<unk>", "<unk>"), *Arpa(path).entries]:
         if "</s>" in context:
             continue
-        state = kenlm.start("<s>" not in context)
+        state = kenlm.sentence_start if "<s>" in context else kenlm.no_history
         for word in context["<s>" in context :]:
-            state, _ = kenlm.score(state, tokens.index(word))
-        log10s = [kenlm.score(state, index)[1] for index in range(len(tokens))]
-        total = sum(10**log10 for log10 in [*log10s, kenlm.finish(state)[1]])
+            state, _ = kenlm.score(state, word)
+        log10s = [kenlm.score(state, token)[1] for token in [*kenlm.tokens, "<unk>", "</s>"]]
+        total = sum(10**log10 for log10 in log10s)
         assert total == pytest.approx(1, abs=1e-5), context
 
 

@@ -1,8 +1,11 @@
+import importlib.util
+import sys
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from deepspeech_tf.model.features import CAUSAL_WINDOWS, extract
+from deepspeech_tf.model.features import CAUSAL_WINDOWS, _mel_filters, extract
 from deepspeech_tf.model.settings import FeatureConfig
 
 
@@ -61,3 +64,13 @@ def test_digital_silence_does_not_shift_the_features_of_speech():
 def test_audio_shorter_than_a_window_gives_one_finite_frame(samples):
     values = features_of(np.full(samples, 0.1), FeatureConfig())
     assert values.shape == (1, 40) and np.isfinite(values).all()
+
+
+@pytest.mark.parametrize("shape", [(400, 16000, 80), (200, 8000, 40), (1103, 44100, 128)])
+def test_the_mel_matrix_is_the_same_with_and_without_tensorflow_io(shape, monkeypatch):
+    if not importlib.util.find_spec("tensorflow_io"):
+        pytest.skip("tensorflow-io has no wheel for this platform")
+    with_it = _mel_filters.__wrapped__(*shape)
+    assert "tensorflow_io" in sys.modules
+    monkeypatch.setitem(sys.modules, "tensorflow_io", None)
+    np.testing.assert_array_equal(_mel_filters.__wrapped__(*shape), with_it)

@@ -79,7 +79,7 @@ def open_member(tar: str, name: str, reference: str) -> IO[bytes]:
     copy = io.FileIO(os.memfd_create("clip"), "r+")
     try:
         with open_regular_file(tar) as file:
-            copy.write(os.pread(file.fileno(), end - start, start))
+            copy.write(bytes_between(file, start, end))
         copy.seek(0)
     except BaseException:
         copy.close()
@@ -97,7 +97,7 @@ def _read_index(tar: str, stamp: Stamp) -> TarIndex:
     with _HeaderReader(open_regular_file(tar), tarfile.BLOCKSIZE) as file:
 
         def require_padding(at: int) -> None:
-            if index.damaged_at is None and _block_at(file, at) != bytes(tarfile.BLOCKSIZE):
+            if index.damaged_at is None and not _is_padding(file, min(at, size)):
                 index.damaged_at = min(at, size)
 
         try:
@@ -140,8 +140,17 @@ def _plain_name(name: str) -> str:
     return posixpath.normpath(name).lstrip("/")
 
 
-def _block_at(file: IO[bytes], at: int) -> bytes:
-    return os.pread(file.fileno(), tarfile.BLOCKSIZE, min(at, 1 << 62))
+def bytes_between(file: IO[bytes], start: int, end: int) -> bytes:
+    """It leaves the file's position as it was."""
+    position = file.tell()
+    file.seek(start)
+    content = file.read(end - start)
+    file.seek(position)
+    return content
+
+
+def _is_padding(file: IO[bytes], at: int) -> bool:
+    return bytes_between(file, at, at + tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE)
 
 
 class _HeaderReader(io.BufferedReader):

@@ -7,7 +7,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import IO
 
-from deepspeech_tf.data.audio.sources.tar import TarIndex, plain_tar, read_index
+from deepspeech_tf.data.audio.sources.tar import TarIndex, bytes_between, plain_tar, read_index
 from deepspeech_tf.data.layouts.column_mapping import column_name
 from deepspeech_tf.data.layouts.json_values import decode_value
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
@@ -93,7 +93,7 @@ def _fields(
         if name in index.faults or end - start > MAX_LINE_LENGTH:
             fault = index.faults.get(name, f"is over {MAX_LINE_LENGTH:,} bytes")
             return RowFault(f"the member {name} {fault}", "pack it again", "missing_text")
-        content = io.BytesIO(os.pread(file.fileno(), end - start, start))
+        content = io.BytesIO(bytes_between(file, start, end))
         try:
             text = as_text(content, config.text_encoding).read().strip()
             value = decode_value(text)[0] if ending.endswith("json") else None
