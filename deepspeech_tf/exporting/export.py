@@ -3,6 +3,7 @@
 import collections
 import logging
 import os
+import sys
 import unicodedata
 from dataclasses import dataclass
 from importlib import resources
@@ -120,6 +121,12 @@ def export(
 def read_source(config: ExportConfig) -> ModelToExport:
     """The model to export. Whatever would stop the export or its later use is reported here."""
     require_tensorflow()
+    is_ascii = os.path.realpath(config.export_dir).isascii()
+    if sys.platform == "win32" and config.export_format != "onnx" and not is_ascii:
+        raise UserError(
+            f"On Windows, TensorFlow writes only to a path that is all ASCII, unlike "
+            f"{os.path.realpath(config.export_dir)}: choose another, or give --export_format=onnx."
+        )
     source = _read_model(config)
     spec = source.spec
     Decoder(spec.alphabet, spec.model.frame_seconds, part(DecoderConfig, config), spec.text)

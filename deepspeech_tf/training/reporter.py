@@ -6,11 +6,17 @@ import logging
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
+from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.histogram.summary_v2 import histogram_pb
+from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+from tensorboard.plugins.text.summary_v2 import text_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from deepspeech_tf.artifacts import run_folder
 from deepspeech_tf.progress import Progress
@@ -46,53 +52,44 @@ class MetricsFile:
 
 
 class Summaries:
+    """TensorBoard's events. On Windows, tf.summary fails in a folder whose name is not ASCII."""
+
     def __init__(self, folder: Path, is_past: Callable[[int, bool], bool]) -> None:
         """Keeps the earlier events for which `is_past(step, is_dev)`, so each step shows once."""
         self._folder = folder
-        with _explain_errors(folder):
+        with explain_write_errors(folder):
+            folder.mkdir(parents=True, exist_ok=True)
             # Each start trims the file before it, so only the last can run ahead.
             if last := max(folder.glob("events.out.tfevents.*"), default=None):
                 _trim(last, is_past)
-            self._writer = tf.summary.create_file_writer(str(folder))
+        self._path = folder / f"events.out.tfevents.{time.time():.6f}"
+        self._write([Event(wall_time=time.time(), file_version="brain.Event:2")])
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
-        with self._writing(step):
-            for tag, value in values.items():
-                tf.summary.scalar(tag, value)
+        self._add(step, (scalar_pb(tag, np.float32(value)) for tag, value in values.items()))
 
     def histograms(self, step: int, values: Mapping[str, tf.Tensor]) -> None:
-        with self._writing(step):
-            for tag, value in values.items():
-                # tf.summary.histogram would take 240 bytes of memory for each weight.
-                summary = histogram_pb(tag, value.numpy())
-                tf.summary.experimental.write_raw_pb(summary.SerializeToString())
+        self._add(step, (histogram_pb(tag, value.numpy()) for tag, value in values.items()))
 
     def transcripts(self, step: int, pairs: list[tuple[str, str]]) -> None:
         # TensorBoard renders Markdown, in which an indented block is shown as it is.
         blocks = (
             f"    reference:  {_one_line(r)}\n    transcript: {_one_line(t)}" for r, t in pairs
         )
-        with self._writing(step):
-            tf.summary.text("samples", "\n\n".join(blocks))
+        self._add(step, [text_pb("samples", "\n\n".join(blocks))])
 
     @contextlib.contextmanager
     def profiling(self) -> Iterator[None]:
         with tf.profiler.experimental.Profile(str(self._folder)):
             yield
 
-    @contextlib.contextmanager
-    def _writing(self, step: int) -> Iterator[None]:
-        with _explain_errors(self._folder), self._writer.as_default(step):  # Flushes on leaving.
-            yield
+    def _add(self, step: int, summaries: Iterable[Any]) -> None:
+        self._write(Event(wall_time=time.time(), step=step, summary=each) for each in summaries)
 
-
-@contextlib.contextmanager
-def _explain_errors(folder: Path) -> Iterator[None]:
-    with explain_write_errors(folder):
-        try:
-            yield
-        except tf.errors.OpError as error:
-            raise OSError(error.message.splitlines()[0].rpartition("; ")[2]) from error
+    def _write(self, events: Iterable[Any]) -> None:
+        with explain_write_errors(self._folder), self._path.open("ab") as file:
+            for event in events:
+                RecordWriter(file).write(event.SerializeToString())
 
 
 def _one_line(text: str) -> str:
@@ -100,16 +97,12 @@ def _one_line(text: str) -> str:
 
 
 def _trim(path: Path, is_past: Callable[[int, bool], bool]) -> None:
-    with (
-        atomic_file(path, binary=True) as file,
-        tf.io.TFRecordWriter(str(file.name)) as writer,
-        contextlib.suppress(tf.errors.DataLossError),
-    ):
+    with atomic_file(path, binary=True) as file, contextlib.suppress(tf.errors.DataLossError):
         for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
-            event = tf.compat.v1.Event.FromString(record)
+            event = Event.FromString(record)
             is_dev = any(value.tag.startswith("dev/") for value in event.summary.value)
             if is_past(event.step, is_dev):
-                writer.write(record)
+                RecordWriter(file).write(record)
 
 
 class Reporter(contextlib.ExitStack):

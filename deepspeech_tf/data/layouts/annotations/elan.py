@@ -125,9 +125,9 @@ def _in_order(annotations: list[_Annotation], times: dict[str, float]) -> list[_
 
 def _link(descriptor: dict[str, str]) -> Link:
     urls = filter(None, map(descriptor.get, ("RELATIVE_MEDIA_URL", "MEDIA_URL")))
-    paths = [
-        re.sub(r"^file:(//[^/]*(?=/))?(/(?=\.\.?/))?", "", url.replace("\\", "/")) for url in urls
-    ]
+    # No slash belongs before a relative path, or before a drive such as C:.
+    scheme = r"^file:(//[^/]*(?=/))?(/(?=\.\.?/|[A-Za-z]:/))?"
+    paths = [re.sub(scheme, "", url.replace("\\", "/")) for url in urls]
     # ELAN writes paths as they are, and other programs quote them.
     spellings = [spelling for path in paths for spelling in (path, urllib.parse.unquote(path))]
     return Link(list(dict.fromkeys(spellings)), _seconds(descriptor.get("TIME_ORIGIN", "")) or 0.0)
