@@ -51,11 +51,17 @@ def read_corpus(paths: Iterable[str | Path], config: ReadingConfig) -> Iterator[
             raise UserError(f"{path} lists no recordings: add some, or leave it out.")
         has_tiers = not config.tier
         for row in itertools.chain([first], rows):
-            has_tiers = has_tiers or row.file.lower().endswith(TIERED_SUFFIXES)
+            has_tiers = has_tiers or _may_have_tiers(row)
             yield row
         if not has_tiers:
             # Not an error, because the flag may be meant for another of the corpora.
             log.warning("%s has no ELAN or TextGrid file, so --tier does not apply to it.", path)
+
+
+def _may_have_tiers(row: Row) -> bool:
+    """ELAN's export is a text file with times."""
+    name, is_timed = row.file.lower(), isinstance(row, Utterance) and row.offset is not None
+    return name.endswith(TIERED_SUFFIXES) or (is_timed and name.endswith(".txt"))
 
 
 def _protected(rows: Iterator[Row], outputs: list[Output]) -> Iterator[Row]:

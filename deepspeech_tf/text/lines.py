@@ -1,4 +1,4 @@
-"""Reading a user's text file, whatever its Unicode encoding and line endings, plain or .gz."""
+"""Reading a user's text file, whatever its Unicode encoding and line endings, or a spreadsheet."""
 
 import contextlib
 import gzip
@@ -15,6 +15,7 @@ import chardet
 
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.storage.outputs import note_read
+from deepspeech_tf.text.spreadsheets import is_spreadsheet, sheet_as_csv
 
 MAX_LINE_LENGTH = 1_000_000
 
@@ -97,7 +98,10 @@ def _open_text(path: str | Path, encoding: str | None) -> Iterator[IO[str]]:
     try:
         with io.BufferedReader(open_regular_file(path)) as binary:
             unpacked: Any = _Gzip(path, binary) if str(path).lower().endswith(".gz") else binary
-            file = as_text(unpacked, encoding, "surrogateescape")
+            if is_spreadsheet(path):
+                file = _sheet(path, binary)
+            else:
+                file = as_text(unpacked, encoding, "surrogateescape")
             if _NOT_TEXT.search(file.read(4096)):
                 cure = "if it is compressed, unpack it; if a table, save it as CSV; or use UTF-8"
                 raise TextFileError(path, "cannot be read as text", cure)
@@ -111,6 +115,14 @@ def _open_text(path: str | Path, encoding: str | None) -> Iterator[IO[str]]:
         raise TextFileError(path, reason, "check the path and its permissions") from None
     except UnicodeError:
         raise TextFileError(path, "is damaged or cut short", "save it again as UTF-8") from None
+
+
+def _sheet(path: str | Path, binary: IO[bytes]) -> IO[str]:
+    try:
+        return io.StringIO(sheet_as_csv(path, binary))
+    except ValueError as error:
+        reason = f"cannot be read as a spreadsheet ({error})"
+        raise TextFileError(path, reason, "save it as CSV, in UTF-8") from None
 
 
 class _Gzip(gzip.GzipFile):

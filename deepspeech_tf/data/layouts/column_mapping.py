@@ -115,6 +115,8 @@ class RowBuilder:
             folders, suffixes = [clips, folder] if os.path.isdir(clips) else [folder], [".mp3"]
         elif self.audio_column == "audio_filepath":
             folders.append(os.curdir)
+        elif self.audio_column == "audio_file":  # As in Common Voice Spontaneous Speech.
+            folders.append(os.path.join(folder, "audios"))
         self._audio_finder, self._text_finder = FileFinder(folders, suffixes), FileFinder(folders)
         self._rooted_finder = FileFinder(folders_around(folder))
         self._times = TimeColumns(f"{file}:{line}", names, self.audio_column, config.time_unit)

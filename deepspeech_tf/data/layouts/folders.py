@@ -7,10 +7,16 @@ from pathlib import PurePath
 from typing import NoReturn
 
 from deepspeech_tf.data.layouts import kaldi, sidecars
-from deepspeech_tf.data.layouts.manifests import is_manifest, may_be_manifest, read_manifest
+from deepspeech_tf.data.layouts.manifests import (
+    is_manifest,
+    may_be_manifest,
+    read_manifest,
+    refuse_unread_format,
+)
 from deepspeech_tf.data.layouts.paths import names_a_split, walk_folders
 from deepspeech_tf.data.layouts.row_parsing import Row
-from deepspeech_tf.data.layouts.shards import shard_sets
+from deepspeech_tf.data.layouts.shards import read_saved_dataset, shard_sets
+from deepspeech_tf.data.layouts.shards.arrow import is_saved_dataset
 from deepspeech_tf.data.layouts.trees import Folder, asked_suffixes, read_tree
 from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.errors import UserError
@@ -61,19 +67,26 @@ def read_folder(root: str, config: ReadingConfig) -> Iterator[Row]:
         log.info("Reading %s.", path)
     if path in trees and not listed:
         return read_tree(path, trees[path], config)
+    if is_saved_dataset(path):
+        return read_saved_dataset(path, config)
     return (kaldi.read_kaldi if os.path.isdir(path) else read_manifest)(path, config)
 
 
 def _less_certain_lists(root: str, config: ReadingConfig) -> list[str]:
     walk = walk_folders(root, _refuse_unlisted)
-    files = (os.path.join(folder, name) for folder, _, names in walk for name in names)
-    return [file for file in files if may_be_manifest(file, config)]
+    files = [os.path.join(folder, name) for folder, _, names in walk for name in names]
+    lists = [file for file in files if may_be_manifest(file, config)]
+    # Shar's cuts would pass for several corpora. Recordings need no transcript of any format.
+    for file in files if config.needs_text else ():
+        if not lists or file.endswith(".tar"):
+            refuse_unread_format(file)
+    return lists
 
 
 def _manifests_in(
     folder: str, names: list[str], pairs: list[sidecars.Pair], config: ReadingConfig
 ) -> list[str]:
-    if "wav.scp" in names:
+    if "wav.scp" in names or ("state.json" in names and is_saved_dataset(folder)):
         return [folder]
     # A recogniser's output beside each recording is not a manifest.
     recordings = {os.path.splitext(pair.audio)[0] for pair in pairs if all(pair)}

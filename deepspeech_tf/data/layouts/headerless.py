@@ -20,6 +20,7 @@ NUMBER = re.compile(r"\s*[0-9][0-9.,:]*\s*")
 
 _FRACTION = re.compile(r"[0-9]+\.[0-9]+")
 _FESTVOX_LINE = re.compile(r'^\( (\S++) ++"(.*)" *+\)\s*+$')
+_FLEURS_ENDING = re.compile(r"\|\s*\t[0-9]+\t[A-Z]+$")  # Its letters, samples and gender.
 _AUDIO_FOLDERS = (".", "wav", "audio", "clips")
 
 
@@ -115,6 +116,8 @@ def _text_index(file: str, shape: Shape, width: int, config: ReadingConfig) -> i
         raise _needs_header(file)
     if (asked := numbered_text_column(config)) in others:
         return asked or 0
+    if width == 7 and all(_FLEURS_ENDING.search("\t".join(cells[4:7])) for cells in rows):
+        return 3  # As spoken. The column before it is as printed.
     words = [
         at for at in others if not all(NUMBER.fullmatch(cells[at]) for cells in rows)
     ] or others
@@ -155,5 +158,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _finder(file: str) -> FileFinder:
-    folder = os.path.dirname(file)
-    return FileFinder([os.path.join(folder, name) for name in _AUDIO_FOLDERS], COMMON_SUFFIXES)
+    folder, name = os.path.split(file)
+    # FLEURS keeps the audio of train.tsv in audio/train.
+    places = *_AUDIO_FOLDERS, os.path.join("audio", os.path.splitext(name)[0])
+    return FileFinder([os.path.join(folder, place) for place in places], COMMON_SUFFIXES)

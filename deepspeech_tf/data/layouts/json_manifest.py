@@ -12,6 +12,7 @@ from deepspeech_tf.data.layouts.column_mapping import (
     text_columns,
 )
 from deepspeech_tf.data.layouts.json_values import Entry, read_entries, without_remarks
+from deepspeech_tf.data.layouts.label_studio import is_label_studio, read_label_studio
 from deepspeech_tf.data.layouts.lhotse import is_lhotse, read_lhotse
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.layouts.times import names_a_time
@@ -30,11 +31,12 @@ def is_json(head: str) -> bool:
     return bool(_JSON.search(without_remarks(head)))
 
 
-def names_audio_and_text(head: str, config: ReadingConfig, *, or_is_lhotse: bool = False) -> bool:
+def names_audio_and_text(head: str, config: ReadingConfig, *, or_is_other: bool = False) -> bool:
     """Tells a manifest from the other JSON files in a folder, without loading any of them."""
     names = [column_name(key) for key in _KEY.findall(head)]
     has_columns = audio_columns(names, config) and text_columns(names, config)
-    return bool(has_columns or (or_is_lhotse and is_lhotse(names)))
+    is_other = or_is_other and (is_lhotse(names) or is_label_studio(names))
+    return bool(has_columns or is_other)
 
 
 def read_json(file: str, head: str, config: ReadingConfig) -> Iterator[Row]:
@@ -42,6 +44,8 @@ def read_json(file: str, head: str, config: ReadingConfig) -> Iterator[Row]:
     first = list(itertools.islice(rest, _ENTRIES_THAT_NAME_COLUMNS))
     entries = itertools.chain(first, rest)
     objects = [entry.value for entry in first if isinstance(entry.value, dict)]
+    if any(map(is_label_studio, objects)):
+        return read_label_studio(file, (entry[:2] for entry in entries), config)
     # A manifest that was converted from Lhotse's may keep its keys, beside a path of its own.
     if any(is_lhotse(each) and not audio_columns([*_cells(each)], config) for each in objects):
         return read_lhotse(file, head, entries, config)

@@ -12,6 +12,10 @@ from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.data.utterance import Utterance
 from deepspeech_tf.errors import UserError
 
+SHAR_CURE = (
+    'in Lhotse, run CutSet.from_shar(in_dir=FOLDER).save_audios("audio").to_file("cuts.jsonl"), '
+    "and give that file"
+)
 _SUPERVISION_KEYS = {"id", "recording_id", "start", "duration", "channel"}
 # Other transforms change the times, or add sounds that the file does not hold.
 _HARMLESS_TRANSFORMS = ("Resample", "Volume")
@@ -119,6 +123,10 @@ class _Reader:
         if source is None:
             reason = f"the recording has no channel {str(channels[0])[:20]}"
             raise RowFault(reason, "correct the channel", "bad_channel")
+        if str(source["type"]).startswith("shar"):
+            raise UserError(
+                f"{self._file} is a part of Lhotse Shar, which is not read: {SHAR_CURE}."
+            )
         if source["type"] != "file":
             reason = f"the audio is of the type {str(source['type'])[:20]!r}, and not a file"
             raise RowFault(reason, "save the audio with Lhotse's save_audios", "not_a_file")

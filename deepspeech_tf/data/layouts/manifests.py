@@ -1,6 +1,7 @@
 """Recognising the layout of a corpus that is named by one file."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -18,17 +19,26 @@ from deepspeech_tf.data.layouts import (
 )
 from deepspeech_tf.data.layouts.annotations import reading as annotations
 from deepspeech_tf.data.layouts.column_mapping import audio_columns
+from deepspeech_tf.data.layouts.label_studio import is_label_studio
+from deepspeech_tf.data.layouts.lhotse import SHAR_CURE
 from deepspeech_tf.data.layouts.paths import AUDIO_SUFFIXES
 from deepspeech_tf.data.layouts.row_parsing import Row
+from deepspeech_tf.data.layouts.shards import arrow
 from deepspeech_tf.data.layouts.transcript_files import untimed_text
 from deepspeech_tf.data.layouts.trees import read_recording
 from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import read_pieces
+from deepspeech_tf.text.spreadsheets import is_spreadsheet
 
 _HEAD_CHARACTERS = 65536
 _HEAD_LINES = 100
 _MANIFEST_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
+_UNREAD_FORMATS = {
+    r".*\.trs": ("a Transcriber file", "import it in ELAN, and save it as .eaf"),
+    r".*\.flextext": ("a text from FLEx", "import it in ELAN, and save it as .eaf"),
+    r"recording\.[0-9]{6}\.tar": ("a part of Lhotse Shar", SHAR_CURE),
+}
 
 
 class _File:
@@ -94,6 +104,10 @@ def _plain(read: Callable[[str, ReadingConfig], Iterator[Row]]) -> Callable[...,
 # Each layout is a test and a reader, which gets what the test found. The first match is read.
 _LAYOUTS: tuple[tuple[Callable[[_File], Any], Callable[[_File, Any], Iterator[Row]]], ...] = (
     (lambda f: shards.names_shards(f.path), _plain(shards.read_shards)),
+    (
+        lambda f: f.name in arrow.FILE_NAMES and arrow.is_saved_dataset(f.folder),
+        lambda f, _: shards.read_saved_dataset(f.folder, f.config),
+    ),
     (_File.kaldi_folder, lambda f, _: kaldi.read_kaldi(f.folder, f.config)),
     (lambda f: f.name.endswith(sphinx.SUFFIXES), _plain(sphinx.read_sphinx)),
     (lambda f: f.name.endswith(sidecars.CHAPTER_SUFFIX), _plain(sidecars.read_chapter)),
@@ -123,6 +137,7 @@ _LAYOUTS: tuple[tuple[Callable[[_File], Any], Callable[[_File, Any], Iterator[Ro
 
 
 def read_manifest(path: str, config: ReadingConfig) -> Iterator[Row]:
+    refuse_unread_format(path)
     file = _File(path, config)
     for test, read in _LAYOUTS:
         if found := test(file):
@@ -131,6 +146,12 @@ def read_manifest(path: str, config: ReadingConfig) -> Iterator[Row]:
         f"{path} is in no layout that is known. If it is a table, give it the header "
         "wav_filename,transcript, or name its columns with --audio_column and --text_column."
     )
+
+
+def refuse_unread_format(path: str) -> None:
+    for name, (what, cure) in _UNREAD_FORMATS.items():
+        if re.fullmatch(name, os.path.basename(path), re.IGNORECASE):
+            raise UserError(f"{path} is {what}, which is not read: {cure}.")
 
 
 def is_manifest(path: str, config: ReadingConfig) -> bool:
@@ -153,12 +174,17 @@ def is_manifest(path: str, config: ReadingConfig) -> bool:
 
 def may_be_manifest(path: str, config: ReadingConfig) -> bool:
     """A looser test, for a folder that holds no other corpus."""
-    if not path.lower().endswith((*_MANIFEST_SUFFIXES, ".txt", ".lst", ".gz")):
+    is_text = path.lower().endswith((*_MANIFEST_SUFFIXES, ".txt", ".lst", ".gz"))
+    # Excel keeps a lock file beside an open workbook.
+    if not (is_text or is_spreadsheet(path)) or os.path.basename(path).startswith("~$"):
         return False
     file = _File(path, config)
     try:
         if json_manifest.is_json(file.head):
-            return json_manifest.names_audio_and_text(file.head, config, or_is_lhotse=True)
+            return json_manifest.names_audio_and_text(file.head, config, or_is_other=True)
     except UserError:
         return False
+    header = file.header
+    if header and (is_label_studio(header.names) or (header.is_whole and is_spreadsheet(path))):
+        return True
     return bool(file.head.strip() and file.shape and len(file.shape.examples[0]) > 1)

@@ -11,6 +11,7 @@ from deepspeech_tf.data.layouts.column_mapping import (
     text_columns,
 )
 from deepspeech_tf.data.layouts.delimited import AUDIO_NAME, SEPARATORS, split_quoted, split_rows
+from deepspeech_tf.data.layouts.label_studio import is_label_studio, read_label_studio
 from deepspeech_tf.data.layouts.row_parsing import Row
 from deepspeech_tf.data.settings import ReadingConfig
 from deepspeech_tf.text.lines import read_lines
@@ -39,6 +40,20 @@ def find_header(first_lines: Sequence[str], config: ReadingConfig) -> Header | N
 
 
 def read_table(file: str, header: Header, config: ReadingConfig) -> Iterator[Row]:
+    if is_label_studio(header.names):
+        return read_label_studio(file, _tasks(file, header, config), config)
+    return _read_rows(file, header, config)
+
+
+def _tasks(file: str, header: Header, config: ReadingConfig) -> Iterator[tuple[int, object]]:
+    lines = itertools.islice(read_lines(file, config.text_encoding), header.line, None)
+    for number, cells, fault in split_rows(
+        lines, header.separator, len(header.names), is_quoted=True
+    ):
+        yield number, fault or dict(zip(header.names, cells, strict=False))
+
+
+def _read_rows(file: str, header: Header, config: ReadingConfig) -> Iterator[Row]:
     builder = RowBuilder(file, header.line, header.names, config)
     audio_column = builder.audio_column
     # Common Voice and TensorFlowASR never quote, so a quotation mark is part of the sentence.

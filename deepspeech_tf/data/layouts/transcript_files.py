@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 
 from deepspeech_tf.data.layouts import drafts
+from deepspeech_tf.data.layouts.annotations import READERS
+from deepspeech_tf.data.layouts.annotations.elan_text import is_elan_text
 from deepspeech_tf.data.layouts.paths import FileFinder
 from deepspeech_tf.data.layouts.row_parsing import RowFault
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, TextFileError, read_lines
@@ -19,7 +21,7 @@ _TIMIT_SUFFIXES = (".PHN", ".phn", ".WRD", ".wrd")
 _HTK_TIME = re.compile("[0-9]{5,}")
 _HTK_SILENCES = ("sil", "sp", "pau")
 _PLAIN_SUFFIXES = (".txt", ".lab")
-_TIMED_SUFFIXES = (".eaf", ".textgrid", ".srt", ".vtt", ".stm")
+_TIMED_SUFFIXES = tuple(READERS)
 
 
 def read_transcript(path: str, encoding: str | None) -> str:
@@ -72,6 +74,8 @@ def untimed_text(path: str, lines: Lines) -> str | None:
     text = " ".join(line for _, line in lines).strip()
     if not text[:1].isdigit() and "\t" not in text:
         return text
+    if is_elan_text(lines):
+        return None
     # Audacity's lines of frequencies start with a backslash.
     filled = [line.strip() for _, line in lines if line.strip() and not line.startswith("\\")]
     if len(filled) == 1 and (whole := _WHOLE_CLIP.fullmatch(text)):

@@ -35,6 +35,9 @@ class Folder(NamedTuple):
         kept = [name for name in names if name.lower().endswith(only_suffix)]
         chapters = [os.path.join(path, n) for n in kept if n.endswith(sidecars.CHAPTER_SUFFIX)]
         annotations = [os.path.join(path, n) for n in kept if n.lower().endswith(SUFFIXES)]
+        # CLAN and ELAN convert each other's files, so a CHAT file yields to its twin.
+        stems = collections.Counter(map(_key, annotations))
+        annotations = [a for a in annotations if stems[_key(a)] == 1 or a[-4:].lower() != ".cha"]
         pairs = [] if chapters else sidecars.pair_files(path, names, only_suffix)
         return cls(path, pairs, chapters, annotations)
 
@@ -98,7 +101,7 @@ def read_tree(root: str, folders: Sequence[Folder], config: ReadingConfig) -> It
             f" (and {len(left) - 1:,} more)" if left[1:] else "",
             os.path.splitext(left[0])[1],
         )
-    covered = _recordings(annotated) | {_key(path) for path in reader.linked}
+    covered = _recordings(annotated) | ({_key(path) for path in reader.linked} - written)
     if config.needs_text:
         covered |= _recordings(drafted) - written
     else:  # Such a recording is read as one with no transcript.

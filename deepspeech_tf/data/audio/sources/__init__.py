@@ -9,7 +9,7 @@ from deepspeech_tf.data.audio.sources.tar import TAR_SUFFIXES, TarMember
 from deepspeech_tf.storage.cache import Stamp, stamp_of
 from deepspeech_tf.text.lines import open_regular_file
 
-SHARD_SUFFIXES = (*TAR_SUFFIXES, ".parquet")
+SHARD_SUFFIXES = (*TAR_SUFFIXES, ".parquet", ".arrow")
 
 _END_OF_SHARD = re.compile(f"({'|'.join(map(re.escape, SHARD_SUFFIXES))})#", re.IGNORECASE)
 

@@ -1,4 +1,4 @@
-"""Audio that is embedded in Parquet, as `SHARD#COLUMN/ROW`. pyarrow is the `parquet` extra."""
+"""Audio inside Parquet or Arrow, as `SHARD#COLUMN/ROW`. pyarrow is the `parquet` extra."""
 
 import contextlib
 import io
@@ -37,8 +37,11 @@ def unpack_column(shard: str, column: str) -> str:
     """A tar file of the column's audio, named by row. One row alone would cost its whole group."""
 
     def write(file: IO[bytes]) -> None:
-        with open_parquet(shard) as table, tarfile.open(fileobj=file, mode="w") as archive:
-            for number, row in enumerate(read_rows(shard, table, [column])):
+        open_table, read = (
+            (open_arrow, read_stream) if is_arrow(shard) else (open_parquet, read_rows)
+        )
+        with open_table(shard) as table, tarfile.open(fileobj=file, mode="w") as archive:
+            for number, row in enumerate(read(shard, table, [column])):
                 cell = row.get(column)
                 content = cell.get("bytes") if isinstance(cell, dict) else cell
                 if isinstance(content, bytes):
@@ -49,22 +52,55 @@ def unpack_column(shard: str, column: str) -> str:
     return unpacked(shard, f"column {column}", write)
 
 
+def is_arrow(shard: str) -> bool:
+    return shard.lower().endswith(".arrow")
+
+
 @contextlib.contextmanager
 def open_parquet(shard: str) -> Iterator[Any]:
     """A `pyarrow.parquet.ParquetFile`. Its errors become AudioError."""
+    with _opened(shard, "Parquet") as file:
+        import pyarrow.parquet
+
+        yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+
+
+@contextlib.contextmanager
+def open_arrow(shard: str) -> Iterator[Any]:
+    """A stream of record batches. It is mapped, so reading the text leaves the audio unread."""
+    with _opened(shard, "Arrow"):
+        import pyarrow.ipc
+
+        with pyarrow.memory_map(shard) as mapped:
+            yield pyarrow.ipc.open_stream(mapped)
+
+
+@contextlib.contextmanager
+def _opened(shard: str, kind: str) -> Iterator[IO[bytes]]:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise AudioError(shard, "is Parquet", "install the extra deepspeech-tf[parquet]") from None
+        raise AudioError(shard, f"is {kind}", "install the extra deepspeech-tf[parquet]") from None
     # An open file, because pyarrow would fetch a path that looks like a URL.
     with open_regular_file(shard) as file:
         try:
-            yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            yield file
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             if getattr(error, "errno", None):  # The disk's fault, and not the content's.
                 raise
-            reason = f"cannot be read as Parquet ({' '.join(str(error).split())[:100]})"
+            reason = f"cannot be read as {kind} ({' '.join(str(error).split())[:100]})"
             raise AudioError(shard, reason, "copy or download it again") from None
+
+
+def read_stream(shard: str, stream: Any, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+    total = 0
+    for whole in stream:
+        batch = whole.select([name for name in columns if name in whole.schema.names])
+        batch.validate(full=True)  # A damaged offset would crash the process.
+        total += batch.nbytes + _BYTES_PER_ROW * len(batch)
+        require_plausible_size(shard, total)
+        for row in range(len(batch)):
+            yield from batch.slice(row, 1).to_pylist()
 
 
 def read_rows(shard: str, table: Any, columns: Sequence[str]) -> Iterator[dict[str, Any]]:

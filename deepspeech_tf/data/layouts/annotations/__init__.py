@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from deepspeech_tf.data.layouts.annotations import elan, stm, subtitles, textgrid
+from deepspeech_tf.data.layouts.annotations import chat, elan, stm, subtitles, textgrid
 from deepspeech_tf.data.layouts.annotations.document import Document
 
 READERS: dict[str, Callable[[str, str | None], Document]] = {
@@ -11,5 +11,6 @@ READERS: dict[str, Callable[[str, str | None], Document]] = {
     ".srt": subtitles.read_subtitles,
     ".vtt": subtitles.read_subtitles,
     ".stm": stm.read_stm,
+    ".cha": chat.read_chat,
 }
 TIERED_SUFFIXES = (".eaf", ".textgrid")

@@ -13,6 +13,7 @@ from deepspeech_tf.data.layouts.annotations.document import (
     Tier,
     require_within_limit,
 )
+from deepspeech_tf.data.layouts.annotations.elan_text import is_elan_text, read_elan_text
 from deepspeech_tf.data.layouts.annotations.recordings import RecordingFinder
 from deepspeech_tf.data.layouts.annotations.tiers import TierChoice, overlap, speaker_of
 from deepspeech_tf.data.layouts.probing import nist_channel
@@ -38,8 +39,12 @@ def label_rows(
     file: str, lines: Iterable[tuple[int, str]], audio: str, config: ReadingConfig
 ) -> list[Row]:
     """The rows of a text file with times, whose recording is known."""
-    [tier] = read_labels(lines, audio, config.time_unit).tiers
-    rows = [_row(file, segment, audio, 0.0, None) for segment in tier.segments]
+    lines = [(number, line) for number, line in lines if line.strip()]
+    if is_elan_text(lines):
+        rows = AnnotationReader(config).read_export(file, read_elan_text(lines), audio)
+    else:
+        [tier] = read_labels(lines, audio, config.time_unit).tiers
+        rows = [_row(file, segment, audio, 0.0, None) for segment in tier.segments]
     return rows or [_no_text(file, audio, config)]
 
 
@@ -89,6 +94,12 @@ class AnnotationReader:
             )
             return [fault.at(file, 1, audio)]
         return [_no_text(file, audio, config)]
+
+    def read_export(self, file: str, document: Document, audio: str) -> list[Row]:
+        """ELAN's text, which is read on its own among a folder's plain transcripts."""
+        tiers, draft = self.tiers.choose(file, document.tiers), drafts.Draft(file, Document([]))
+        self.tiers.require_clear(file)
+        return [row for tier in tiers for row in self._rows(file, tier, draft, audio, 0.0)]
 
     def _speech_tiers(self, file: str, tiers: Sequence[Tier], draft: drafts.Draft) -> list[Tier]:
         """A draft's utterances need no --tier, and are read together with a person's tiers."""

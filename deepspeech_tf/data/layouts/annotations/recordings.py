@@ -80,19 +80,17 @@ class RecordingFinder:
     def of(self, file: str, links: Sequence[Link] = ()) -> tuple[str, float]:
         """The recording's path, or where it was expected, and its time at the annotation's 0."""
         folder = os.path.dirname(os.path.abspath(file))
-        for link in links:
-            if path := self.linked(file, link):
-                return path, link.origin
-        names = [(name_key(os.path.basename(p)), link) for link in links for p in link.paths]
         first = links[0] if links else Link([])
-        names += [(name, first) for name in recording_names(file)]
-        # The link's own name is the surer sign, but a recording may have been converted since.
-        names += [(os.path.splitext(name)[0], link) for name, link in names if link.paths]
-        for place in _places(folder):
-            for name, link in names:
-                if path := self._listing(place).get(name):
-                    return path, link.origin
-        name = names[0][0]
+        if path := self.linked(file, first):
+            return path, first.origin
+        # A later link may be to another story, so the file's own name comes before it.
+        if path := self._nearby(folder, _names_of(first, recording_names(file))):
+            stem = name_key(os.path.splitext(os.path.basename(path))[0])
+            return path, next((k for k in links if stem in _names_of(k)), first).origin
+        for link in links[1:]:
+            if path := self.linked(file, link) or self._nearby(folder, _names_of(link)):
+                return path, link.origin
+        name = _names_of(first, recording_names(file))[0]
         return os.path.join(folder, name if first.paths else f"{name}.wav"), first.origin
 
     def linked(self, file: str, link: Link) -> str | None:
@@ -102,13 +100,22 @@ class RecordingFinder:
     def named(self, file: str, name: str) -> str:
         """The recording that a line of `file` names, or where it was expected."""
         folder = os.path.dirname(os.path.abspath(file))
-        found = (self._listing(place).get(name_key(name)) for place in _places(folder))
-        return next(filter(None, found), None) or os.path.join(folder, name)
+        return self._nearby(folder, [name_key(name)]) or os.path.join(folder, name)
+
+    def _nearby(self, folder: str, names: Sequence[str]) -> str | None:
+        found = (self._listing(place).get(name) for place in _places(folder) for name in names)
+        return next(filter(None, found), None)
 
     def _listing(self, folder: str) -> dict[str, str]:
         if folder not in self._listings:
             self._listings[folder] = list_folder(folder).recordings
         return self._listings[folder]
+
+
+def _names_of(link: Link, others: Sequence[str] = ()) -> list[str]:
+    """The link's own name is the surest sign, but a recording may have been converted since."""
+    names = [*(name_key(os.path.basename(path)) for path in link.paths), *others]
+    return names + [os.path.splitext(name)[0] for name in names if link.paths]
 
 
 def is_recording(name: str) -> bool:

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from deepspeech_tf.data.layouts.annotations.captions import Cue, speech_of
 from deepspeech_tf.data.layouts.annotations.document import BadSegment, Document, Segment, Tier
 from deepspeech_tf.data.layouts.row_parsing import RowFault
 from deepspeech_tf.data.layouts.times import parse_time
@@ -29,26 +30,21 @@ _WORD_TIME = re.compile(r"<[0-9:.]++><c")
 def read_subtitles(file: str, encoding: str | None) -> Document:
     first = next((line for _, line in read_lines(file, encoding) if line.strip()), "")
     is_vtt = first.lstrip().startswith("WEBVTT") or file.lower().endswith(".vtt")
-    # YouTube's own captions scroll: each cue starts with the last line of the one before.
-    scrolls = any(map(_WORD_TIME.search, read_pieces(file, encoding, MAX_LINE_LENGTH)))
-    segments: list[Segment | BadSegment] = []
-    number, shown = 0, ""
+    has_word_times = any(map(_WORD_TIME.search, read_pieces(file, encoding, MAX_LINE_LENGTH)))
+    cues: list[Cue] = []
+    faults: list[BadSegment] = []
     for number, times, marked in _cues(file, encoding, is_vtt) if first else ():
         texts = [text for line in marked if (text := _plain(line, is_vtt))]
-        new = texts[1:] if scrolls and texts[:1] == [shown] else texts
-        shown = texts[-1] if texts else ""
         voices = {html.unescape(v).strip() for line in marked for v in _VOICE.findall(line)}
         try:
             start, end = map(_seconds, times, ("start", "end"))
+            cues.append(Cue(number, start, end, texts, voices.pop() if len(voices) == 1 else ""))
         except RowFault as fault:
-            segments.append(BadSegment.caught(number, fault))
-            continue
-        if new:
-            speaker = voices.pop() if len(voices) == 1 else ""
-            segments.append(Segment(number, start, end, " ".join(new), speaker))
-    if first and not (number or is_vtt):
+            faults.append(BadSegment.caught(number, fault))
+    if first and not (cues or faults or is_vtt):
         raise UserError(f"{file} has no cue with times such as 00:00:01,500 --> 00:00:03,000.")
-    return Document([Tier("", segments)])
+    segments: list[Segment | BadSegment] = [*speech_of(cues, has_word_times), *faults]
+    return Document([Tier("", sorted(segments, key=lambda segment: segment.line))])
 
 
 def _cues(
@@ -100,4 +96,6 @@ def _seconds(time: str, what: str) -> float:
 def _plain(line: str, is_vtt: bool) -> str:
     text = (_VTT_MARKUP if is_vtt else _SRT_MARKUP).sub("", _LINE_BREAK.sub(" ", line))
     # Only whole references: to html.unescape, "this&not that" holds one.
-    return re.sub(r"&#?\w{1,10};", lambda found: html.unescape(found[0]), text).strip()
+    # Downloads are often escaped twice.
+    text = re.sub(r"&(?:amp;)*(#?\w{1,10};)", lambda found: html.unescape(f"&{found[1]}"), text)
+    return text.replace("&nbsp", " ").strip()

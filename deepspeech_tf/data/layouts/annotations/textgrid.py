@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from deepspeech_tf.data.layouts.annotations.document import Document, Segment, Tier
+from deepspeech_tf.data.layouts.annotations.trigraphs import as_shown
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_pieces
 
@@ -14,6 +15,8 @@ _TOKEN = re.compile(
     r"|(?P<number>[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]{1,2})?)s?(?![^\s!])"
     r"|[^\s=]++"
 )
+_SURE_PAUSES = {"sp", "<sil>", "<p:>", "!sil"}
+_PAUSES = {*_SURE_PAUSES, "sil", "pau"}
 
 
 class Header(NamedTuple):
@@ -54,16 +57,26 @@ def _tier(values: "_Values") -> tuple[Tier, bool]:
     if kind not in ("IntervalTier", "TextTier"):
         raise values.error("has no tier where one should start")
     values.number(), values.number()
-    segments, has_marks = [], False
+    segments, has_marks, has_gaps = [], False, False
     text: str | None = None
     for _ in range(values.count()):
         start = values.number()
         end = values.number() if kind == "IntervalTier" else None
         before, text = text, values.text().strip()
         has_marks = has_marks or end is None or before == text == ""
+        has_gaps = has_gaps or not text
         if text and end is not None:
-            segments.append(Segment(values.line, start, end, text))
-    return Tier(name, segments, has_points=kind == "TextTier"), has_marks
+            segments.append(Segment(values.line, start, end, as_shown(text)))
+    spoken = _without_pauses(segments, has_gaps)
+    tier = Tier(as_shown(name), spoken, has_points=kind == "TextTier")
+    return tier, has_marks or len(spoken) < len(segments)
+
+
+def _without_pauses(segments: list[Segment], has_gaps: bool) -> list[Segment]:
+    """An aligner labels every pause. Where pauses are left empty, sil is a word, as in Turkish."""
+    labels = {segment.text.lower() for segment in segments}
+    pauses = _SURE_PAUSES if has_gaps and not labels & _SURE_PAUSES else _PAUSES
+    return [segment for segment in segments if segment.text.lower() not in pauses]
 
 
 class _Values:

@@ -1,4 +1,4 @@
-"""Corpora whose audio lies inside tar or Parquet files: one shard, a pattern or a folder."""
+"""Corpora whose audio lies inside tar, Parquet or Arrow files: one shard, a pattern or a folder."""
 
 import collections
 import fnmatch
@@ -8,9 +8,11 @@ import re
 from collections.abc import Iterator
 
 from deepspeech_tf.data.audio.sources import SHARD_SUFFIXES
+from deepspeech_tf.data.audio.sources.parquet import is_arrow
 from deepspeech_tf.data.audio.sources.tar import TAR_SUFFIXES
 from deepspeech_tf.data.layouts.paths import names_a_split, walk_folders
 from deepspeech_tf.data.layouts.row_parsing import Row
+from deepspeech_tf.data.layouts.shards.arrow import listed_shards, read_arrow
 from deepspeech_tf.data.layouts.shards.parquet import read_parquet
 from deepspeech_tf.data.layouts.shards.webdataset import read_webdataset
 from deepspeech_tf.data.settings import ReadingConfig
@@ -27,12 +29,18 @@ def names_shards(path: str) -> bool:
 def read_shards(pattern: str, config: ReadingConfig) -> Iterator[Row]:
     """`pattern` is a path, which may hold * or a range such as {000..127}."""
     for shard in _expand(pattern):
-        read = read_webdataset if shard.lower().endswith(TAR_SUFFIXES) else read_parquet
+        is_tar = shard.lower().endswith(TAR_SUFFIXES)
+        read = read_webdataset if is_tar else read_arrow if is_arrow(shard) else read_parquet
         try:
             yield from read(os.path.abspath(shard), config)
         except OSError as error:
             reason = f"cannot be read ({error.strerror or error})"
             raise UserError(f"{shard} {reason}: check the path and its permissions.") from None
+
+
+def read_saved_dataset(folder: str, config: ReadingConfig) -> Iterator[Row]:
+    for shard in listed_shards(folder):
+        yield from read_shards(shard, config)
 
 
 def shard_sets(root: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Parquet as Hugging Face writes it: a column of audio as `bytes` and `path`, beside the text."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from deepspeech_tf.data.audio.sources.parquet import column_chunks, open_parquet, read_rows
@@ -25,14 +25,12 @@ def read_parquet(shard: str, config: ReadingConfig) -> Iterator[Row]:
         plain = {
             column_name(x.path): x.path for x in leaves if x.path == x.name and not _is_blob(x)
         }
-        audio = _the_audio_column(shard, list(blobs), config)
+        audio = the_audio_column(shard, list(blobs), config)
         if audio and not _is_all_null(table, blobs[audio]):
             rows = EmbeddedRows(shard, list(plain), config)
-            for line, fields in _read(shard, table, [plain[name] for name in rows.names]):
-                if isinstance(fields, RowFault):
-                    yield fields.at(shard, line)
-                else:
-                    yield rows.build(line, f"{audio}/{line - 1}", fields)
+            yield from built(
+                shard, read_rows(shard, table, [plain[n] for n in rows.names]), rows, audio
+            )
             return
         # With no audio inside, it is a table of paths like any other.
         audio = audio or _column_of_paths(shard, [leaf.path for leaf in leaves], config)
@@ -40,19 +38,14 @@ def read_parquet(shard: str, config: ReadingConfig) -> Iterator[Row]:
             plain[column_name(audio)] = f"{audio}.path"
             config = dataclasses.replace(config, audio_column=audio)
         builder = RowBuilder(shard, 1, list(plain), config)
-        for line, fields in _read(shard, table, list(plain.values())):
-            yield (
-                fields.at(shard, line)
-                if isinstance(fields, RowFault)
-                else builder.build(line, fields)
-            )
+        yield from built(shard, read_rows(shard, table, list(plain.values())), builder)
 
 
 def _is_blob(leaf: Any) -> bool:
     return bool(leaf.physical_type == "BYTE_ARRAY" and leaf.logical_type.type == "NONE")
 
 
-def _the_audio_column(shard: str, blobs: list[str], config: ReadingConfig) -> str | None:
+def the_audio_column(shard: str, blobs: list[str], config: ReadingConfig) -> str | None:
     usual = audio_columns(list(map(column_name, blobs)), config)
     found = [name for name in blobs if column_name(name) in usual] or blobs
     if len(found) > 1:
@@ -85,11 +78,17 @@ def _is_all_null(table: Any, column: int) -> bool:
     return all(count and count.has_null_count and not count.num_values for count in counts)
 
 
-def _read(
-    shard: str, table: Any, columns: list[str]
-) -> Iterator[tuple[int, dict[str, str] | RowFault]]:
-    too_long = RowFault(f"a cell has over {MAX_LINE_LENGTH:,} characters", "shorten it")
-    for line, row in enumerate(read_rows(shard, table, columns), 1):
+def built(
+    shard: str, rows: Iterable[dict[str, Any]], builder: EmbeddedRows | RowBuilder, audio: str = ""
+) -> Iterator[Row]:
+    """`audio` is the column that embeds it, if one does."""
+    for line, row in enumerate(rows, 1):
         cells = {key: cell["path"] if isinstance(cell, dict) else cell for key, cell in row.items()}
         fields = {column_name(key): str(cell) for key, cell in cells.items() if cell is not None}
-        yield line, too_long if any(len(x) > MAX_LINE_LENGTH for x in fields.values()) else fields
+        if any(len(cell) > MAX_LINE_LENGTH for cell in fields.values()):
+            fault = RowFault(f"a cell has over {MAX_LINE_LENGTH:,} characters", "shorten it")
+            yield fault.at(shard, line)
+        elif isinstance(builder, EmbeddedRows):
+            yield builder.build(line, f"{audio}/{line - 1}", fields)
+        else:
+            yield builder.build(line, fields)

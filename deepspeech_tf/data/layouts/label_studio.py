@@ -1,0 +1,158 @@
+"""Label Studio's exports. The full JSON nests each result; the short JSON and the CSV have a list
+of regions beside a list of their texts.
+"""
+
+import contextlib
+import os
+import re
+import urllib.parse
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from deepspeech_tf.data.layouts.annotations.recordings import RecordingFinder, is_recording
+from deepspeech_tf.data.layouts.column_mapping import (
+    SPEAKER_NAMES,
+    RowBuilder,
+    audio_columns,
+    column_name,
+    text_columns,
+    the_column,
+)
+from deepspeech_tf.data.layouts.json_values import decode_value
+from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
+from deepspeech_tf.data.settings import ReadingConfig
+
+_COLUMNS = ("audio", "transcription", "start_seconds", "end_seconds")
+_UPLOAD_PREFIX = re.compile("[0-9a-f]{8}-")
+_UNPAIRED = RowFault(
+    "the regions and the texts differ in number, so they cannot be paired",
+    "export the project as JSON, and not as JSON-MIN or CSV",
+)
+_NO_TEXT = RowFault("the task has no transcript", "type one, or remove the task", "missing_text")
+_Typed = list[tuple[str, Mapping[str, Any]]]
+"""Each text, with the region that it belongs to. That is empty for the whole recording."""
+
+
+def is_label_studio(keys: Collection[str]) -> bool:
+    return any(
+        {*keys} >= marks for marks in ({"annotation_id", "annotator"}, {"annotations", "data"})
+    )
+
+
+def read_label_studio(
+    file: str, tasks: Iterable[tuple[int, Any]], config: ReadingConfig
+) -> Iterator[Row]:
+    """`tasks` has each line's object, or its cells by name, or its RowFault."""
+    uploads = _Uploads(file)
+    builder = RowBuilder(file, 1, _COLUMNS, ReadingConfig(text_encoding=config.text_encoding))
+    for line, task in tasks:
+        audio = ""
+        try:
+            if isinstance(task, RowFault):
+                raise task
+            data = {column_name(key): value for key, value in task.get("data", task).items()}
+            audio = uploads.find(_audio_of(data, config), builder)
+            if "annotations" in task:
+                typed = _nested(task["annotations"], f"{file}:{line}", config)
+            else:
+                typed = _parallel(data, f"{file}:{line}", config)
+            if not typed and config.needs_text:
+                raise _NO_TEXT
+            about = {
+                k: v for k, v in data.items() if k in (*SPEAKER_NAMES, "split") and type(v) is str
+            }
+            for text, region in typed or [("", {})]:
+                cells = audio, text, *(str(region.get(time, "")) for time in ("start", "end"))
+                yield builder.build(line, about | dict(zip(_COLUMNS, cells, strict=True)))
+        except RowFault as fault:
+            yield fault.at(file, line, audio)
+        except (KeyError, TypeError, AttributeError):
+            yield RowFault("the entry is not as Label Studio writes it", "export it again").at(
+                file, line
+            )
+
+
+def _audio_of(data: Mapping[str, Any], config: ReadingConfig) -> str:
+    """A project may call its audio anything."""
+    paths = {name: value for name, value in data.items() if isinstance(value, str)}
+    names = audio_columns([*paths], config) or [n for n, v in paths.items() if is_recording(v)]
+    return paths[names[0]].strip() if names else ""
+
+
+def _nested(annotations: Any, place: str, config: ReadingConfig) -> _Typed:
+    """Of several annotations, that which is marked as the ground truth, or else the last."""
+    done = [each for each in annotations if not each.get("was_cancelled")]
+    done.sort(key=lambda each: bool(each.get("ground_truth")))
+    boxes: dict[str, _Typed] = {}
+    for result in done[-1]["result"] if done else ():
+        if result["type"] == "textarea":
+            value = result["value"]
+            boxes.setdefault(column_name(result["from_name"]), []).append((_text(value), value))
+    if len(boxes) > 1 or (boxes and config.text_column):
+        return boxes.get(the_column("text", [*boxes], place, config), [])
+    return next(iter(boxes.values()), [])
+
+
+def _parallel(fields: Mapping[str, Any], place: str, config: ReadingConfig) -> _Typed:
+    values = {name: _decoded(value) for name, value in fields.items()}
+    if not text_columns([*values], config):  # Nothing was typed, or the box has a name of its own.
+        if config.needs_text and values.get("annotation_id"):
+            cure = "type one, or name its column with --text_column"
+            raise RowFault("the task has no transcript", cure, "missing_text")
+        return []
+    texts = values.pop(the_column("text", [*values], place, config), None) or []
+    texts = texts if isinstance(texts, list) else [texts]
+    if _are_regions(texts):
+        return [(_text(each), each) for each in texts]
+    regions = next(filter(_are_regions, values.values()), None)
+    if not (regions and texts):
+        return [(_text(texts), {})] if texts else []
+    if len(regions) != len(texts) or any(isinstance(each, dict) for each in texts):
+        raise _UNPAIRED
+    return [*zip(map(_text, texts), regions, strict=True)]
+
+
+def _decoded(cell: Any) -> Any:
+    """The CSV holds lists as JSON. A transcript may start with a bracket too."""
+    if isinstance(cell, str) and re.match(r'\[\s*[\[{"]|\{\s*"', cell):
+        with contextlib.suppress(ValueError):
+            value, end = decode_value(cell)
+            return cell if cell[end:].strip() else value
+    return cell
+
+
+def _are_regions(value: Any) -> bool:
+    are_timed = isinstance(value, list) and [isinstance(v, dict) and "start" in v for v in value]
+    return bool(are_timed and all(are_timed))
+
+
+def _text(value: Any) -> str:
+    """A text box can hold several lines."""
+    if isinstance(value, dict):
+        return _text(value.get("text", ""))
+    return value if isinstance(value, str) else " ".join(map(_text, value))
+
+
+class _Uploads:
+    """Label Studio puts a prefix on an uploaded file's name, and underscores for its spaces."""
+
+    def __init__(self, file: str) -> None:
+        self._file, self._recordings = file, RecordingFinder()
+        self._uploaded_as: dict[str, str] = {}
+
+    def find(self, url: str, builder: RowBuilder) -> str:
+        if builder.finds(url):
+            return url
+        # A file in its local storage is named by a query.
+        path = urllib.parse.unquote(url.partition("/local-files/?d=")[2] or url)
+        for candidate in (path, f"/{path}"):
+            if builder.finds(candidate):
+                return candidate
+        name = path.rpartition("/")[2]
+        original = name[9:] if _UPLOAD_PREFIX.match(name) else name
+        for each in (name, original, original.replace("_", " ")):
+            found = self._recordings.named(self._file, each)
+            # Two uploads of one name are not the same recording.
+            if os.path.isfile(found) and self._uploaded_as.setdefault(found, path) == path:
+                return found
+        return url

@@ -1,0 +1,70 @@
+import random
+
+import pytest
+
+from tests.data.corpora import read, write
+
+
+def captions(folder, *cues, suffix="srt"):
+    def clock(seconds):
+        return f"00:{int(seconds // 60):02}:{seconds % 60:06.3f}"
+
+    blocks = [
+        f"{n}\n{clock(a)} --> {clock(b)}\n{text}\n\n" for n, (a, b, text) in enumerate(cues, 1)
+    ]
+    path = write(folder / f"a.{suffix}", "WEBVTT\n\n" * (suffix == "vtt") + "".join(blocks))
+    return [(r.offset, round(r.offset + r.duration, 3), r.text, r.speaker) for r in read(path)]
+
+
+def said(folder, *texts):
+    rows = captions(folder, *((2 * n, 2 * n + 1, text) for n, text in enumerate(texts)))
+    return [(" ".join(text.split()), speaker) for *_, text, speaker in rows]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_way_to_show_the_same_lines_gives_the_same_rows(tmp_path, seed):
+    rng = random.Random(seed)
+    lines = [" ".join(rng.choices(["ka", "lo", "mi"], k=2)) for _ in range(rng.randint(4, 12))]
+    plain = [(2 * n, 2 * n + 2, line) for n, line in enumerate(lines)]
+    lingering = [(a, min(b + 2, 2 * len(lines)), line) for a, b, line in plain]
+    rolling = [(a, b, "\n".join(lines[max(a // 2 - 1, 0) : a // 2 + 1])) for a, b, _ in plain]
+    with_steps = []
+    for (start, end, text), line in zip(rolling, lines, strict=True):
+        with_steps += [(start, end, text), (end, end + 0.01, f"{line}\n ")]
+    for cues in (plain, lingering, rolling, with_steps):
+        for suffix in ("srt", "vtt"):
+            assert captions(tmp_path, *cues, suffix=suffix) == [(*cue, "") for cue in plain]
+
+
+def test_a_repeated_line_and_two_people_at_once_are_kept_as_they_are(tmp_path):
+    cues = [(0, 1, "no"), (1, 2, "no"), (2, 5, "no"), (4, 6, "yes"), (7, 8, "yes"), (9, 10, "so")]
+    assert captions(tmp_path, *cues) == [(*cue, "") for cue in cues]
+    voices = [(n, n + 3, f"<v {'AB'[n % 2]}>so") for n in range(4)]
+    assert [end - start for start, end, *_ in captions(tmp_path, *voices, suffix="vtt")] == [3] * 4
+
+
+@pytest.mark.parametrize(
+    ("shown", "text", "speaker"),
+    [
+        (">> Yes.", "Yes.", ""),
+        ("&gt;&gt; Yes. &amp;gt;&amp;gt; No.", "Yes. No.", ""),
+        ("♪ Go ♪", "Go", ""),
+        ("ANNA: Yes.", "Yes.", "ANNA"),
+        ("- DR. LI:\nYes.", "Yes.", "DR. LI"),
+        (">> Anna: Yes.", "Yes.", "Anna"),
+        ("ANNA: Yes.\nBOB: No.", "Yes. No.", ""),
+        ("(laughs) Yes (sighs\ndeeply).", "[laughs] Yes [sighs deeply].", ""),
+        ("Yes,&nbsp;sir&amp;nbsp;Tom&nbsp", "Yes, sir Tom", ""),
+        ("He said: go(ne) at 10:30", "He said: go(ne) at 10:30", ""),
+        ("<<Oui>> ta: ba", "<<Oui>> ta: ba", ""),
+    ],
+)
+def test_only_what_was_spoken_is_text(tmp_path, shown, text, speaker):
+    assert said(tmp_path, shown, "♪♪", "and so on") == [(text, speaker), ("and so on", "")]
+
+
+def test_names_are_told_from_speech_by_the_whole_file(tmp_path):
+    meeting = said(tmp_path, "Anna Li: yes", "Bo: no", "Anna Li: so")
+    assert meeting == [("yes", "Anna Li"), ("no", "Bo"), ("so", "Anna Li")]
+    broadcast = said(tmp_path, "HE SAID: GO", ">> ANNA: NO", "WELL", "YES")
+    assert broadcast[:2] == [("HE SAID: GO", ""), ("NO", "ANNA")]
