@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,7 @@ from deepspeech_tf.text.settings import TextConfig
 from deepspeech_tf.text.tokenizer import Tokenizer
 
 _DOUBTFUL, _DOUBTFUL_IF_KNOWN = 0.6, 0.02  # Confidences, chosen on Iban and Amharic dev.
+_KEYWORD_WEIGHT = 10.0
 
 
 class Decoder:
@@ -35,12 +37,11 @@ class Decoder:
     ) -> None:
         warn_of_idle_settings(config)
         self._tokenizer, self._frame_seconds, self._config = tokenizer, frame_seconds, config
-        hot_words = spell_hot_words(config.hot_word_weights, tokenizer, text)
-        self._hot_word_scorers: list[Scorer] = [HotWordScorer(hot_words)] if hot_words else []
+        self._text = text
+        self._hot_words = spell_hot_words(config.hot_word_weights, "--hot_words", tokenizer, text)
         self.language_model = None
         if config.lm_path:
-            favoured = " ".join(phrase for phrase, weight in hot_words.items() if weight > 0)
-            self.language_model = LanguageModel(config.lm_path, tokenizer, favoured.split())
+            self.language_model = LanguageModel(config.lm_path, tokenizer, self._favoured_words())
         self._scorer = self._new_scorer()
 
     def decode(self, log_probs: np.ndarray, n_best: int = 1) -> Transcript:
@@ -50,7 +51,7 @@ class Decoder:
         """
         tokenizer, path = self._tokenizer, np.argmax(log_probs, axis=-1)
         alternatives: tuple[Alternative, ...] = ()
-        if n_best > 1 or self._config.searches:
+        if n_best > 1 or self._searches:
             found = self._search(log_probs, n_best)
             greedy = tokenizer.decode(label_runs(path, tokenizer.blank)[0].tolist())
             if found[0].text.split() != greedy.split():
@@ -62,7 +63,7 @@ class Decoder:
 
     def best_text(self, log_probs: np.ndarray) -> str:
         """The text that `decode` gives, without the work of timing its words."""
-        if self._config.searches:
+        if self._searches:
             return self._search(log_probs, 1)[0].text
         return self.decode(log_probs).text
 
@@ -72,6 +73,24 @@ class Decoder:
         other._config = dataclasses.replace(self._config, lm_alpha=lm_alpha, lm_beta=lm_beta)
         other._scorer = other._new_scorer()
         return other
+
+    def with_keywords(self, keywords: Sequence[str]) -> Self:
+        """A decoder that also has these as hot words, unless it gives them a weight already."""
+        weights = dict.fromkeys(keywords, _KEYWORD_WEIGHT)
+        other = copy.copy(self)
+        other._hot_words = spell_hot_words(weights, "keywords", self._tokenizer, self._text)
+        other._hot_words |= self._hot_words
+        if self.language_model:
+            other.language_model = self.language_model.with_words(other._favoured_words())
+        other._scorer = other._new_scorer()
+        return other
+
+    @property
+    def _searches(self) -> bool:
+        return self._config.searches or bool(self._hot_words)
+
+    def _favoured_words(self) -> list[str]:
+        return " ".join(phrase for phrase, weight in self._hot_words.items() if weight > 0).split()
 
     def _judged(self, word: Word) -> Word:
         """A word that the language model knows is mostly right, and any other mostly wrong."""
@@ -83,7 +102,8 @@ class Decoder:
         return dataclasses.replace(word, is_doubtful=True) if is_doubtful else word
 
     def _new_scorer(self) -> Scorer:
-        config, scorers = self._config, self._hot_word_scorers
+        config = self._config
+        scorers: list[Scorer] = [HotWordScorer(self._hot_words)] if self._hot_words else []
         if self.language_model:
             scorers = [self.language_model.scorer(config.lm_alpha, config.lm_beta), *scorers]
         return scorers[0] if len(scorers) == 1 else ScorerSum(scorers)
@@ -94,6 +114,6 @@ class Decoder:
         # The more the language model weighs, the more it can overturn.
         caution = max(self._config.lm_alpha, 1) if self.language_model else 1
         # Alternatives and hot words are there to bring out what the model finds unlikely.
-        if count > 1 or self._hot_word_scorers:
+        if count > 1 or self._hot_words:
             caution = math.inf
         return BeamSearch(self._tokenizer, width, self._scorer, caution).best(log_probs, count)

@@ -86,21 +86,19 @@ class LabelByLabel(Scorer):
 
 
 def spell_hot_words(
-    weights: Mapping[str, float], tokenizer: Tokenizer, text: TextConfig
+    weights: Mapping[str, float], source: str, tokenizer: Tokenizer, text: TextConfig
 ) -> dict[str, float]:
     """`weights` with each word as the model would write it."""
-    return {
-        spell_word(word, "hot_words", tokenizer, text): weight for word, weight in weights.items()
-    }
+    return {spell_word(word, source, tokenizer, text): weight for word, weight in weights.items()}
 
 
-def spell_word(given: str, flag: str, tokenizer: Tokenizer, text: TextConfig) -> str:
-    """A word of some `flag` as the model would write it."""
+def spell_word(given: str, source: str, tokenizer: Tokenizer, text: TextConfig) -> str:
+    """A word of a flag or other `source`, as the model would write it."""
     if not (word := normalize(given, text)):
-        raise UserError(f"--{flag} has {given!r}, which is only marks or a tag: give words.")
+        raise UserError(f"{source} has {given!r}, which is only marks or a tag: give words.")
     if unknown := tokenizer.unknown(word):
         raise UserError(
-            f"--{flag} has {given!r}, and the model cannot write "
+            f"{source} has {given!r}, and the model cannot write "
             f"{', '.join(map(repr, unknown))}: spell it as the training text would."
         )
     return word

@@ -137,6 +137,7 @@ def playable_clip(result: UtteranceResult, sample_rate: int) -> dict[str, object
     return {
         "name": clip_name(result),
         "rates": f"WER {result.word_errors.rate:.0%}, CER {result.character_errors.rate:.0%}",
+        "text": reference or hypothesis,
         "pairs": paired_tokens(split(reference), split(hypothesis)),
         **_audio(result.utterance, sample_rate),
     }

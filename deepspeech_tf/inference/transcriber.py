@@ -1,9 +1,11 @@
 """An export and a decoder, joined. Recognizer, the commands and the server all work through it."""
 
+import copy
 import dataclasses
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -25,6 +27,7 @@ SampleBlocks = Iterable[np.ndarray]
 
 # Beam search holds the GIL. More at once would be no faster, and would starve a server's replies.
 _DECODING_THREADS = 2
+_PROMPT_POOL_SECONDS = 15
 _Step = TypeVar("_Step")
 
 
@@ -56,7 +59,7 @@ class Transcriber:
         )
         self.model = export.load(config.device, owns_process=owns_process)
         self._decoding = ThreadPoolExecutor(_DECODING_THREADS, thread_name_prefix="decoder")
-        self._cancelled = False
+        self._cancelled = threading.Event()
 
         def run_batch(clips: Sequence[np.ndarray]) -> list[np.ndarray]:
             self._stop_if_cancelled()
@@ -67,7 +70,13 @@ class Transcriber:
 
     def cancel(self) -> None:
         """Make the work of every thread, now and later, raise `Cancelled` at its next step."""
-        self._cancelled = True
+        self._cancelled.set()
+
+    def with_keywords(self, keywords: Sequence[str]) -> Self:
+        """One that shares this one's model and threads, and favours these words."""
+        other = copy.copy(self)
+        other._decoder = self._decoder.with_keywords(keywords)
+        return other
 
     def segments(
         self,
@@ -84,6 +93,11 @@ class Transcriber:
 
     def transcribe(self, recording: Segments, n_best: int = 1) -> Transcript:
         return self.read(next(self.emissions([recording])), n_best)
+
+    def transcribe_in_parts(self, recording: Segments) -> Iterator[Transcript]:
+        """What `transcribe` would join, each part as soon as it is known."""
+        pools = emissions_of([recording], self.batcher, self.spec.model, _PROMPT_POOL_SECONDS)
+        return self._parts(next(pools), 1)
 
     def transcribe_each(
         self, recordings: Iterable[Segments], n_best: int = 1
@@ -110,12 +124,15 @@ class Transcriber:
             yield step
 
     def _stop_if_cancelled(self) -> None:
-        if self._cancelled:
+        if self._cancelled.is_set():
             raise Cancelled
 
     def read(self, emissions: Iterator[Emissions], n_best: int) -> Transcript:
-        work = (self._decoding.submit(self.decode, p, n_best) for p in self.endpointed(emissions))
-        return joined([decoded.result() for decoded in work], n_best)
+        return joined([*self._parts(emissions, n_best)], n_best)
+
+    def _parts(self, emissions: Iterator[Emissions], n_best: int) -> Iterator[Transcript]:
+        for part in self.endpointed(emissions):
+            yield self._decoding.submit(self.decode, part, n_best).result()
 
     def endpointed(self, emissions: Iterator[Emissions]) -> Iterator[Emissions]:
         """The same frames, with speech that ran on across segments cut again between words."""

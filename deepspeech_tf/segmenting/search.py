@@ -113,7 +113,7 @@ def _keywords(
         try:
             if len(word) > MAX_LETTERS:
                 raise UserError(f"--words has a phrase of over {MAX_LETTERS} letters: shorten it.")
-            text = spell_word(word, "words", spec.alphabet, spec.text)
+            text = spell_word(word, "--words", spec.alphabet, spec.text)
             yield word, Keyword(text, spec.alphabet)
         except UserError as error:
             problems.append(str(error))

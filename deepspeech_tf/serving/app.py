@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import functools
+import logging
 import os
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -26,28 +28,39 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, WebSocketRoute
+from starlette.types import ASGIApp, Send
 from starlette.websockets import WebSocket
 
 from deepspeech_tf.artifacts.export_folder import find_version
 from deepspeech_tf.data.audio import AudioError, AudioTooLong, load_audio
+from deepspeech_tf.decoding.words import Transcript
+from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.live.stream import EmissionStream
 from deepspeech_tf.inference.long_audio.emissions import Emissions
 from deepspeech_tf.inference.transcriber import Cancelled, Transcriber
+from deepspeech_tf.serving import page
+from deepspeech_tf.serving.event_stream import EventStream
 from deepspeech_tf.serving.realtime.session import Session
 from deepspeech_tf.serving.realtime.streams import Streams
 from deepspeech_tf.serving.refusals import (
     Refusal,
+    error_body,
     error_response,
+    internal_error,
     require_known_origin,
     require_token,
 )
-from deepspeech_tf.serving.replies import page, reply
+from deepspeech_tf.serving.replies import Event, reply, streamed
 from deepspeech_tf.serving.settings import ServeConfig
-from deepspeech_tf.serving.uploads import Upload, read_upload
+from deepspeech_tf.serving.uploads import Upload, read_upload, with_keywords, within_limits
 from deepspeech_tf.speech.voices import Voices
+
+log = logging.getLogger(__name__)
 
 _CLIENT_LEFT = 499  # As nginx counts it. No one is there to read the reply.
 _LEAST_WORKERS = 4
+# With Retry-After, the two retries of OpenAI's clients then outlast a load of over a minute.
+_WAIT_FOR_MODEL_SECONDS, _POLL_SECONDS = 20.0, 0.05
 
 
 class Metrics:
@@ -77,7 +90,7 @@ class Metrics:
 
 
 class Service:
-    """`app` answers at once, with 503 until `load` has finished."""
+    """`app` answers at once. Requests for a transcript wait a while for `load` to finish."""
 
     def __init__(self, config: ServeConfig, token: str) -> None:
         self.config, self._token = config, token
@@ -105,7 +118,9 @@ class Service:
                 Route("/v1/audio/transcriptions", self._transcriptions, methods=["POST"]),
                 WebSocketRoute("/v1/realtime", self._realtime),
                 Route("/v1/models", self._models),
-                Route("/", page),
+                Route("/", page.asset),
+                Route("/page/save", self._save, methods=["POST"]),
+                Route("/page/{name}", page.asset),
                 Route("/healthz", self._health),
                 Route("/metrics", self._metrics.page),
             ],
@@ -162,34 +177,60 @@ class Service:
             raise Refusal(503, "loading", "The model is still loading: try again shortly.")
         return self._transcriber
 
-    async def _transcriptions(self, request: Request) -> Response:
-        started, status = time.monotonic(), 500
+    async def _once_loaded(self) -> Transcriber:
+        deadline = time.monotonic() + _WAIT_FOR_MODEL_SECONDS
+        while self._transcriber is None and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
+        return self._loaded()
+
+    async def _save(self, request: Request) -> Response:
+        require_token(request, self._token)
+        async with self._place():
+            body = await within_limits(request, page.MAX_SAVED_MEGABYTES).body()
+            return await asyncio.to_thread(page.saved, body)
+
+    async def _transcriptions(self, request: Request) -> ASGIApp:
+        """The work is done as the reply is sent, so that a stream keeps its place to the end."""
+        return lambda _, __, send: self._counted(request, send)
+
+    async def _counted(self, request: Request, send: Send) -> None:
+        started, status, events = time.monotonic(), 500, EventStream(request, send)
+        response: ASGIApp
         try:
-            response = await self._admit(request)
-            status = response.status_code
+            response = await self._admit(request, events)
+            status = 200
             self._metrics.request_seconds.observe(time.monotonic() - started)
-            return response
         except ClientDisconnect:
             status = _CLIENT_LEFT
-            return Response(status_code=status)
-        except HTTPException as refusal:
+            response = events.end if events.has_begun else Response(status_code=status)
+        except Exception as error:
+            refusal = error if isinstance(error, HTTPException) else internal_error()
             status = refusal.status_code
-            raise
+            if not events.has_begun:
+                raise
+            if refusal is not error:
+                log.exception("A streamed transcription failed.")
+            response = functools.partial(events.end, last=error_body(refusal))
         finally:
             self._metrics.requests.labels(status).inc()
+        await response(request.scope, request.receive, send)
 
-    async def _admit(self, request: Request) -> Response:
+    async def _admit(self, request: Request, events: EventStream) -> ASGIApp:
         require_token(request, self._token)
-        transcriber = self._loaded()
-        async with (
-            self._place(),
-            read_upload(request, self.config.max_upload_megabytes) as upload,
-            self._free_threads,
-        ):
-            if await request.is_disconnected():
-                raise ClientDisconnect
-            work = self._threads.submit(self._answer, transcriber, upload)
-            return await asyncio.wrap_future(work)
+        async with self._place(), read_upload(request, self.config.max_upload_megabytes) as upload:
+            transcriber = await self._once_loaded()
+            async with self._free_threads:
+                if await request.is_disconnected():
+                    raise ClientDisconnect
+                answer = await self._in_thread(self._answer, transcriber, upload)
+                if isinstance(answer, Response):
+                    return answer
+                while event := await self._in_thread(next, answer, None):
+                    await events.send(event)
+                return events.end
+
+    async def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return await asyncio.wrap_future(self._threads.submit(function, *arguments))
 
     @contextlib.asynccontextmanager
     async def _place(self) -> AsyncIterator[None]:
@@ -208,8 +249,12 @@ class Service:
         finally:
             del self._held[deadline]
 
-    def _answer(self, transcriber: Transcriber, upload: Upload) -> Response:
+    def _answer(self, transcriber: Transcriber, upload: Upload) -> Response | Iterator[Event]:
         rate, limit = transcriber.sample_rate, self.config.max_audio_seconds
+        try:
+            transcriber = with_keywords(transcriber, upload.keywords)
+        except UserError as error:
+            raise Refusal(400, "unsupported_value", str(error), "keywords") from None
         try:
             samples = load_audio(upload.audio.read(), rate, max_seconds=limit)
         except AudioTooLong:
@@ -221,11 +266,15 @@ class Service:
         except AudioError as error:
             raise Refusal(400, "invalid_audio", str(error), "file") from None
         voices = Voices(rate) if upload.response_format == "diarized_json" else None
-        transcript = transcriber.transcribe(transcriber.segments([samples], voices))
-        if voices:
-            transcript = voices.labelled(transcript, upload.speakers)
-        self._metrics.audio_seconds.inc(len(samples) / rate)
-        return reply(transcript, len(samples) / rate, upload)
+        segments, seconds = transcriber.segments([samples], voices), len(samples) / rate
+
+        def finish(transcript: Transcript) -> Transcript:
+            self._metrics.audio_seconds.inc(seconds)
+            return voices.labelled(transcript, upload.speakers) if voices else transcript
+
+        if upload.streams:
+            return streamed(transcriber.transcribe_in_parts(segments), finish, seconds, upload)
+        return reply(finish(transcriber.transcribe(segments)), seconds, upload)
 
 
 def _model_card(export_dir: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     408: {"Connection": "close"},
     429: {"Retry-After": "1"},
-    503: {"Retry-After": "1"},
+    503: {"Retry-After": "10"},
 }
 # A browser cannot set a WebSocket's headers, so OpenAI's clients offer the key as a subprotocol.
 _KEY_PROTOCOL = "openai-insecure-api-key."
@@ -29,13 +29,21 @@ class Refusal(HTTPException):
 
 
 async def error_response(_: HTTPConnection, error: Exception) -> Response:
-    if not isinstance(error, HTTPException):
-        error = Refusal(500, "internal_error", "The server failed: its log says why.")
+    error = error if isinstance(error, HTTPException) else internal_error()
+    return Response(
+        json.dumps(error_body(error)), error.status_code, error.headers, "application/json"
+    )
+
+
+def internal_error() -> Refusal:
+    return Refusal(500, "internal_error", "The server failed: its log says why.")
+
+
+def error_body(error: HTTPException) -> dict[str, object]:
     status = error.status_code
     kind = _TYPES.get(status, "server_error" if status >= 500 else "invalid_request_error")
     param, code = (error.param, error.code) if isinstance(error, Refusal) else (None, None)
-    body = {"error": {"message": error.detail, "type": kind, "param": param, "code": code}}
-    return Response(json.dumps(body), status, error.headers, "application/json")
+    return {"error": {"message": error.detail, "type": kind, "param": param, "code": code}}
 
 
 def require_token(connection: HTTPConnection, token: str) -> None:

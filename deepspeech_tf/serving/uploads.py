@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -12,6 +12,8 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.requests import Request
 from starlette.types import Message, Receive
 
+from deepspeech_tf.errors import UserError
+from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.serving.refusals import Refusal
 from deepspeech_tf.speech.settings import MAX_SPEAKERS
 
@@ -22,7 +24,8 @@ RESPONSE_FORMATS = ("json", "text", "verbose_json", "diarized_json", "srt", "vtt
 # An upload holds one of the server's places, so it may neither stall nor trickle for ever.
 _PATIENCE_SECONDS = 30.0
 SLOWEST_BYTES_PER_SECOND = 8000
-_MAX_FIELDS, _MAX_FIELD_BYTES = 64, 1 << 16
+MAX_KEYWORDS, _MAX_KEYWORD_LENGTH = 100, 100
+_MAX_FIELDS, _MAX_FIELD_BYTES = MAX_KEYWORDS + 64, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,15 @@ class Upload:
     response_format: str
     language: str
     speakers: int | None
+    streams: bool
+    gives_logprobs: bool
+    keywords: Sequence[str]
 
 
 @contextlib.asynccontextmanager
 async def read_upload(request: Request, max_megabytes: float) -> AsyncIterator[Upload]:
     """Large audio waits in a nameless temporary file, which lasts as long as this context."""
-    limited = Request(request.scope, _LimitedBody(request, max_megabytes))
+    limited = within_limits(request, max_megabytes)
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise Refusal(
             400, "invalid_form", "Send multipart/form-data, as curl -F file=@speech.wav does."
@@ -58,6 +64,10 @@ async def read_upload(request: Request, max_megabytes: float) -> AsyncIterator[U
                 part.file.close()
 
 
+def within_limits(request: Request, max_megabytes: float) -> Request:
+    return Request(request.scope, _LimitedBody(request, max_megabytes))
+
+
 def _checked(form: FormData) -> Upload:
     file = form.get("file")
     if not isinstance(file, UploadFile):
@@ -67,8 +77,14 @@ def _checked(form: FormData) -> Upload:
     if response_format not in RESPONSE_FORMATS:
         message = f"response_format must be one of {', '.join(RESPONSE_FORMATS)}."
         raise Refusal(400, "unsupported_value", message, "response_format")
-    if str(form.get("stream")).lower() in ("true", "1"):
-        raise Refusal(400, "unsupported_value", "Replies come whole: leave out stream.", "stream")
+    streams = str(form.get("stream")).lower() in ("true", "1")
+    if streams and response_format in ("srt", "vtt"):
+        message = "Subtitles come whole: leave out stream, or choose another response_format."
+        raise Refusal(400, "unsupported_value", message, "stream")
+    include = _listed(form, "include")
+    if {*include} - {"logprobs"} or (include and not response_format.endswith("json")):
+        message = "include can hold only logprobs, and goes with a response_format of JSON."
+        raise Refusal(400, "unsupported_value", message, "include")
     if known := [name for name in form if name.startswith("known_speaker_")]:
         message = "Speakers are numbered, and cannot be named: leave out known speakers."
         raise Refusal(400, "unsupported_value", message, known[0].removesuffix("[]"))
@@ -78,7 +94,23 @@ def _checked(form: FormData) -> Upload:
         message = f"speakers is a number from 1 to {MAX_SPEAKERS}, and goes with diarized_json."
         raise Refusal(400, "unsupported_value", message, "speakers")
     language = str(form.get("language") or "unknown")
-    return Upload(file.file, response_format, language, int(speakers) if speakers else None)
+    count, keywords = int(speakers) if speakers else None, _listed(form, "keywords")
+    return Upload(file.file, response_format, language, count, streams, bool(include), keywords)
+
+
+def _listed(form: FormData, name: str) -> list[str]:
+    """OpenAI's clients repeat a list's name with [] after it, and people leave that out."""
+    return [str(value) for key in (f"{name}[]", name) for value in form.getlist(key) if value]
+
+
+def with_keywords(transcriber: Transcriber, keywords: Sequence[str]) -> Transcriber:
+    """Raises UserError. Each word slows the beam search, which all clients share."""
+    if len(keywords) > MAX_KEYWORDS or any(len(word) > _MAX_KEYWORD_LENGTH for word in keywords):
+        raise UserError(
+            f"keywords holds up to {MAX_KEYWORDS} words or phrases, each of up to "
+            f"{_MAX_KEYWORD_LENGTH} characters."
+        )
+    return transcriber.with_keywords(keywords) if keywords else transcriber
 
 
 class _LimitedBody:

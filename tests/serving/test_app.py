@@ -1,5 +1,6 @@
 import contextlib
 import errno
+import functools
 import http.client
 import io
 import json
@@ -16,11 +17,13 @@ import numpy as np
 import openai
 import pytest
 import soundfile
-from openai.types.audio import TranscriptionDiarized, TranscriptionVerbose
+from openai.types.audio import TranscriptionDiarized, TranscriptionStreamEvent, TranscriptionVerbose
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic import TypeAdapter
 
 from deepspeech_tf.cli import transcribe
-from deepspeech_tf.serving import connections, uploads
+from deepspeech_tf.inference import transcriber
+from deepspeech_tf.serving import app, connections, uploads
 from deepspeech_tf.serving.app import Service
 from deepspeech_tf.serving.settings import ServeConfig
 from tests.support.fake_model import ToneRuntime
@@ -133,7 +136,7 @@ def test_curl_may_send_any_format(client, tmp_path):
         (b"not audio" * 99, {}, 400, "invalid_audio"),
         (SPEECH[:30], {}, 400, "invalid_audio"),
         (SPEECH, {"response_format": "xml"}, 400, "unsupported_value"),
-        (SPEECH, {"stream": True}, 400, "unsupported_value"),
+        (SPEECH, {"stream": True, "response_format": "srt"}, 400, "unsupported_value"),
         (bytes(8 << 20), {}, 413, "upload_too_large"),
         (encoded(np.zeros(51 * RATE), kind="FLAC"), {}, 413, "audio_too_long"),
         (SPEECH, {"extra_headers": {"Authorization": "Bearer wrong"}}, 401, "invalid_api_key"),
@@ -314,3 +317,121 @@ def test_speakers_that_cannot_be_given_are_refused(client, fields, cure):
     fields = fields | {"response_format": "diarized_json"}
     reply = client.post(PATH, files={"file": SPEECH}, data=fields)
     assert reply.status_code == 400 and cure in reply.json()["error"]["message"]
+
+
+LONG = encoded(talk(*(part for text in sentences(16) for part in (text, 1.5))))
+# One frame, in which b is a little likelier than c.
+UNSURE = np.log([[0.01, 0.01, 0.6, 0.35, 0.01, 0.01, 0.01]], dtype=np.float32)
+
+
+@pytest.mark.parametrize("name", ["json", "text", "diarized_json"])
+def test_a_stream_of_events_adds_up_to_the_whole_reply(create, name):
+    events = list(create(LONG, stream=True, response_format=name))
+    for event in events:
+        TypeAdapter(TranscriptionStreamEvent).validate_python(event.to_dict())
+    deltas = [event.delta for event in events if event.type == "transcript.text.delta"]
+    assert len(deltas) > 1 and "".join(deltas) == events[-1].text == create(LONG).text
+    turns = [event.text for event in events if event.type == "transcript.text.segment"]
+    assert " ".join(turns) == (events[-1].text if name == "diarized_json" else "")
+
+
+def test_the_first_words_come_early_and_a_client_that_leaves_ends_the_work(
+    client, create, monkeypatch
+):
+    release, log_probs, calls = threading.Event(), ToneRuntime.log_probs, []
+
+    def stall_after_the_first(*given):
+        calls.append(len(given[1]))
+        assert len(calls) == 1 or release.wait(60)
+        return log_probs(*given)
+
+    monkeypatch.setattr(ToneRuntime, "log_probs", stall_after_the_first)
+    monkeypatch.setattr(transcriber, "_PROMPT_POOL_SECONDS", 0.1)
+    before = metric(client, "deepspeech_requests_total", status="499")
+    with create(LONG, stream=True) as events:
+        assert next(events).delta == sentences(16)[0]
+    time.sleep(0.2)
+    release.set()
+    wait_until_held(client, 0)
+    assert (
+        sum(calls) < 8 and metric(client, "deepspeech_requests_total", status="499") == before + 1
+    )
+
+
+def test_a_failure_in_mid_stream_is_an_error_event(create, monkeypatch):
+    decode, calls = transcriber.Transcriber.decode, []
+
+    def fail_later(*given):
+        calls.append(1)
+        assert len(calls) < 3, "a private detail"
+        return decode(*given)
+
+    monkeypatch.setattr(transcriber.Transcriber, "decode", fail_later)
+    with pytest.raises(openai.APIError, match="The server failed"):
+        list(create(LONG, stream=True))
+    with pytest.raises(openai.BadRequestError):
+        create(b"not audio" * 99, stream=True)
+
+
+def test_logprobs_are_the_logarithms_of_the_words_confidences(create):
+    words = create(SPEECH, response_format="verbose_json").words
+    expected = [
+        (w.word, list(w.word.encode()), pytest.approx(np.log(w.confidence), abs=1e-3))
+        for w in words
+    ]
+    *_, done = create(SPEECH, include=["logprobs"], stream=True)
+    for found in (create(SPEECH, include=["logprobs"]), done):
+        assert [(each.token, each.bytes, each.logprob) for each in found.logprobs] == expected
+    assert create(SPEECH).logprobs is None
+
+
+def test_keywords_are_hot_words_for_their_own_request(create, monkeypatch):
+    monkeypatch.setattr(ToneRuntime, "log_probs", lambda _, clips: [UNSURE for _ in clips])
+    texts = [create(SPEECH, keywords=words).text for words in ([], ["C", "dec ace"], [])]
+    assert texts == ["b", "c", "b"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cure"),
+    [
+        ({"keywords": ["zebra"]}, "keywords has 'zebra', and the model cannot write 'r', 'z'"),
+        ({"keywords": ["ab"] * 101}, "up to 100 words"),
+        ({"include": ["other"]}, "only logprobs"),
+        ({"include": ["logprobs"], "response_format": "srt"}, "JSON"),
+    ],
+)
+def test_a_field_that_cannot_be_obeyed_is_refused(create, options, cure):
+    with pytest.raises(openai.BadRequestError) as raised:
+        create(SPEECH, **options)
+    assert cure in raised.value.body["message"]
+
+
+def test_a_request_waits_for_the_model_and_is_then_told_to_wait_longer(fake_export, monkeypatch):
+    service = Service(ServeConfig(export_dir=fake_export), "")
+    with listening(service) as address, ThreadPoolExecutor(1) as pool:
+        post = functools.partial(httpx.post, f"http://{address}{PATH}", files={"file": SPEECH})
+        with monkeypatch.context() as patch:
+            patch.setattr(app, "_WAIT_FOR_MODEL_SECONDS", 0.01)
+            late = post(trust_env=False)
+        assert (late.json()["error"]["code"], late.headers["Retry-After"]) == ("loading", "10")
+        reply = pool.submit(post, trust_env=False, timeout=60)
+        while not service._held:
+            time.sleep(0.01)
+        service.load()
+        assert reply.result().json() == {"text": "bad cab"}
+
+
+WORD = {"word": "a", "start": 1, "end": 2, "doubtful": False, "follows_space": True}
+SAVED = {"format": "eaf", "name": "../../a.wav", "duration": 3, "words": [WORD]}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"format": "exe"}, {"words": []}, {"words": 7}, {"name": None}, {"duration": "3"}]
+    + [{"words": [WORD | word]} for word in ({"word": " "}, {"end": 0}, {"start": float("nan")})],
+)
+def test_only_what_the_page_sends_is_saved(client, change):
+    draft = client.post("/page/save", json=SAVED).text
+    assert 'MEDIA_URL="file:///a.wav"' in draft and 'RELATIVE_MEDIA_URL="./a.wav"' in draft
+    assert client.post("/page/save", content=json.dumps(SAVED | change)).status_code == 400
+    assert client.post("/page/save", json=SAVED, headers={"Authorization": ""}).status_code == 401

@@ -12,7 +12,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from deepspeech_tf.errors import UserError
-from deepspeech_tf.serving import connections
+from deepspeech_tf.serving import connections, page
 from deepspeech_tf.serving.app import Service
 from deepspeech_tf.serving.realtime import streams as backlog
 from deepspeech_tf.serving.realtime.session import Session
@@ -229,4 +229,7 @@ def test_the_page_needs_no_token_and_names_nothing_outside(address):
     reply = http("GET", address, "/")
     assert reply.headers["content-type"] == "text/html; charset=utf-8"
     assert reply.headers["content-security-policy"].startswith("default-src 'none'")
-    assert not re.search(r"https?://|src=|innerHTML", reply.text)
+    for name in page._FILES:
+        text = http("GET", address, f"/page/{name}").raise_for_status().text
+        assert not re.search(r"https?://|innerHTML", text)
+    assert http("GET", address, "/page/__init__.py").status_code == 404

@@ -201,3 +201,15 @@ def test_a_mistake_is_named_and_the_session_goes_on(offline, mistake, param):
     assert (error["type"], error["event_id"]) == ("invalid_request_error", cause)
     assert str(error["param"]).endswith(str(param))
     assert fields(events, "transcript") == ["ace"]
+
+
+def test_keywords_are_hot_words_from_then_on(offline, monkeypatch):
+    unsure = np.log([[0.01, 0.01, 0.6, 0.35, 0.01, 0.01, 0.01]], dtype=np.float32)
+    monkeypatch.setattr(offline.model, "log_probs", lambda clips: [unsure for _ in clips])
+    requests = [MANUAL]
+    for keywords in ([], ["c"], ["zebra"], None):
+        requests += [update(transcription={"keywords": keywords}), append(pcm(talk("ab"))), COMMIT]
+    events = answers(offline, *requests)
+    assert fields(events, "transcript") == ["b", "c", "c", "b"]
+    [error] = fields(events, "error")
+    assert error["param"].endswith("keywords") and "'zebra'" in error["message"]

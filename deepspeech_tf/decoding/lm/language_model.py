@@ -1,10 +1,11 @@
 """An n-gram model as a scorer for beam search, over words, characters or both."""
 
 import bisect
+import copy
 import functools
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
 from deepspeech_tf.decoding.lm.lm_file import END, SPACE, SPELT, START, UNKNOWN, KenLM, spelt
 from deepspeech_tf.decoding.scorers import MAX_LOG_GAIN, Ceilings, Scorer
@@ -44,12 +45,22 @@ class LanguageModel:
                 "build it with build_lm --lm_units=characters."
             )
 
-        self._names = dict.fromkeys(extra_words, UNKNOWN) | names
+        self._own_names, self._own_unigrams = names, unigrams
         self._unknown_unigram = self._unigram(UNKNOWN)
-        self._words = sorted(self._names)
-        self._unigrams = [unigrams.get(word, self._unknown_unigram) for word in self._words]
         # <unk> stands for all unknown words. Each gets the share that random typing gives it.
         self._letter_log_prob = -math.log(tokenizer.num_classes)
+        self._index(extra_words)
+
+    def with_words(self, extra_words: Iterable[str]) -> Self:
+        """The same file, with other `extra_words`."""
+        other = copy.copy(self)
+        other._index(extra_words)
+        return other
+
+    def _index(self, extra_words: Iterable[str]) -> None:
+        self._names = dict.fromkeys(extra_words, UNKNOWN) | self._own_names
+        self._words = sorted(self._names)
+        self._unigrams = [self._own_unigrams.get(w, self._unknown_unigram) for w in self._words]
         self.outlook = functools.lru_cache(_REMEMBERED_STARTS)(self._outlook)
 
     def scorer(self, alpha: float, beta: float) -> Scorer:

@@ -160,6 +160,10 @@ class Stream:
         """End the turn here."""
         return self._captions(self.turns.commit())
 
+    def decode_with(self, transcriber: Transcriber) -> None:
+        """Another decoder for the same model, from the next words on."""
+        self._transcriber = transcriber
+
     def drop_turn(self) -> None:
         self.turns.commit()
         self._context_end = -math.inf

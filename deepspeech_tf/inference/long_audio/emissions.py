@@ -65,13 +65,18 @@ _Entry = tuple[SpeechSegment, Pending] | _End
 
 
 def emissions_of(
-    recordings: Iterable[Segments], runner: ClipRunner, model: EncoderConfig
+    recordings: Iterable[Segments],
+    runner: ClipRunner,
+    model: EncoderConfig,
+    pool_seconds: float = 0,
 ) -> Iterator[Iterator[Emissions]]:
     """For each recording, the emissions of its speech segments, valid until the next is taken.
 
-    An error in reading a recording is raised by its own iterator, and harms no other.
+    An error in reading a recording is raised by its own iterator, and harms no other. Fewer
+    `pool_seconds` than the usual give the first results sooner, from batches with more padding.
     """
-    entries = _one_pool_behind(_pools(recordings, model), runner)
+    pool_samples = (pool_seconds or _POOL_SECONDS) * model.audio_sample_rate
+    entries = _one_pool_behind(_pools(recordings, pool_samples), runner)
     for first in entries:
         emissions = _spliced(itertools.chain([first], entries), model)
         yield emissions
@@ -79,14 +84,14 @@ def emissions_of(
             collections.deque(emissions, maxlen=0)
 
 
-def _pools(recordings: Iterable[Segments], model: EncoderConfig) -> Iterator[_Pool]:
+def _pools(recordings: Iterable[Segments], pool_samples: float) -> Iterator[_Pool]:
     pool: _Pool = []
     samples = 0
     for recording in recordings:
         for entry in _then_end(recording):
             pool.append(entry)
             samples += len(entry.samples) if isinstance(entry, SpeechSegment) else 0
-            if samples >= _POOL_SECONDS * model.audio_sample_rate or len(pool) >= _POOL_ENTRIES:
+            if samples >= pool_samples or len(pool) >= _POOL_ENTRIES:
                 yield pool
                 pool, samples = [], 0
     yield pool

@@ -1,17 +1,17 @@
 """Reading the client's events, and making the server's."""
 
 import json
-import math
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from deepspeech_tf.decoding.words import Transcript
 from deepspeech_tf.inference.live.stream import Caption, Delta
-from deepspeech_tf.serving.replies import LEAST_CONFIDENCE
+from deepspeech_tf.serving.replies import Event, logprobs, marked_words
 from deepspeech_tf.speech.turns import TurnEnd, TurnStart
 
-Event = dict[str, Any]
+LOGPROBS = "item.input_audio_transcription.logprobs"
+WORDS = "item.input_audio_transcription.words"
 _BUFFER = "input_audio_buffer"
 _TRANSCRIPTION = "conversation.item.input_audio_transcription"
 
@@ -63,7 +63,7 @@ class Items:
         self._previous_id: str | None = None
         self._start = self._end = 0.0
 
-    def events(self, caption: Caption, *, logprobs: bool) -> Iterator[Event]:
+    def events(self, caption: Caption, include: Collection[str]) -> Iterator[Event]:
         match caption:
             case TurnStart(seconds, is_detected):
                 self._id, self._start = new_id("item"), seconds
@@ -77,7 +77,7 @@ class Items:
                     yield self._event(f"{_BUFFER}.speech_stopped", audio_end_ms=_ms(seconds))
                 yield from self._committed()
             case Transcript():
-                yield self._completed(caption, logprobs)
+                yield self._completed(caption, include)
 
     def _committed(self) -> Iterator[Event]:
         previous, self._previous_id = self._previous_id, self._id
@@ -93,22 +93,17 @@ class Items:
         for stage in ("added", "done"):
             yield event(f"conversation.item.{stage}", previous_item_id=previous, item=item)
 
-    def _completed(self, transcript: Transcript, logprobs: bool) -> Event:
+    def _completed(self, transcript: Transcript, include: Collection[str]) -> Event:
         completed = self._event(
             f"{_TRANSCRIPTION}.completed",
             content_index=0,
             transcript=transcript.text,
             usage={"type": "duration", "seconds": round(self._end - self._start, 3)},
         )
-        if logprobs:
-            completed["logprobs"] = [
-                {
-                    "token": word.word,
-                    "bytes": list(word.word.encode()),
-                    "logprob": round(math.log(max(word.confidence, LEAST_CONFIDENCE)), 4),
-                }
-                for word in transcript.words
-            ]
+        if LOGPROBS in include:
+            completed["logprobs"] = logprobs(transcript.words)
+        if WORDS in include:
+            completed["words"] = marked_words(transcript.words)
         return completed
 
     def _event(self, kind: str, **fields: object) -> Event:

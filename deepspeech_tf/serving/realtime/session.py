@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from deepspeech_tf.errors import UserError
 from deepspeech_tf.inference.live.stream import Caption, Stream
 from deepspeech_tf.inference.transcriber import Transcriber
 from deepspeech_tf.serving.realtime.events import (
@@ -16,8 +17,9 @@ from deepspeech_tf.serving.realtime.events import (
     new_id,
     parsed,
 )
-from deepspeech_tf.serving.realtime.settings import AudioInput, SessionSettings
+from deepspeech_tf.serving.realtime.settings import KEYWORDS_PARAM, AudioInput, SessionSettings
 from deepspeech_tf.serving.settings import ServeConfig
+from deepspeech_tf.serving.uploads import with_keywords
 from deepspeech_tf.speech.turns import PauseRule
 
 _SECONDS_AT_A_TIME = 5  # Of a long append, so that its first words do not wait for its last.
@@ -35,7 +37,7 @@ class Session:
         on_audio: Callable[[float], None] = lambda seconds: None,
     ) -> None:
         self._rate, self._max_seconds = transcriber.sample_rate, config.max_audio_seconds
-        self._on_audio = on_audio
+        self._transcriber, self._on_audio = transcriber, on_audio
         self._id = new_id("sess")
         self._settings = SessionSettings(model_name, PauseRule(config.pause_seconds))
         self._queued = bytearray()
@@ -110,6 +112,11 @@ class Session:
         self._queued += data
 
     def _adopt(self, settings: SessionSettings) -> Iterator[Event]:
+        if settings.keywords != self._settings.keywords:
+            try:
+                self._stream.decode_with(with_keywords(self._transcriber, settings.keywords))
+            except UserError as error:
+                raise BadEvent("invalid_value", str(error), KEYWORDS_PARAM) from None
         old, self._settings = self._settings, settings
         if settings.audio_format != old.audio_format:
             yield from self._flush_input()
@@ -133,7 +140,7 @@ class Session:
 
     def _events(self, captions: Iterable[Caption]) -> Iterator[Event]:
         for caption in captions:
-            yield from self._items.events(caption, logprobs=self._settings.gives_logprobs)
+            yield from self._items.events(caption, self._settings.include)
 
     def _description(self, happening: str) -> Event:
         return event(f"session.{happening}", session=self._settings.described(self._id))

@@ -12,13 +12,11 @@ import soundfile
 from deepspeech_tf.data.audio import Resampler
 from deepspeech_tf.inference.samples import checked_samples
 from deepspeech_tf.inference.settings import MAX_PAUSE_SECONDS
-from deepspeech_tf.serving.realtime.events import BadEvent
+from deepspeech_tf.serving.realtime.events import LOGPROBS, WORDS, BadEvent
 from deepspeech_tf.speech.turns import PauseRule
 
 PCM = "audio/pcm"
-
-
-_LOGPROBS = "item.input_audio_transcription.logprobs"
+KEYWORDS_PARAM = "session.audio.input.transcription.keywords"
 _PCM_RATES = 8000, 192000
 _MAX_LEAD_MS = 5000
 USUAL_RATES = {PCM: 24000, "audio/pcmu": 8000, "audio/pcma": 8000}
@@ -69,7 +67,8 @@ class SessionSettings:
     finds_pauses: bool = True
     audio_format: AudioFormat = dataclasses.field(default_factory=AudioFormat)
     language: str | None = None
-    gives_logprobs: bool = False
+    keywords: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
 
     def updated(self, session: Any) -> "SessionSettings":
         """What is left out keeps its value. One bad field refuses the whole update."""
@@ -92,11 +91,13 @@ class SessionSettings:
         hints = _object(given.get("transcription") or {}, "session.audio.input.transcription")
         if isinstance(hints.get("language"), str):
             changes["language"] = hints["language"]
+        if "keywords" in hints:
+            changes["keywords"] = _texts(hints["keywords"], KEYWORDS_PARAM)
         if "include" in session:
-            if session["include"] not in (None, [], [_LOGPROBS]):
-                message = f"session.include is a list that can hold only {_LOGPROBS}."
+            changes["include"] = _texts(session["include"], "session.include")
+            if {*changes["include"]} - {LOGPROBS, WORDS}:
+                message = f"session.include can hold only {LOGPROBS} and {WORDS}."
                 raise BadEvent("invalid_value", message, "session.include")
-            changes["gives_logprobs"] = bool(session["include"])
         return dataclasses.replace(self, **changes)
 
     def described(self, session_id: str) -> dict[str, Any]:
@@ -116,7 +117,7 @@ class SessionSettings:
         return {
             "id": session_id,
             "object": "realtime.transcription_session",
-            "include": [_LOGPROBS] if self.gives_logprobs else None,
+            "include": [*self.include] or None,
             "type": "transcription",
             "audio": {"input": audio},
         }
@@ -149,6 +150,13 @@ def _object(value: Any, param: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise BadEvent("invalid_type", f"{param} must be a JSON object.", param)
     return value
+
+
+def _texts(value: Any, param: str) -> tuple[str, ...]:
+    texts = [] if value is None else value
+    if not (isinstance(texts, list) and all(isinstance(each, str) for each in texts)):
+        raise BadEvent("invalid_value", f"{param} must be a list of strings.", param)
+    return tuple(texts)
 
 
 def _number(
