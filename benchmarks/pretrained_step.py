@@ -1,7 +1,7 @@
-"""Two tuning steps and w2v-BERT's frozen pass, from ready features, beside transformers.
+"""Two tuning steps and w2v-BERT's frozen pass, beside transformers.
 
 Needs what the project does not install: ./run uv pip install torch transformers
-Both sides get the same random weights, batches, precision and threads. Nothing is downloaded.
+Both sides get the same random weights, audio and threads. Nothing is downloaded.
 """
 
 import argparse
@@ -19,12 +19,15 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 from deepspeech_tf import TrainConfig
 from deepspeech_tf.doctor.steps import ALPHABET, SyntheticStep
+from deepspeech_tf.encoders import EncoderFlags
 from deepspeech_tf.encoders.pretrained.network import build_transformer
 from deepspeech_tf.encoders.pretrained.published import open_pretrained
 from deepspeech_tf.encoders.pretrained.transformer import TransformerEncoder
 from deepspeech_tf.loading import batches
-from deepspeech_tf.model.mode import Mode
+from deepspeech_tf.loading.frozen_encoder import FrozenEncoder
+from deepspeech_tf.parallel import map_ahead
 from deepspeech_tf.storage.tables import write_json
+from deepspeech_tf.training.resolver import choose_encoder
 
 # isort: split
 # These come after the package, which sets TensorFlow up as `train` does.
@@ -63,16 +66,18 @@ def random_batch(encoder: TransformerEncoder, seconds: tuple[float, ...]) -> Bat
     return Batch(features.numpy(), lengths.numpy(), labels, frames, counts)
 
 
-def compiled(function: Callable[[Batch], tf.Tensor], like: Batch) -> Callable[[Batch], np.ndarray]:
-    """Traced once, with the batch's size and length left open."""
-    spec = Batch(*(tf.TensorSpec([None, None, *a.shape[2:]][: a.ndim], a.dtype) for a in like))
-    graph = tf.function(function, [spec], autograph=False)
-    return lambda batch: graph(batch).numpy()
-
-
-def frozen_pass(encoder: TransformerEncoder, like: Batch) -> Callable[[Batch], np.ndarray]:
-    taps = [encoder.architecture.layers]
-    return compiled(lambda batch: encoder(*batch[:2], mode=Mode(), taps=taps)[0][0], like)
+def frozen_pass(folder: str) -> Callable[[], object]:
+    """The product's own, which starts from audio and on a CPU multiplies in int8."""
+    pretrained = open_pretrained(folder)
+    depth = pretrained.architecture.layers
+    model = choose_encoder(EncoderFlags(pretrained=folder, pretrained_layers=(depth,)))
+    encoder, random = (
+        FrozenEncoder(model, dict(pretrained.weights(depth))),
+        np.random.default_rng(0),
+    )
+    lengths = [round(16000 * seconds) for batch in BATCHES[FROZEN] for seconds in batch]
+    clips = [[random.normal(0, 0.1, length).astype(np.float32)] for length in lengths]
+    return lambda: [*map_ahead(encoder, clips, len(clips))]
 
 
 def our_tuning_step(folder: str, cases: list[Batch], precision: str) -> Callable[[], object]:
@@ -106,27 +111,17 @@ def as_loaded(batch: Batch) -> batches.Batch:
     return batches.Batch(*windows, labels, ones, positions, 0 * ones)
 
 
-def our_network(folder: str, precision: str) -> TransformerEncoder:
-    pretrained = open_pretrained(folder)
-    depth = pretrained.architecture.layers
-    encoder = build_transformer(pretrained.architecture, depth, precision=precision)
-    weights = pretrained.weights(depth)
-    for name, variable in encoder.named_weights().items():
-        variable.assign(weights[name])
-    return encoder
-
-
 def contenders(name: str, is_bfloat16: bool) -> dict[str, Callable[[], object]]:
     """Each runs all of the case's batches."""
     model = random_model(name, DROPOUT_RATE)
     with tempfile.TemporaryDirectory() as folder:
         model.save_pretrained(folder)
-        encoder = our_network(folder, "bfloat16" if is_bfloat16 else "float32")
+        encoder = build_transformer(open_pretrained(folder).architecture, 1)  # For its front end.
         cases = [random_batch(encoder, seconds) for seconds in BATCHES[name]]
         if name == FROZEN:
-            ours, frozen = frozen_pass(encoder, cases[0]), FrozenPeer(model, is_bfloat16)
+            frozen = FrozenPeer(model, is_bfloat16)
             return {
-                "ours": lambda: list(map(ours, cases)),
+                "ours": frozen_pass(folder),
                 "transformers": lambda: [frozen(*batch[:2]) for batch in cases],
             }
         tuning = TuningPeer(model, is_bfloat16, CLASSES, LEARNING_RATE)

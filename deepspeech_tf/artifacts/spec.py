@@ -4,6 +4,8 @@ import base64
 import dataclasses
 from typing import Any
 
+from deepspeech_tf.decoding.decoder import Decoder
+from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.encoders import encoder_from_json
 from deepspeech_tf.model.encoder_config import EncoderConfig
 from deepspeech_tf.settings import known_fields
@@ -26,6 +28,9 @@ class ModelSpec:
     @property
     def classes(self) -> dict[str, int]:
         return {"characters": self.alphabet.num_classes, "phonemes": self.phonemes.num_classes}
+
+    def decoder(self, config: DecoderConfig) -> Decoder:
+        return Decoder(self.alphabet, self.model.frame_seconds, config, self.text)
 
     def as_flags(self) -> dict[str, Any]:
         return (

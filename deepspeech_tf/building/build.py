@@ -16,6 +16,7 @@ from deepspeech_tf.building.scoring import Evaluator, verdict
 from deepspeech_tf.building.sets import Sets, hours_of, make_sets
 from deepspeech_tf.building.settings import BuildConfig
 from deepspeech_tf.cluster.settings import DeviceConfig
+from deepspeech_tf.data.corpus import require_existing
 from deepspeech_tf.data.screening import Corpus
 from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.encoders import EncoderFlags
@@ -43,6 +44,8 @@ def build(config: BuildConfig) -> BuildResult:
     Raises TrainingStopped, after saving, on SIGTERM or SIGINT during training.
     """
     require_tensorflow()
+    for path in config.files:  # Before the folder is made.
+        require_existing(path)
     folder = BuildFolder(Path(config.output_dir))
     with folder.claimed(config):
         try:

@@ -12,7 +12,6 @@ from deepspeech_tf.building.folder import BuildFolder
 from deepspeech_tf.building.sets import Sets
 from deepspeech_tf.building.settings import BuildConfig
 from deepspeech_tf.data.splitting import manifest_of
-from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.lm.build_lm import (
     BuildLmConfig,
     NgramConfig,
@@ -64,9 +63,7 @@ def choose_decoder(
     key = model.fingerprint(), dev, identity_of(DecoderConfig(**search))
 
     def tune() -> np.ndarray:
-        decoder = Decoder(
-            spec.alphabet, spec.model.frame_seconds, DecoderConfig(**search), spec.text
-        )
+        decoder = spec.decoder(DecoderConfig(**search))
         flags = TuneLmConfig(
             checkpoint_dir=str(folder.run),
             dev_files=(str(manifest_of("dev", folder.sets)),),

@@ -8,7 +8,6 @@ import numpy as np
 
 from deepspeech_tf.acoustic import AcousticModel, BestCheckpoint, Export
 from deepspeech_tf.data.screening import Corpus
-from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.evaluation.evaluate import find_leaks, text_loss
 from deepspeech_tf.evaluation.results import Evaluation, UtteranceResult
@@ -82,10 +81,7 @@ def _identity(model: BestCheckpoint | Export) -> object:
 
 def _transcribe(model: AcousticModel, corpus: Corpus) -> dict[str, np.ndarray]:
     spec, rows = model.spec, corpus.utterances
-    decoders = [
-        Decoder(spec.alphabet, spec.model.frame_seconds, config, spec.text)
-        for config in (model.decoder, DecoderConfig())
-    ]
+    decoders = [spec.decoder(config) for config in (model.decoder, DecoderConfig())]
     indices, losses, texts = [], [], []
     for index, log_probs in model.over_rows(rows, ScoringConfig.batch_size):
         indices.append(index)

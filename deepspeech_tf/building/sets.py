@@ -157,9 +157,9 @@ def _read_files(
             yield from _read_files(chosen, reading)
 
 
-def _set_of(path: str) -> str | None:
-    name = os.path.basename(os.path.abspath(path))
-    return sets_named([name, ""]).get(name)
+def _set_of(path: str) -> str:
+    """What its name would mean beside a corpus named train."""
+    return _sets_by_name([path, "train"])[path]
 
 
 def _sets_by_name(paths: Sequence[str]) -> dict[str, str]:
@@ -169,8 +169,9 @@ def _sets_by_name(paths: Sequence[str]) -> dict[str, str]:
 
 
 def _in_set(path: str, rows: list[Row], name: str) -> tuple[str, list[Row]]:
-    """A recording that waits for its transcript is no fault of the corpus."""
-    rows = without_model_labels(rows) if name in ("dev", "test") else rows
+    # In a scored set, an empty transcript says that nothing is spoken.
+    is_scored = name in ("dev", "test")
+    rows = without_model_labels(rows) if is_scored else [*map(_unless_empty, rows)]
     rows = [
         LeftOut(**dataclasses.asdict(row))
         if isinstance(row, Rejection) and row.reason == NO_TRANSCRIPT
@@ -178,6 +179,13 @@ def _in_set(path: str, rows: list[Row], name: str) -> tuple[str, list[Row]]:
         for row in rows
     ]
     return os.path.join(path, name), [dataclasses.replace(row, split=name) for row in rows]
+
+
+def _unless_empty(row: Row) -> Row:
+    """A recording that waits for its transcript is no fault of the corpus."""
+    if isinstance(row, Utterance) and not row.text.strip():
+        return Rejection(row.file, row.line, row.audio, "missing_text", NO_TRANSCRIPT, "type one")
+    return row
 
 
 def _only(corpora: Corpora, *names: str) -> Corpora:

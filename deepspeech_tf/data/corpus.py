@@ -42,8 +42,7 @@ def read_corpus(paths: Iterable[str | Path], config: ReadingConfig) -> Iterator[
     """
     outputs = [each for each in config.outputs if os.path.isfile(each.path)]
     for path in map(str, paths):
-        if not (os.path.exists(path) or names_shards(path)):
-            raise UserError(f"{path} does not exist: give the path of a manifest or a folder.")
+        require_existing(path)
         rows = (read_folder if os.path.isdir(path) else read_manifest)(path, config)
         if outputs:
             rows = _protected(rows, outputs)
@@ -56,6 +55,11 @@ def read_corpus(paths: Iterable[str | Path], config: ReadingConfig) -> Iterator[
         if not has_tiers:
             # Not an error, because the flag may be meant for another of the corpora.
             log.warning("%s has no ELAN or TextGrid file, so --tier does not apply to it.", path)
+
+
+def require_existing(path: str) -> None:
+    if not (os.path.exists(path) or names_shards(path)):
+        raise UserError(f"{path} does not exist: give the path of a manifest or a folder.")
 
 
 def _may_have_tiers(row: Row) -> bool:

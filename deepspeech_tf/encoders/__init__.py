@@ -1,4 +1,29 @@
-"""The table of encoders, and all that is read off it. Importing it imports no TensorFlow."""
+"""The table of encoders, and all that is read off it. Importing it imports no TensorFlow.
+
+For an encoder that is trained from scratch, follow conformer/:
+
+- `shape.py` must not import TensorFlow. It has a frozen, keyword-only dataclass that derives from
+  `SpectralEncoderConfig`, which brings the features and the convolutions. Its `name` is its value
+  of `--encoder`, and its fields are stored with the model.
+- Its own flags are a group that derives from `Settings`, whose `_needs` says when they have an
+  effect. The shape derives from that group too, names it in `flags`, and names the setting that
+  counts its layers in `depth_flag`.
+- `network.py` has a subclass of `Encoder`, from `model/encoder.py`, which is built as `(shape,
+  layers, seed, precision)`. It sets `width` and `blocks`, and starts with the shared `Subsampling`,
+  so that it gives the frames that the shape promises. `Subsampling` returns `[batch, time, size]`,
+  and `call` returns `[time, batch, width]`.
+- It implements the abstract methods of `Encoder`, whose docstrings give their contracts, and passes
+  each layer's output to `tap` for the extra heads. Each block needs a name, which starts the names
+  of its weights.
+- The parts in `model/layers/parts.py` start at zero, so assign their first weights, from `seed`
+  alone. Padding must not change a result.
+- Its flags need no migration, since no stored run uses that encoder.
+
+All pretrained models share the encoder in pretrained/. For a new family of them, follow whisper/.
+Its shape derives from `Architecture`, and its network from `TransformerEncoder`. A third file,
+`weights.py`, has a function `sources` that maps the published tensors to ours. Give it a tiny
+reference model in `tests/support/tiny_models/`.
+"""
 
 import pkgutil
 from collections.abc import Sequence

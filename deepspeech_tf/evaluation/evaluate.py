@@ -16,7 +16,6 @@ from deepspeech_tf.data.rejections import log_skipped_rows
 from deepspeech_tf.data.screening import Corpus, screen
 from deepspeech_tf.data.settings import TranscriptConfig
 from deepspeech_tf.data.utterance import Utterance
-from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.lm.sentences import built_from
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.evaluation.reports import html_page, json_report, write_utterance_csv
@@ -44,7 +43,7 @@ def evaluate_set(config: EvaluateConfig, wanted: str) -> Evaluation:
     """Of a manifest that holds several sets, the `wanted` one is scored."""
     model = open_model(config.checkpoint_dir, config.export_dir)
     spec, config = model.spec, config.over(model.decoder)
-    decoder = Decoder(spec.alphabet, spec.model.frame_seconds, config, spec.text)
+    decoder = spec.decoder(config)
     corpus = read_scoring_set(config.test_files, config, spec.text, wanted)
     rows, others = corpus.utterances, {}
     if config.compare_with:

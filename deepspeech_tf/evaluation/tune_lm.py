@@ -62,9 +62,7 @@ def tune_lm(config: TuneLmConfig) -> str:
     """The text of a flagfile with the tuned decoder flags, written to `config.output_file` too."""
     model = open_model(config.checkpoint_dir, config.export_dir)
     spec = model.spec
-    decoder = Decoder(
-        spec.alphabet, spec.model.frame_seconds, part(DecoderConfig, config), spec.text
-    )
+    decoder = spec.decoder(part(DecoderConfig, config))
     rows = read_scoring_set(config.dev_files, config, spec.text, "dev").utterances
     tuning = tune_weights(model, decoder, rows, config)
     after, before = tuning.rates._asdict(), tuning.greedy._asdict()
@@ -114,7 +112,7 @@ def tune_weights(
         return tried[alpha, beta].errors(tuned_for)
 
     weights, spec = search_weights(errors_at, betas), model.spec
-    greedy = rates_of(Decoder(spec.alphabet, spec.model.frame_seconds, DecoderConfig(), spec.text))
+    greedy = rates_of(spec.decoder(DecoderConfig()))
     harmless = [cell for cell, rates in tried.items() if rates.is_no_worse_than(greedy)]
     if tuned_for == "both" and harmless and weights not in harmless:
         weights = min(harmless, key=lambda cell: tried[cell].errors(tuned_for))

@@ -18,7 +18,6 @@ from deepspeech_tf.artifacts.frozen_weights import Weights
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.artifacts.training_record import TrainingRecord
 from deepspeech_tf.data.settings import TranscriptConfig
-from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.encoders import build_model
 from deepspeech_tf.encoders.pretrained.published import (
@@ -129,7 +128,7 @@ def read_source(config: ExportConfig) -> ModelToExport:
         )
     source = _read_model(config)
     spec = source.spec
-    Decoder(spec.alphabet, spec.model.frame_seconds, part(DecoderConfig, config), spec.text)
+    spec.decoder(part(DecoderConfig, config))
     taken = f"step {source.step}" if config.checkpoint_dir else config.pretrained
     log.info("Exporting %s.", taken)
     return source._replace(speech_detector=detector_to_store(config.speech_detector))

@@ -11,7 +11,6 @@ import numpy as np
 
 from deepspeech_tf.acoustic import Export
 from deepspeech_tf.acoustic.batching import BATCH_SECONDS, Batcher
-from deepspeech_tf.decoding.decoder import Decoder
 from deepspeech_tf.decoding.settings import DecoderConfig
 from deepspeech_tf.decoding.words import Transcript, joined, placed
 from deepspeech_tf.errors import UserError
@@ -53,7 +52,7 @@ class Transcriber:
         self.sample_rate = spec.model.audio_sample_rate
         # Before the model, so that a bad language model is reported without waiting for it.
         decoder = (decoder or DecoderConfig()).over(export.decoder)
-        self._decoder = Decoder(spec.alphabet, spec.model.frame_seconds, decoder, spec.text)
+        self._decoder = spec.decoder(decoder)
         self.detector = open_detector(
             config.speech_detector, export.speech_detector, without_pyannote
         )

@@ -276,3 +276,9 @@ def test_a_real_frozen_build_transcribes_as_it_reports_and_encodes_only_what_is_
     build(dataclasses.replace(config, max_steps=20))
     assert len(encoded) == 6 - (len(rows_of(tmp_path / "model", "test")) - len(rows))
     assert len({path.stat().st_ino for path in tmp_path.glob("model/**/frozen-*.npz")}) == 1
+
+
+def test_a_mistyped_corpus_leaves_no_folder_behind(rig):
+    with pytest.raises(UserError, match="recordigns does not exist"):
+        rig.build(files=rig.corpus.with_name("recordigns"))
+    assert not rig.output.exists()

@@ -138,3 +138,10 @@ def test_a_subset_is_the_same_at_every_start(tmp_path):
     table = write_table(tmp_path, dict.fromkeys(range(40), ""))
     first, *later = (places(divide(tmp_path, table, train_hours=0.002)) for _ in range(3))
     assert len(first) < 40 and later == [first, first]
+
+
+def test_an_empty_transcript_awaits_its_words_too(tmp_path):
+    table = write_table(tmp_path, dict(enumerate("abcdef" * 3)))
+    table.write_text(table.read_text().replace(",ab,", ",,", 3).replace(",cab,", ", ,", 3))
+    corpus = divide(tmp_path, table).split.corpus
+    assert not corpus.rejected and len(corpus.left_out) == 18 - len(corpus.utterances) >= 3

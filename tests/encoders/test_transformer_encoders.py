@@ -216,8 +216,8 @@ def test_mixed_precision_stays_near_float32(name, precision):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_bfloat16_stores_what_mixed_bfloat16_would_cast(name):
+def test_float16_stores_what_mixed_float16_would_cast(name):
     encoder = tiny(name, depth=1, precision="float16")
     assert encoder.named_weights()["layer_1/attention/combine/kernel"].dtype == "float16"
-    mixed, _ = encode(tiny(name, depth=1, precision="mixed_bfloat16"), *padded(CLIPS))
+    mixed, _ = encode(tiny(name, depth=1, precision="mixed_float16"), *padded(CLIPS))
     assert_close(encode(encoder, *padded(CLIPS))[0], mixed, 1e-6)

@@ -62,7 +62,7 @@ def test_the_largest_changes_either_way_come_first_and_stay_text():
     assert changed == ["c d e", "i j", "a b"]
     assert summary_text(evaluation, 1).count("within chance") == 2
     page = html_page(evaluation, EvaluateConfig(checkpoint_dir="m", test_files="t"), 16000)
-    assert 'this run: <b dir="auto">&lt;b&gt;</b>' in page
+    assert 'this run: <b dir="ltr">&lt;b&gt;</b>' in page
 
 
 def test_characters_are_confused_visibly():

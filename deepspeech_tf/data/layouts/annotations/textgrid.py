@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from deepspeech_tf.data.layouts.annotations.document import Document, Segment, Tier
 from deepspeech_tf.data.layouts.annotations.trigraphs import as_shown
+from deepspeech_tf.data.layouts.row_parsing import PAUSE_LABELS
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_pieces
 
@@ -16,7 +17,7 @@ _TOKEN = re.compile(
     r"|[^\s=]++"
 )
 _SURE_PAUSES = {"sp", "<sil>", "<p:>", "!sil"}
-_PAUSES = {*_SURE_PAUSES, "sil", "pau"}
+_PAUSES = {*_SURE_PAUSES, *PAUSE_LABELS}
 
 
 class Header(NamedTuple):
