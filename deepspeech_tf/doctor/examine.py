@@ -1,6 +1,7 @@
 """All the checks, in order. One that crashes is a finding, and the rest still run."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -37,7 +38,7 @@ def examine() -> Iterator[Finding]:
         try:
             return check(*arguments)
         except Exception as error:
-            text = " ".join(str(error).split())
+            text = " ".join(str(error).replace(os.path.expanduser("~"), "~").split())
             known = {} if NO_KERNEL.search(text) else _CURES
             cures = (cure for word, cure in known.items() if word in text.lower())
             subject = f"{check.__name__} {' '.join(map(str, arguments))}"

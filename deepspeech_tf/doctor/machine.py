@@ -67,7 +67,7 @@ def versions() -> Finding:
 
 
 def system() -> Finding:
-    """It names no host, user or folder, since the report is meant to be shared."""
+    """It names no host or user, since the report is meant to be shared."""
     return Finding("System", f"{platform.platform()}, {usable_cores()} cores")
 
 

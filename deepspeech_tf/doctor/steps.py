@@ -140,7 +140,9 @@ def frozen_pass(device: str, name: str) -> Finding:
     for where, precision in ((device, "float16"), ("/CPU:0", "float32")):
         dirty_memory(where)
         with tf.device(where):
-            states[precision] = np.concatenate(FrozenEncoder(model, weights, precision)(clips))
+            states[precision] = np.concatenate(
+                FrozenEncoder(model, weights, precision).unmended(clips)
+            )
     found, expected = ({"states": each} for each in states.values())
     return _closeness(f"{device} frozen {name} in float16", found, expected, "mixed_float16")
 

@@ -4,6 +4,7 @@ Loader processes only read its cached states, so TensorFlow is imported where th
 """
 
 import functools
+import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -16,6 +17,8 @@ from deepspeech_tf.encoders.pretrained.shape import PretrainedEncoderConfig
 from deepspeech_tf.loading.batches import rounded_up, stack
 from deepspeech_tf.model.encoder_config import EncoderConfig
 from deepspeech_tf.startup import release_freed_memory, usable_cores
+
+log = logging.getLogger(__name__)
 
 # In a narrower network, rounding the inputs of a product costs more than integers save.
 _NARROWEST_FOR_INT8 = 256
@@ -57,18 +60,27 @@ class FrozenEncoder:
 
     def __call__(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each clip's states, [frames, size]."""
+        states = self.unmended(clips)
+        for row, clip in enumerate(clips if self.precision == "float16" else ()):
+            if not np.isfinite(states[row]).all():  # Some value has passed 65,504.
+                with self._building:
+                    exact = self._in_float32
+                states[row] = exact([clip])[0]
+        return states
+
+    def unmended(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """As they come in this precision, even if they are not finite."""
         with self._building:
             run = self._pass
         with self._turns:
-            states = run(clips)
-            if self.precision == "float16":
-                for row, clip in enumerate(clips):
-                    if not np.isfinite(states[row]).all():  # Some value has passed 65,504.
-                        states[row] = self._in_float32([clip])[0]
-        return states
+            return run(clips)
 
     @functools.cached_property
     def _in_float32(self) -> _Pass:
+        log.warning(
+            "Some clips overflow float16, and are encoded again in float32. If that is slow, "
+            "`deepspeech-tf doctor` checks the GPU."
+        )
         return FrozenEncoder(self.model, self._weights, "float32")
 
     @functools.cached_property

@@ -114,3 +114,11 @@ def test_each_broken_set_up_gets_its_cure(monkeypatch, tmp_path, absent, seen, e
     monkeypatch.setattr(machine, "_loads", lambda library: library not in absent)
     report = "\n".join(map(str, machine.gpu_setup(seen)))
     assert expected in report and ("FAIL" in report) == fails
+
+
+def test_states_that_are_not_finite_fail_though_training_would_mend_them(monkeypatch):
+    def states(encoder):
+        return lambda clips: [np.full((2, 3), np.nan if "16" in encoder.precision else 1.0)] * 3
+
+    monkeypatch.setattr(steps.FrozenEncoder, "_pass", property(states))
+    assert steps.frozen_pass("/CPU:0", "whisper").cure

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import threading
 
@@ -186,6 +187,18 @@ def test_a_reload_in_mid_file_keeps_its_start_and_says_so(page, files, model):
     expect(lines(page)).to_have_text(LONG)
 
 
+def test_after_a_reload_another_file_of_the_same_name_and_size_is_transcribed(
+    page, files, tmp_path
+):
+    for number, word in enumerate(["ace", "bed"]):
+        os.utime(shutil.copy(files / f"{word}.wav", tmp_path / "001.wav"), (number + 9, number + 9))
+        drop(page, tmp_path / "001.wav")
+        expect(lines(page).last).to_have_text(word)
+        expect(page.locator("#status")).to_be_empty()
+        page.reload()
+    expect(lines(page)).to_have_text(["ace", "bed"])
+
+
 def test_plain_http_can_copy_and_save_in_every_format(page, files, fake_export, tmp_path, capsys):
     page.goto(page.url.replace("127.0.0.1", PLAIN_HOST))
     assert not page.evaluate("isSecureContext")
@@ -222,7 +235,7 @@ def test_a_file_on_a_stalled_server_can_be_cancelled_and_times_out(page, files, 
     expect(page.locator("#status")).to_be_empty()
 
 
-@pytest.mark.parametrize("way_out", ["cancel", "time-out"])
+@pytest.mark.parametrize("way_out", ["cancel", "time-out", "time-out while listening"])
 def test_live_speech_on_a_stalled_server_ends_and_keeps_its_text(page, model, way_out):
     page.clock.install()
     press(page, "Speak")
@@ -231,8 +244,10 @@ def test_live_speech_on_a_stalled_server_ends_and_keeps_its_text(page, model, wa
     calls = model.free_calls
     while model.free_calls == calls:  # Until the next turn is stuck in the model.
         page.wait_for_timeout(50)
-    press(page, "Stop")
-    expect(page.locator("#status")).to_have_text("Finishing…")
+    page.wait_for_timeout(200)  # For the events that came before it.
+    if "listening" not in way_out:
+        press(page, "Stop")
+        expect(page.locator("#status")).to_have_text("Finishing…")
     if way_out == "cancel":
         press(page, "Cancel")
     else:

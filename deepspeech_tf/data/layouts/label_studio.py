@@ -3,6 +3,8 @@ of regions beside a list of their texts.
 """
 
 import contextlib
+import functools
+import itertools
 import os
 import re
 import urllib.parse
@@ -11,6 +13,7 @@ from typing import Any
 
 from deepspeech_tf.data.layouts.annotations.recordings import RecordingFinder, is_recording
 from deepspeech_tf.data.layouts.column_mapping import (
+    CHANNEL_NAMES,
     SPEAKER_NAMES,
     RowBuilder,
     audio_columns,
@@ -20,9 +23,10 @@ from deepspeech_tf.data.layouts.column_mapping import (
 )
 from deepspeech_tf.data.layouts.json_values import decode_value
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
+from deepspeech_tf.data.layouts.times import names_a_time
 from deepspeech_tf.data.settings import ReadingConfig
 
-_COLUMNS = ("audio", "transcription", "start_seconds", "end_seconds")
+_KEPT_COLUMNS = (*SPEAKER_NAMES, *CHANNEL_NAMES, "split", "labelled_by")
 _UPLOAD_PREFIX = re.compile("[0-9a-f]{8}-")
 _UNPAIRED = RowFault(
     "the regions and the texts differ in number, so they cannot be paired",
@@ -44,26 +48,31 @@ def read_label_studio(
 ) -> Iterator[Row]:
     """`tasks` has each line's object, or its cells by name, or its RowFault."""
     uploads = _Uploads(file)
-    builder = RowBuilder(file, 1, _COLUMNS, ReadingConfig(text_encoding=config.text_encoding))
-    for line, task in tasks:
+    reading = ReadingConfig(text_encoding=config.text_encoding, time_unit=config.time_unit)
+    builder_for = functools.cache(lambda *names: RowBuilder(file, 1, names, reading))
+    for _, annotations in itertools.groupby(tasks, _task_id):
+        *_, (line, task) = annotations
         audio = ""
         try:
             if isinstance(task, RowFault):
                 raise task
             data = {column_name(key): value for key, value in task.get("data", task).items()}
-            audio = uploads.find(_audio_of(data, config), builder)
+            column, url = _audio_of(data, config)
+            audio = uploads.find(url, builder_for(column, "text"))
             if "annotations" in task:
                 typed = _nested(task["annotations"], f"{file}:{line}", config)
             else:
                 typed = _parallel(data, f"{file}:{line}", config)
             if not typed and config.needs_text:
                 raise _NO_TEXT
-            about = {
-                k: v for k, v in data.items() if k in (*SPEAKER_NAMES, "split") and type(v) is str
-            }
+            cells = {name: value for name, value in data.items() if isinstance(value, str)}
+            about = {name: cell for name, cell in cells.items() if name in _KEPT_COLUMNS}
+            # A task that was imported from a manifest may be a segment already.
+            own_times = {name: cell for name, cell in cells.items() if names_a_time(name)}
             for text, region in typed or [("", {})]:
-                cells = audio, text, *(str(region.get(time, "")) for time in ("start", "end"))
-                yield builder.build(line, about | dict(zip(_COLUMNS, cells, strict=True)))
+                times = {f"{t}_seconds": str(region[t]) for t in ("start", "end") if t in region}
+                fields = about | (times or own_times) | {column: audio, "text": text}
+                yield builder_for(*fields).build(line, fields)
         except RowFault as fault:
             yield fault.at(file, line, audio)
         except (KeyError, TypeError, AttributeError):
@@ -72,11 +81,19 @@ def read_label_studio(
             )
 
 
-def _audio_of(data: Mapping[str, Any], config: ReadingConfig) -> str:
-    """A project may call its audio anything."""
-    paths = {name: value for name, value in data.items() if isinstance(value, str)}
+def _task_id(entry: tuple[int, Any]) -> object:
+    """The short forms list a task once for each annotation. The last is read."""
+    task = entry[1]
+    is_listed = isinstance(task, dict) and task.get("id") and task.get("annotation_id")
+    return [v for k, v in task.items() if k == "id" or names_a_time(k)] if is_listed else object()
+
+
+def _audio_of(data: Mapping[str, Any], config: ReadingConfig) -> tuple[str, str]:
+    """A column's name that says where paths start, and the path. A project may call it anything."""
+    paths = {name: value.strip() for name, value in data.items() if isinstance(value, str)}
     names = audio_columns([*paths], config) or [n for n, v in paths.items() if is_recording(v)]
-    return paths[names[0]].strip() if names else ""
+    column = "audio_filepath" if "audio_filepath" in names else "audio"
+    return column, paths[names[0]] if names else ""
 
 
 def _nested(annotations: Any, place: str, config: ReadingConfig) -> _Typed:
@@ -118,6 +135,8 @@ def _decoded(cell: Any) -> Any:
         with contextlib.suppress(ValueError):
             value, end = decode_value(cell)
             return cell if cell[end:].strip() else value
+        if '"start"' in cell:
+            raise RowFault("the regions are not whole JSON", "export the project again")
     return cell
 
 

@@ -10,8 +10,6 @@ from deepspeech_tf.data.utterance import Rejection, Utterance
 from deepspeech_tf.text.lines import read_lines
 
 Row = Utterance | Rejection
-PAUSE_LABELS = ("sil", "sp", "pau")
-"""As aligners write them."""
 REMARK_STARTS = ("# ", "// ", "```")
 
 

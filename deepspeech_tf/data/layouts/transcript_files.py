@@ -8,7 +8,7 @@ from deepspeech_tf.data.layouts import drafts
 from deepspeech_tf.data.layouts.annotations import READERS
 from deepspeech_tf.data.layouts.annotations.elan_text import is_elan_text
 from deepspeech_tf.data.layouts.paths import FileFinder
-from deepspeech_tf.data.layouts.row_parsing import PAUSE_LABELS, RowFault
+from deepspeech_tf.data.layouts.row_parsing import RowFault
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, TextFileError, read_lines
 
 Lines = Sequence[tuple[int, str]]
@@ -19,6 +19,7 @@ TIMED_LINE = re.compile(r"\s*([0-9][0-9.,:]*+)([ \t]++)([0-9][0-9.,:]*+)(?:[ \t]
 _WHOLE_CLIP = re.compile(r"0[ \t]+(?:[4-9][0-9]{3}|[0-9]{5,12})[ \t]+(.*)")
 _TIMIT_SUFFIXES = (".PHN", ".phn", ".WRD", ".wrd")
 _HTK_TIME = re.compile("[0-9]{5,}")
+_HTK_SILENCES = ("sil", "sp", "pau")
 _PLAIN_SUFFIXES = (".txt", ".lab")
 _TIMED_SUFFIXES = tuple(READERS)
 
@@ -88,7 +89,7 @@ def untimed_text(path: str, lines: Lines) -> str | None:
     if path.lower().endswith(".lab") and all(_HTK_TIME.fullmatch(found[3]) for found in timed):
         # HTK times each word or phone of a clip, and may add scores after it.
         labels = [label for found in timed for label in found[4].split()[:1]]
-        return " ".join(label for label in labels if label not in PAUSE_LABELS)
+        return " ".join(label for label in labels if label not in _HTK_SILENCES)
     return None
 
 

@@ -46,9 +46,9 @@ export class Entry {
   file = null;
   #openLine = Object.assign(document.createElement("p"), { className: "open" });
 
-  // `size` is that of the file, and null for live speech.
-  constructor(name, size = null) {
-    Object.assign(this, { name, size });
+  // `stamp` tells files of one name apart, and is null for live speech.
+  constructor(name, stamp = null) {
+    Object.assign(this, { name, stamp });
     this.#part("h2").textContent = name;
     for (const button of this.element.querySelectorAll("[data-format]")) {
       button.onclick = () => this.#save(button.dataset.format).catch((e) => say(e.message, true));
@@ -71,7 +71,7 @@ export class Entry {
     Object.assign(this, { state, message });
     this.#part(".state").textContent = message;
     this.#part(".state").classList.toggle("problem", state === "failed");
-    this.#part("progress").hidden = state !== "working" || this.size === null;
+    this.#part("progress").hidden = state !== "working" || this.stamp === null;
     const button = this.#part(".control");
     if (!control && button === document.activeElement) this.element.closest("main")?.focus();
     button.hidden = !control;
@@ -99,12 +99,12 @@ export class Entry {
       const holder = word.doubtful ? span.appendChild(document.createElement("mark")) : span;
       holder.textContent = word.word;
       if (word.doubtful) span.title = "The model is unsure of this word.";
-      if (this.size !== null) span.onclick = () => play(this, word.start, word.end, span);
+      if (this.stamp !== null) span.onclick = () => play(this, word.start, word.end, span);
       line.append(at && word.follows_space ? " " : "", span);
     });
     line.dir = directionOf(textOf(words));
     time.textContent = clock(words[0].start);
-    time.disabled = this.size === null;
+    time.disabled = this.stamp === null;
     time.title = time.disabled ? "" : "Play this paragraph, or stop it";
     time.onclick = () => play(this, words[0].start, words.at(-1).end, line);
     row.className = "paragraph";
@@ -121,11 +121,6 @@ export class Entry {
     row.append(this.#openLine);
     keepingTheEndInView(() => (text ? this.#part(".text").append(row) : row.remove()));
     this.#changed();
-  }
-
-  dropText() {
-    this.paragraphs = [];
-    this.#part(".text").replaceChildren();
   }
 
   remove() {
@@ -158,7 +153,7 @@ export class Entry {
 
   // Text is saved without the server, so that it can be rescued when that is gone.
   async #save(format) {
-    const isLive = this.size === null;
+    const isLive = this.stamp === null;
     const { name, duration } = this;
     const words = this.paragraphs.flat();
     const body = JSON.stringify({ format, name: isLive ? "" : name, duration, words });
@@ -189,9 +184,9 @@ export function undoClear() {
 function store() {
   const packed = (w) => [w.word, w.start, w.end, +w.doubtful, +w.follows_space];
   const kept = entries.map((entry) => {
-    const { name, size, duration, cleared, state, message, openText } = entry;
+    const { name, stamp, duration, cleared, state, message, openText } = entry;
     const paragraphs = entry.paragraphs.map((words) => words.map(packed));
-    return { name, size, duration, cleared, state, message, openText, paragraphs };
+    return { name, stamp, duration, cleared, state, message, openText, paragraphs };
   });
   isStoringDue = false;
   try {
@@ -210,8 +205,8 @@ export function restore() {
   } catch {
     // The browser allows no storage, which `store` reports.
   }
-  for (const { name, size, duration, cleared, state, message, openText, paragraphs } of kept) {
-    const entry = new Entry(name, size);
+  for (const { name, stamp, duration, cleared, state, message, openText, paragraphs } of kept) {
+    const entry = new Entry(name, stamp);
     entry.duration = duration;
     for (const words of paragraphs) {
       entry.addParagraph(words.map(([word, start, end, doubtful, follows_space]) => (
@@ -220,7 +215,7 @@ export function restore() {
     }
     entry.setOpenText(openText);
     entry.setState(state, message);
-    const cure = size === null ? "" : " Choose the file again to finish it.";
+    const cure = stamp === null ? "" : " Choose the file again to finish it.";
     if (entry.isActive) entry.setState("failed", `This stopped when the page was left.${cure}`);
     if (cleared) entry.setCleared(cleared);
   }

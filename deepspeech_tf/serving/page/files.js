@@ -10,11 +10,12 @@ let current = null;
 export function addFile(file, isFolder = false) {
   if (isFolder) {
     const message = "This is a folder. Open it, and drop the recordings that are inside.";
-    return new Entry(file.name, 0).setState("failed", message);
+    return new Entry(file.name, "").setState("failed", message);
   }
   // After a reload, an entry has lost its recording.
-  const earlier = shown().find((e) => !e.file && e.name === file.name && e.size === file.size);
-  const entry = earlier ?? new Entry(file.name, file.size);
+  const stamp = `${file.size} ${file.lastModified}`;
+  const earlier = shown().find((e) => !e.file && e.name === file.name && e.stamp === stamp);
+  const entry = earlier ?? new Entry(file.name, stamp);
   entry.setFile(file);
   if (entry.state === "done") say(`Click a word of ${file.name} to hear it.`);
   else enqueue(entry);
@@ -62,19 +63,18 @@ async function transcribe(entry, controller) {
     entry.setState("working", message, ["Cancel", () => controller.abort()]);
     entry.setProgress(share);
   };
-  let [eventsRead, last] = [0, null];
+  let [eventsRead, paragraphsRead, last] = [0, 0, null];
 
   function onText(text) {
     const events = text.split("\n\n").slice(eventsRead, -1);
-    // The text of an earlier try stays until there is new text.
-    if (events.length && !eventsRead) entry.dropText();
     eventsRead += events.length;
     for (const event of events) {
       last = JSON.parse(event.slice("data: ".length));
       if (!last.words?.length) continue;
       entry.duration = last.duration;
       last.words[0].follows_space = last.delta.startsWith(" ");
-      entry.addParagraph(last.words);
+      // An earlier try has given the first paragraphs already.
+      if (++paragraphsRead > entry.paragraphs.length) entry.addParagraph(last.words);
       const share = last.words.at(-1).end / last.duration;
       show(`Transcribing… ${Math.floor(100 * share)}%`, share);
     }

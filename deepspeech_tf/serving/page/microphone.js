@@ -103,7 +103,7 @@ function stream(entry, node, track, release, controller) {
   const socket = connect();
   const send = (type, fields) => socket.send(JSON.stringify({ type, ...fields }));
   let problem = "The server refused the connection. It may be full or still loading.";
-  let [timer, isFinishing] = [null, false];
+  let [timer, pings] = [];
   return new Promise((resolve, reject) => {
     const expectAnswer = () => {
       clearTimeout(timer);
@@ -116,14 +116,14 @@ function stream(entry, node, track, release, controller) {
       send("input_audio_buffer.commit");
       // The server answers in order, so the reply to this one follows the last words.
       send("input_audio_buffer.clear");
-      isFinishing = true;
       expectAnswer();
     };
     controller.signal.onabort = () => reject(controller.signal.reason);
     setButton("Stop", "Connecting…", () => controller.abort());
     expectAnswer();
     socket.onopen = () => {
-      clearTimeout(timer);
+      // Silence gets no events, so the server is asked now and then whether it still answers.
+      pings = setInterval(send, (1000 * SILENT_SECONDS) / 3, "session.update", { session: {} });
       problem = "The connection was lost. Press Speak to go on.";
       const input = { format: { type: "audio/pcm", rate: node.context.sampleRate } };
       const include = ["item.input_audio_transcription.words"];
@@ -146,7 +146,7 @@ function stream(entry, node, track, release, controller) {
     };
     socket.onmessage = ({ data }) => {
       const event = JSON.parse(data);
-      if (isFinishing) expectAnswer();
+      expectAnswer();
       if (event.type.endsWith("transcription.delta")) {
         entry.setOpenText(entry.openText + event.delta);
       } else if (event.type.endsWith("transcription.completed")) {
@@ -162,6 +162,7 @@ function stream(entry, node, track, release, controller) {
     socket.onclose = () => reject(new Error(problem));
   }).finally(() => {
     clearTimeout(timer);
+    clearInterval(pings);
     socket.onmessage = null;
     socket.close();
   });

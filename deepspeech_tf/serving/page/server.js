@@ -1,6 +1,6 @@
 // Requests to the server, with its token. Each gives up if the server falls silent.
 
-import { $, say } from "./status.js";
+import { $, forgetProblem } from "./status.js";
 
 const SILENT_SECONDS = 120;
 
@@ -32,7 +32,7 @@ export function request(path, { body, signal, onUpload, onText, patience = SILEN
     };
     call.onerror = () => reject(new Error("The server cannot be reached, or the connection broke."));
     call.onload = () => {
-      if (!$("login").hidden && call.status !== 401) say("");
+      if (call.status === 200) forgetProblem();
       $("login").hidden = call.status !== 401;
       if (call.status !== 200) return reject(new Error(refusal(call)));
       onText?.(call.responseText);

@@ -20,6 +20,10 @@ export function say(text, isProblem = false) {
   show();
 }
 
+export function forgetProblem() {
+  if ($("status").classList.contains("problem")) say("");
+}
+
 export function setActivity(name, text) {
   activities.set(name, text);
   show();

@@ -56,6 +56,12 @@ def test_a_repeated_line_and_two_people_at_once_are_kept_as_they_are(tmp_path):
         ("(laughs) Yes (sighs\ndeeply).", "[laughs] Yes [sighs deeply].", ""),
         ("Yes,&nbsp;sir&amp;nbsp;Tom&nbsp", "Yes, sir Tom", ""),
         ("He said: go(ne) at 10:30", "He said: go(ne) at 10:30", ""),
+        ("ANNA (V.O.): Yes.", "Yes.", "ANNA"),
+        ("McCOY:yes", "yes", "McCOY"),
+        ("So (laughs) I came (I think) on Monday", "So [laughs] I came (I think) on Monday", ""),
+        ("(Are you awake?)", "(Are you awake?)", ""),
+        ("OK: let us go", "OK: let us go", ""),
+        (">> And I said: go", "And I said: go", ""),
         ("<<Oui>> ta: ba", "<<Oui>> ta: ba", ""),
     ],
 )
@@ -66,5 +72,28 @@ def test_only_what_was_spoken_is_text(tmp_path, shown, text, speaker):
 def test_names_are_told_from_speech_by_the_whole_file(tmp_path):
     meeting = said(tmp_path, "Anna Li: yes", "Bo: no", "Anna Li: so")
     assert meeting == [("yes", "Anna Li"), ("no", "Bo"), ("so", "Anna Li")]
-    broadcast = said(tmp_path, "HE SAID: GO", ">> ANNA: NO", "WELL", "YES")
+    assert said(tmp_path, "张三：好", "李四：不", "张三：是") == [
+        ("好", "张三"),
+        ("不", "李四"),
+        ("是", "张三"),
+    ]
+    broadcast = said(tmp_path, "HE SAID: GO", "ANNA: NO", "WELL", "YES")
     assert broadcast[:2] == [("HE SAID: GO", ""), ("NO", "ANNA")]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Il a dit: viens ici", "Il a dit: non", "et puis"],
+        ["قال: تعال", "قال: لا", "ثم ذهب"],
+        ["ሰላም:ነው:ወንድሜ:", "ሰላም:ለአንተ:ይሁን:", "እሺ:በቃ:ና:"],
+        ["O: ki: 'o ge'ej", "O: ha: wa:", "O: ki: ko:ji"],
+    ],
+)
+def test_a_colon_of_speech_or_of_spelling_names_nobody(tmp_path, texts):
+    assert said(tmp_path, *texts) == [(text, "") for text in texts]
+
+
+def test_an_interjection_does_not_end_the_cue_around_it(tmp_path):
+    cues = [(0, 5, "a long one"), (1, 2, "mhm"), (6, 11, "another"), (7, 8, "mhm")]
+    assert captions(tmp_path, *cues) == [(*cue, "") for cue in cues]

@@ -41,6 +41,8 @@ def test_an_aligners_pauses_are_gaps_and_turkish_sil_is_a_word(tmp_path):
     assert grid(tmp_path, "sil", "yes", "sp", "go", "SIL") == ["yes", "go"]
     assert grid(tmp_path, "sil", "yes", "sil") == ["yes"]
     assert grid(tmp_path, "", "sil", "yes", "<SIL>") == ["yes"]
+    assert grid(tmp_path, "", "sil", "o", "pau", "sil") == ["o", "pau"]
+    assert grid(tmp_path, "", "bunu", "sil", "") == ["bunu", "sil"]
     assert grid(tmp_path, "", "sil", "", "bunu sil") == ["sil", "bunu sil"]
 
 
@@ -56,11 +58,12 @@ def clock(seconds):
 TIME_FORMS = [clock, "{:.3f}".format, lambda seconds: str(round(1000 * seconds))]
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(60))
 def test_elans_text_is_read_whatever_columns_were_chosen(tmp_path, seed):
     rng = random.Random(seed)
     forms = [form for form in TIME_FORMS if rng.random() < 0.5] or [rng.choice(TIME_FORMS)]
-    names, has_length = ["tx", "Ann", ""][: rng.randint(1, 2)], rng.random() < 0.5
+    names = rng.choice([["tx"], ["tx", "Ann"], ["tx", ""], ["tx", "01"], []])
+    has_length = rng.random() < 0.5 or not names
     rows = [(rng.choice([0, 0.5]), 1.5, "yes"), (61, 62, "12"), (70.25, 75, "go on")]
     lines = ['"#file:///C:/a.wav -- offset: 0"', ""] * rng.randint(0, 1)
     for start, end, text in rows:
@@ -85,6 +88,18 @@ def test_elans_text_with_several_tiers_needs_one_named(tmp_path, caplog):
         assert spans(tmp_path, tier="tx") == [(0.5, 1, "yes")] and not caplog.text
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["tx\t0.5\tyes", "tx\t2.0\tgo"],
+        ["Begin Time - ss.msec\tDuration - ss.msec\ttx", "4.0\t5.0\tgo"],
+    ],
+)
+def test_elans_text_with_no_end_time_gives_no_row(tmp_path, lines):
+    write(tmp_path / "a.wav", b"")
+    assert {row.kind for row in read(write_lines(tmp_path / "a.txt", lines).parent)} == {"bad_span"}
+
+
 def test_elans_text_of_many_files_names_each_recording(tmp_path):
     lines = [
         f"tx\t\t0.5\t1.5\tso {name}\t{name}.eaf\tC:\\work\\{name}.eaf" for name in ("one", "two")
@@ -92,7 +107,7 @@ def test_elans_text_of_many_files_names_each_recording(tmp_path):
     for name in ("one", "two"):
         write(tmp_path / f"{name}.wav", b"")
     found = outline(write_lines(tmp_path / "all.txt", [*lines, "cut sh"]))
-    assert found == [("one.wav", "so one"), ("two.wav", "so two"), ("malformed_row", 3)]
+    assert found == [("one.wav", "so one"), ("two.wav", "so two"), ("bad_span", 3)]
 
 
 def eaf_with_links(folder):
@@ -200,6 +215,15 @@ def test_label_studios_exports_give_the_same_rows(tmp_path, form):
             (paths[2], None, None, "all of it"),
         ]
         assert not Path(namesake.audio).exists() and untyped.kind == "missing_text"
+
+
+def test_a_task_keeps_its_own_times_and_only_its_last_annotation(tmp_path):
+    rows = ["audio,text,start,end,id,annotator,annotation_id"]
+    rows += ["a.wav,yse,1,3,1,1,1", "a.wav,yes,1,3,1,2,2", "a.wav,go,4,6,2,1,3"]
+    assert spans(write_lines(tmp_path / "m.csv", rows)) == [(1, 2, "yes"), (4, 2, "go")]
+    nemo = {"audio_filepath": "a.wav", "offset": 1, "duration": 2, "text": "yes"}
+    path = write(tmp_path / "m.json", json.dumps(nemo | {"annotator": 1, "annotation_id": 1}))
+    assert spans(path) == [(1, 2, "yes")]
 
 
 def test_regions_that_cannot_be_paired_with_texts_are_rejected(tmp_path):

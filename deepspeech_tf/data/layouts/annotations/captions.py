@@ -1,5 +1,6 @@
 """From what captions show to what was said, and when. Each convention is told by the whole file."""
 
+import collections
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -8,9 +9,16 @@ from typing import NamedTuple
 from deepspeech_tf.data.layouts.annotations.document import Segment
 
 _SCROLLING_STEP_SECONDS = 0.05
-_LABEL = re.compile(r"(?P<arrows>>>+)?[-– ]*+(?P<name>\w[\w.'’-]*+(?: [\w.'’#-]++){0,2}):(?: |$)")
+_NAME_WORD = r"[^\s:：,;!?()\[\]<>-][^\s:：,;!?()\[\]]*+"
+_LABEL = re.compile(
+    rf"(?P<arrows>>>+)?[-– ]*+(?P<name>(?!\d){_NAME_WORD}(?: {_NAME_WORD}){{0,2}})"
+    r"(?: \([^()]{1,20}\))?[:：](?![\d/]) ?"
+)
+_INNER_COLON = re.compile(r"[^\W\d]:")
 _MARKS = re.compile(r"(?<!\S)>>+|[♩♪♫♬🎵🎶]")
-_SOUND = re.compile(r"(?<!\w)\(([^()]{1,50})\)(?!\w)|（([^（）]{1,50})）")
+# A question or a sentence in brackets was whispered.
+_BRACKETS = re.compile(r"(?<!\w)\(([^().,!?]{1,50})\)(?!\w)|（([^（）。，！？]{1,50})）")
+_NEARLY_ALL = 0.9
 
 
 class Cue(NamedTuple):
@@ -53,6 +61,7 @@ def _without_lingering(segments: list[Segment]) -> list[Segment]:
     """Where a line usually stays up while the next is spoken, its speech ends as that starts."""
     lingers = [
         this.start < after.start < this.end - _SCROLLING_STEP_SECONDS
+        and after.end >= this.end  # One that lies within another is an interjection.
         and (this.speaker == after.speaker or not (this.speaker and after.speaker))
         for this, after in itertools.pairwise(segments)
     ]
@@ -64,21 +73,50 @@ def _without_lingering(segments: list[Segment]) -> list[Segment]:
 
 def _spoken(cues: Sequence[Cue]) -> Iterator[Segment]:
     """Without speakers' names and marks. A sound in round brackets becomes a tag like [laughs]."""
-    names = [found["name"] for cue in cues if (found := _LABEL.match(cue.texts[0]))]
-    # A meeting's transcript names the speaker of every cue, in ordinary letters.
-    are_all_named = _is_usual(len(names), len(cues)) and len({*names}) < len(names)
-    has_small_letters = any(text != text.upper() for cue in cues for text in cue.texts)
+    names = _speakers(cues)
     for cue in cues:
         texts, speakers = [], {}
         for number, text in enumerate(cue.texts):
-            found = _LABEL.match(text)
-            name = found["name"] if found else ""
-            is_name = (name.isupper() and has_small_letters) or (are_all_named and not number)
-            if found and (is_name or found["arrows"]) and not name.islower():
-                text, speakers[number] = text[found.end() :], name
+            if (found := _LABEL.match(text)) and found["name"] in names:
+                text, speakers[number] = text[found.end() :], found["name"]
             texts.append(text)
-        text = _MARKS.sub(" ", " ".join(texts)).strip()
-        text = _SOUND.sub(lambda sound: f"[{sound[1] or sound[2]}]", text)
-        if text:
+        if text := _BRACKETS.sub(_as_tag, _MARKS.sub(" ", " ".join(texts)).strip()):
             speaker = cue.speaker or (speakers[0] if [*speakers] == [0] else "")
             yield Segment(cue.line, cue.start, cue.end, text, speaker)
+
+
+def _speakers(cues: Sequence[Cue]) -> set[str]:
+    """Of what stands before a colon at the start of a line, the names. The rest is speech."""
+    lines = [text for cue in cues for text in cue.texts]
+    labels = [found for found in map(_LABEL.match, lines) if found]
+    # Where colons also follow later words, they mark long vowels or part the words.
+    if sum(len(_INNER_COLON.findall(text)) for text in lines) > 2 * len(labels):
+        return set()
+    counts = collections.Counter(found["name"] for found in labels)
+    # A meeting's transcript names the speaker of every cue, in any script.
+    named = sum(bool(_LABEL.match(cue.texts[0])) for cue in cues)
+    are_all_named = named >= max(_NEARLY_ALL * len(cues), 3) and len(counts) < len(labels)
+    has_small_letters = any(text != text.upper() for text in lines)
+
+    def is_name(found: re.Match[str]) -> bool:
+        name, words = found["name"], found["name"].split()
+        if any(word[0].islower() for word in words) or _INNER_COLON.search(
+            found.string, found.end()
+        ):
+            return are_all_named and counts[name] > 1 and not name.islower()
+        is_in_capitals = re.sub(r"\bMa?c", "", name).isupper() and len(name) > 2
+        stands_out = has_small_letters or len(words) == 1 or counts[name] > 1
+        return are_all_named or bool(found["arrows"]) or (is_in_capitals and stands_out)
+
+    return {found["name"] for found in labels if is_name(found)}
+
+
+def _as_tag(found: re.Match[str]) -> str:
+    """Several ordinary words in the middle of a sentence are an aside."""
+    inside, before, after = (
+        found[1] or found[2],
+        found.string[: found.start()],
+        found.string[found.end() :],
+    )
+    is_inner = any(map(str.isalpha, before)) and any(map(str.isalpha, after))
+    return found[0] if is_inner and " " in inside and not inside.isupper() else f"[{inside}]"

@@ -6,6 +6,7 @@ Its user chooses the columns, and may have each time in several forms.
 import itertools
 import math
 import re
+import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,51 +15,40 @@ from deepspeech_tf.data.layouts.row_parsing import RowFault, is_remark
 from deepspeech_tf.data.layouts.times import lacks_unit, parse_time
 
 _Lines = Sequence[tuple[int, str]]
+_Rows = Sequence[tuple[int, list[str]]]
 _TIME = re.compile("[0-9][0-9.,:]*")
 _VIDEO_FRAME = re.compile("([0-9]+:){3}[0-9]+")
 _TIME_HEADING = re.compile("(Begin Time|End Time|Duration) - ")
 _FILE_HEADINGS = ("File", "File Path")
-_NO_TIMES = RowFault(
-    "the line lacks a tier and two times", "export it again with begin and end times"
-)
+_ROWS_SAMPLED = 100
+_NO_TIMES = RowFault("the line has no begin and end time", "export it again with both", "bad_span")
 
 
 class _Annotation(NamedTuple):
     line: int
     tier: str
     participant: str
-    times: list[str]
+    span: tuple[str, str] | None
     text: str
     recording: str
 
 
 def is_elan_text(lines: _Lines) -> bool:
-    rows = [*itertools.islice(_rows(lines), 100)]
-    if rows and _TIME_HEADING.match(rows[0][1][0]):
-        return True
-    return 2 * sum(_of_line(*row) is not None for row in rows) > len(rows)
+    rows = [*itertools.islice(_rows(lines), _ROWS_SAMPLED)]
+    return bool(rows and (_TIME_HEADING.match(rows[0][1][0]) or _time_columns(rows)))
 
 
 def read_elan_text(lines: _Lines) -> Document:
     rows = [*_rows(lines)]
-    found: list[_Annotation | None]
-    if _TIME_HEADING.match(rows[0][1][0]):
-        found, unread = [each for row in rows[1:] for each in _of_columns(rows[0][1], *row)], []
-    else:
-        found = [_of_line(*row) for row in rows]
-        unread = [
-            BadSegment(n, _NO_TIMES) for (n, _), each in zip(rows, found, strict=True) if not each
-        ]
-    annotations = [each for each in found if each and each.text]
+    columns = None if _TIME_HEADING.match(rows[0][1][0]) else _time_columns(rows[:_ROWS_SAMPLED])
+    annotations = [*(_by_line(rows, columns) if columns else _by_column(rows))]
     # Whole seconds are what a spreadsheet makes of 1.000, and ELAN's own whole numbers count ms.
-    is_in_ms = any(lacks_unit(*each.times[:2]) for each in annotations)
-    is_in_ms = is_in_ms and all(each.times[0].isdigit() for each in annotations)
+    spans = [each.span for each in annotations if each.span]
+    is_in_ms = all(a.isdigit() for a, _ in spans) and any(itertools.starmap(lacks_unit, spans))
     tiers: dict[tuple[str, str], list[Segment | BadSegment]] = {}
     for each in annotations:
         segment = _segment(each, "milliseconds" if is_in_ms else None)
         tiers.setdefault((each.tier, each.participant), []).append(segment)
-    for segments in tiers.values():  # A damaged line may be of whichever tier is read.
-        segments += unread
     return Document([Tier(name, each, participant) for (name, participant), each in tiers.items()])
 
 
@@ -68,42 +58,73 @@ def _rows(lines: _Lines) -> Iterator[tuple[int, list[str]]]:
             yield number, [cell.strip().strip('"') for cell in line.split("\t")]
 
 
-def _of_line(number: int, cells: list[str]) -> _Annotation | None:
-    """A tier, maybe a participant, times and the text. An export of many files then names one."""
-    recording = ""
-    while cells and cells[-1].lower().endswith(".eaf"):
-        recording, cells = _recording_of(cells[-1]), cells[:-1]
-    names = [*itertools.takewhile(lambda cell: not _TIME.fullmatch(cell), cells)]
-    times = [*itertools.takewhile(_TIME.fullmatch, cells[len(names) : -1])]
-    if not (1 <= len(names) <= 2 and names[0] and len(times) >= 2):
+def _time_columns(rows: _Rows) -> slice | None:
+    """After a tier and a participant, either of which may be left out, and before the text."""
+    for first in (1, 2, 0):
+        runs = ([*itertools.takewhile(_TIME.fullmatch, cells[first:-1])] for _, cells in rows)
+        columns = slice(first, first + statistics.mode(map(len, runs)))
+        named = [cells for _, cells in rows if not (first and _TIME.fullmatch(cells[0]))]
+        timed = sum(_span(cells[columns]) is not None for cells in named)
+        # Two times alone are Audacity's labels.
+        if 2 * timed > len(rows) and columns.stop > 2:
+            return columns
+    for first in (1, 2):  # With only a begin time, each row is rejected, and no time is a word.
+        cells = ("".join(row[first:-1][:1]) for _, row in rows if not _TIME.fullmatch(row[0]))
+        if 2 * sum(bool(re.fullmatch(r"[0-9:]+\.[0-9]{1,3}", cell)) for cell in cells) > len(rows):
+            return slice(first, first + 1)
+    return None
+
+
+def _span(cells: Sequence[str]) -> tuple[str, str] | None:
+    """The begin and end, if the cells are those two and maybe the duration, in the same forms."""
+    times = [cell for cell in cells if not _VIDEO_FRAME.fullmatch(cell)]
+    try:
+        values = [parse_time(time, "time") for time in times]
+    except RowFault:
         return None
-    text = cells[len(names) + len(times)]
-    return _Annotation(number, names[0], "".join(names[1:]), times, text, recording)
+    for forms in (len(times) // parts for parts in (3, 2) if times and not len(times) % parts):
+        start, end, *length = values[::forms]
+        is_start = [_is_close(start, v) or _is_close(1000 * start, v) for v in values[:forms]]
+        if start < end and all(is_start) and all(_is_close(end - start, v) for v in length):
+            return times[0], times[forms]
+    return None
 
 
-def _of_columns(headings: list[str], number: int, cells: list[str]) -> Iterator[_Annotation]:
-    named = dict(itertools.zip_longest(headings, cells[: len(headings)], fillvalue=""))
-    times = [named.pop(name) for name in [*named] if _TIME_HEADING.match(name)]
-    recording = _recording_of(max(named.pop(name, "") for name in _FILE_HEADINGS))
-    for tier, text in named.items():
-        yield _Annotation(number, tier, "", [*times, ""], text, recording)
+def _is_close(one: float, other: float) -> bool:
+    return math.isclose(one, other, abs_tol=0.002)
 
 
-def _recording_of(eaf: str) -> str:
-    return re.split(r"[\\/]", eaf)[-1][: -len(".eaf")]
+def _by_line(rows: _Rows, times: slice) -> Iterator[_Annotation]:
+    """An export of many files names each after the text."""
+    names = ["", ""]
+    for number, cells in rows:
+        text, *after = cells[times.stop :] or [""]
+        # A line that is cut short counts for the tier above it.
+        names = [*cells[: times.start], "", ""][:2] if len(cells) >= times.stop else names
+        if text or len(cells) < times.stop:
+            span = _span(cells[times]) if text else None
+            yield _Annotation(number, names[0], names[1], span, text, _recording_of(after))
+
+
+def _by_column(rows: _Rows) -> Iterator[_Annotation]:
+    (_, headings), *others = rows
+    for number, cells in others:
+        named = dict(zip(headings, cells, strict=False))
+        times = {name: named.pop(name) for name in [*named] if _TIME_HEADING.match(name)}
+        span = _span([time for name, time in times.items() if not name.startswith("Duration")])
+        recording = _recording_of([named.pop(name, "") for name in _FILE_HEADINGS])
+        for tier, text in named.items():
+            if text:
+                yield _Annotation(number, tier, "", span, text, recording)
+
+
+def _recording_of(cells: Sequence[str]) -> str:
+    files = (re.search(r"([^\\/]+)\.eaf$", cell, re.IGNORECASE) for cell in cells)
+    return next((found[1] for found in files if found), "")
 
 
 def _segment(annotation: _Annotation, unit: str | None) -> Segment | BadSegment:
-    """The end is the first time that is not the start in another form."""
-    first, *later = [t for t in annotation.times if t and not _VIDEO_FRAME.fullmatch(t)] or [""]
-    try:
-        start = parse_time(first, "start", unit)
-        for time in later:
-            end = parse_time(time, "end", unit)
-            if not any(math.isclose(start * scale, end, abs_tol=1e-4) for scale in (1, 1000)):
-                return Segment(
-                    annotation.line, start, end, annotation.text, "", annotation.recording
-                )
-    except RowFault as fault:
-        return BadSegment.caught(annotation.line, fault)
-    return BadSegment(annotation.line, _NO_TIMES)
+    if not annotation.span:
+        return BadSegment(annotation.line, _NO_TIMES)
+    start, end = (parse_time(time, "time", unit) for time in annotation.span)
+    return Segment(annotation.line, start, end, annotation.text, "", annotation.recording)

@@ -85,8 +85,9 @@ class RecordingFinder:
             return path, first.origin
         # A later link may be to another story, so the file's own name comes before it.
         if path := self._nearby(folder, _names_of(first, recording_names(file))):
-            stem = name_key(os.path.splitext(os.path.basename(path))[0])
-            return path, next((k for k in links if stem in _names_of(k)), first).origin
+            name = name_key(os.path.basename(path))
+            its = (k for n in (name, os.path.splitext(name)[0]) for k in links if n in _names_of(k))
+            return path, next(its, first).origin
         for link in links[1:]:
             if path := self.linked(file, link) or self._nearby(folder, _names_of(link)):
                 return path, link.origin

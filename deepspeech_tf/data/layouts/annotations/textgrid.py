@@ -1,12 +1,13 @@
 """Praat's TextGrid. Its long and short forms are the same values, with and without comments."""
 
+import functools
+import logging
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from deepspeech_tf.data.layouts.annotations.document import Document, Segment, Tier
 from deepspeech_tf.data.layouts.annotations.trigraphs import as_shown
-from deepspeech_tf.data.layouts.row_parsing import PAUSE_LABELS
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.text.lines import MAX_LINE_LENGTH, read_pieces
 
@@ -17,7 +18,6 @@ _TOKEN = re.compile(
     r"|[^\s=]++"
 )
 _SURE_PAUSES = {"sp", "<sil>", "<p:>", "!sil"}
-_PAUSES = {*_SURE_PAUSES, *PAUSE_LABELS}
 
 
 class Header(NamedTuple):
@@ -58,26 +58,34 @@ def _tier(values: "_Values") -> tuple[Tier, bool]:
     if kind not in ("IntervalTier", "TextTier"):
         raise values.error("has no tier where one should start")
     values.number(), values.number()
-    segments, has_marks, has_gaps = [], False, False
+    segments, has_marks, gaps = [], False, list[int]()
     text: str | None = None
-    for _ in range(values.count()):
+    for at in range(count := values.count()):
         start = values.number()
         end = values.number() if kind == "IntervalTier" else None
         before, text = text, values.text().strip()
         has_marks = has_marks or end is None or before == text == ""
-        has_gaps = has_gaps or not text
+        gaps += [] if text else [at]
         if text and end is not None:
             segments.append(Segment(values.line, start, end, as_shown(text)))
-    spoken = _without_pauses(segments, has_gaps)
+    spoken = _without_pauses(segments, gaps, count)
     tier = Tier(as_shown(name), spoken, has_points=kind == "TextTier")
     return tier, has_marks or len(spoken) < len(segments)
 
 
-def _without_pauses(segments: list[Segment], has_gaps: bool) -> list[Segment]:
+def _without_pauses(segments: list[Segment], gaps: list[int], intervals: int) -> list[Segment]:
     """An aligner labels every pause. Where pauses are left empty, sil is a word, as in Turkish."""
-    labels = {segment.text.lower() for segment in segments}
-    pauses = _SURE_PAUSES if has_gaps and not labels & _SURE_PAUSES else _PAUSES
-    return [segment for segment in segments if segment.text.lower() not in pauses]
+    labels = [segment.text.lower() for segment in segments]
+    pauses = _SURE_PAUSES & {*labels}
+    is_only_padded = all(at in (0, intervals - 1) for at in gaps) and labels.count("sil") > 1
+    if "sil" in labels and (pauses or not gaps or is_only_padded):
+        pauses.add("sil")
+    if pauses:
+        _say_once("In TextGrids, intervals labelled %s are pauses.", " or ".join(sorted(pauses)))
+    return [each for each, label in zip(segments, labels, strict=True) if label not in pauses]
+
+
+_say_once = functools.cache(logging.getLogger(__name__).info)
 
 
 class _Values:
