@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import logging
 import math
 import numbers
@@ -160,7 +161,7 @@ def _settings_of(config_type: type) -> tuple[Setting, ...]:
     fields = {field.name: field for field in dataclasses.fields(config_type)}
     found: dict[str, Setting] = {}
     for group in config_type.__mro__:
-        for name in vars(group).get("__annotations__", {}):
+        for name in inspect.get_annotations(group):
             hint, field = hints[name], fields[name]
             is_list = typing.get_origin(hint) is tuple
             is_optional = isinstance(hint, types.UnionType)
