@@ -54,9 +54,13 @@ def _from_glibc(function: str) -> Callable[..., int] | None:
     return getattr(ctypes.CDLL(None), function, None) if sys.platform == "linux" else None
 
 
-def require_tensorflow() -> None:
+def has_tensorflow() -> bool:
     """An install that is only for transcribing leaves it out."""
-    if not sys.modules.get("tensorflow") and not importlib.util.find_spec("tensorflow"):
+    return bool(sys.modules.get("tensorflow") or importlib.util.find_spec("tensorflow"))
+
+
+def require_tensorflow() -> None:
+    if not has_tensorflow():
         raise UserError(
             "This needs TensorFlow, which is not installed. Install deepspeech-tf again without "
             "--excludes. Only an ONNX export runs without it."

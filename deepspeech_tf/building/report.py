@@ -100,7 +100,7 @@ class BuildResult:
             cer, wer = vars(comparison.cer), vars(comparison.wer)
             outcome = {1: "beats", 0: "differs only by chance from", -1: "does worse than"}
             if len(comparison.pairs) < FEWEST_ROWS_TO_COMPARE:
-                outcome[0] = "has too few rows to be told from"
+                outcome[0] = "cannot be told, on so few, from"
             sign = -1 if self.keeps_old else 1
             yield (
                 f"On the same {len(comparison.pairs):,} test rows, the new model "

@@ -96,7 +96,8 @@ def with_stored_decoder(config_type: type[DecoderConfig]) -> Callable[..., Setti
 def program_to_type() -> str:
     """A checkout's ./run leaves the program off the user's PATH, so there it needs its folder."""
     script = Path(sys.executable).with_name(_PROGRAM)
-    if script.is_file() and script.parent.is_relative_to(Path.cwd()):
+    was_typed = Path(sys.argv[0]).is_symlink()  # uv and pipx put a link on the PATH.
+    if script.is_file() and script.parent.is_relative_to(Path.cwd()) and not was_typed:
         return f"./{script.relative_to(Path.cwd())}"
     return _PROGRAM
 

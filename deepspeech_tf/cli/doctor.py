@@ -2,6 +2,7 @@
 
 from deepspeech_tf.cli.command import Command
 from deepspeech_tf.settings import Settings
+from deepspeech_tf.startup import has_tensorflow
 
 
 def _doctor(_: Settings) -> int:
@@ -13,7 +14,8 @@ def _doctor(_: Settings) -> int:
         print(finding, flush=True)
         failures += bool(finding.cure)
     print("```")
-    print(f"Not ready: {failures} of the checks failed." if failures else "Ready to train.")
+    ready = "train" if has_tensorflow() else "run ONNX exports. Training needs TensorFlow"
+    print(f"Not ready: {failures} of the checks failed." if failures else f"Ready to {ready}.")
     return min(failures, 1)
 
 

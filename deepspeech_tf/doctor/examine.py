@@ -7,7 +7,7 @@ from typing import Any
 
 from deepspeech_tf.doctor import machine
 from deepspeech_tf.doctor.machine import Finding
-from deepspeech_tf.startup import import_tensorflow_quietly, native_stderr_held_back
+from deepspeech_tf.startup import has_tensorflow, import_tensorflow_quietly, native_stderr_held_back
 
 _CURES = {
     "nccl": "in Docker, add --shm-size=1g or --ipc=host; NCCL_DEBUG=INFO says more",
@@ -21,6 +21,8 @@ def examine() -> Iterator[Finding]:
     yield machine.versions()
     yield machine.system()
     yield machine.audio_formats()
+    if not has_tensorflow():
+        return
     import_tensorflow_quietly()
     import tensorflow as tf
 

@@ -111,8 +111,11 @@ def _body(
         "in this folder. PACKAGE is the wheel file or the `git+` URL of deepspeech-tf, which "
         f"whoever gave you the model can give you.{omits}",
         f"```sh\n{install} PACKAGE\n```",
-        "Then, in this folder:",
+        "Then, in this folder, this prints a transcript:",
         "```sh\ndeepspeech-tf transcribe --export_dir=. recording.wav\n```",
+        "With `--output_format=eaf --output_dir=drafts` it writes a draft for ELAN. For short "
+        "recordings or a microphone, run `deepspeech-tf serve --export_dir=.` and open the page "
+        "that it names.",
     )
     inherited = ""
     if model.source:

@@ -131,7 +131,8 @@ def _write(job: _Job, result: Transcribed, config: TranscribeConfig, several: bo
     drafts.write_draft(target, text, config.overwrite, copied)
     if original and not result.transcript.words:
         message = (
-            f"{original.file} leaves no speech empty. If it should, name its speech in --tier."
+            f"No untranscribed speech was found in {original.file}. If a tier of notes "
+            "covers it, name the tiers of speech in --tier."
         )
         log.info("%s", one_line(message))
 

@@ -10,6 +10,8 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from tqdm import tqdm
+
 from deepspeech_tf.acoustic import Export
 from deepspeech_tf.artifacts.spec import ModelSpec
 from deepspeech_tf.data.audio import stream_row
@@ -38,7 +40,7 @@ log = logging.getLogger(__name__)
 # The log-odds of a hit, chosen on dev sets: with no cost, for each unit of cost, and where the
 # transcript has this word, or has others that are not in doubt.
 _ODDS, _PER_COST, _IF_WRITTEN, _IF_OTHERS = 1.5, -1.4, 2.0, -2.0
-_LEAST_SCORE = 0.001
+_LEAST_SCORE, _WEAK_SCORE = 0.001, 0.01
 _MOST_COST = (math.log(_LEAST_SCORE) - _ODDS) / _PER_COST
 _IF_NOT_SAID = 0.02  # How much less likely someone is to search for a word that is never said.
 _CONTEXT_SECONDS = 2.5
@@ -100,9 +102,11 @@ def search(config: KeywordSearchConfig) -> int:
         except UserError as error:
             problems.append(str(error))
             log.error("%s", one_line(str(error)))
-    hits = [hit for hit in _normalised(hits) if hit.score >= config.min_score]
-    hits.sort(key=lambda hit: (-hit.score, hit.row.audio, hit.start))
-    write_hits(hits, list(keywords), config.output_file)
+    hits = sorted(_normalised(hits), key=lambda hit: (-hit.score, hit.row.audio, hit.start))
+    shown = [hit for hit in hits if hit.score >= config.min_score]
+    write_hits(shown, list(keywords), config.output_file)
+    if weaker := sum(_WEAK_SCORE <= hit.score < config.min_score for hit in hits):
+        log.info("--min_score=%g adds %s less likely.", _WEAK_SCORE, f"{weaker:,}")
     return len(problems)
 
 
@@ -172,7 +176,7 @@ def _listen(
 
 def _shown(emissions: Iterator[Emissions], progress: Progress) -> Iterator[Emissions]:
     for heard in emissions:
-        progress.advance(0, f"at minute {heard.end // 60:.0f} of the next")
+        progress.advance(0, f"and {tqdm.format_interval(heard.end)} of the next")
         yield heard
 
 

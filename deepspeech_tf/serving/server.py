@@ -48,7 +48,7 @@ def serve(config: ServeConfig) -> int:
             stop: signal.signal(stop, lambda number, _: received.append(number))
             for stop in (signal.SIGTERM, signal.SIGINT)
         }
-        log.info("Listening on %s and loading %s.", url, version)
+        log.info("Listening on %s and loading %s.", url, version.absolute())
         # Off the main thread uvicorn leaves signals alone, and /healthz answers during the load.
         thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
         thread.start()

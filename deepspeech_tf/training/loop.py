@@ -123,7 +123,7 @@ class Loop:
                 self._try_worst_batch(batches)
                 self._run_steps(batches)
         if state.is_out_of_patience(config):
-            log.info("Stopped early, by --early_stop_patience.")
+            log.info("Stopped early, as the model no longer improves (--early_stop_patience).")
 
     def _renew_stale_best(self) -> None:
         config, state = self._config, self._state

@@ -44,6 +44,10 @@ def test_the_program_is_named_with_its_folder_only_inside_a_checkout(tmp_path, m
     assert program_to_type() == "./.venv/bin/deepspeech-tf"
     monkeypatch.chdir(tmp_path / "elsewhere")
     assert program_to_type() == "deepspeech-tf"
+    (tmp_path / "on-path").symlink_to(scripts / "deepspeech-tf")
+    monkeypatch.setattr(sys, "argv", [str(tmp_path / "on-path")])
+    monkeypatch.chdir(tmp_path)
+    assert program_to_type() == "deepspeech-tf"
 
 
 def test_an_empty_output_dir_is_refused(capsys):

@@ -1,4 +1,5 @@
 import itertools
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -122,3 +123,10 @@ def test_states_that_are_not_finite_fail_though_training_would_mend_them(monkeyp
 
     monkeypatch.setattr(steps.FrozenEncoder, "_pass", property(states))
     assert steps.frozen_pass("/CPU:0", "whisper").cure
+
+
+def test_an_install_without_tensorflow_is_ready_to_transcribe(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+    assert COMMAND.run([]) == 0
+    report = capsys.readouterr().out
+    assert report.count("```") == 2 and "Ready to run ONNX exports." in report

@@ -286,3 +286,14 @@ def test_voices_on_one_microphone_get_their_own_tiers(transcribe):
     transcribe("--speakers=2", "--output_format=eaf", "c")
     os.rename("c/a.eaf", "c/a.checked.eaf")
     assert [row.speaker for row in kept("c")] == ["c/a speaker 1"] * 2 + ["c/a speaker 2"] * 2
+
+
+@pytest.mark.parametrize("name", ["a.eaf", "a.checked.eaf"])
+def test_a_corrected_draft_beats_the_same_draft_saved_as_text(transcribe, name):
+    interview((1, 1), crosstalk=1)
+    Path("c/a.txt").write_text(transcribe("c/a.wav")[1])
+    transcribe("--output_format=eaf", "c")
+    correct(Path("c/a.eaf"), "cede abba", "cede dad")
+    os.rename("c/a.eaf", f"c/{name}")
+    assert [row.text for row in kept("c")] == [*TURNS[:3], "cede dad"]
+    assert [row.text for row in kept("c", transcript_suffix=".txt")] == [" ".join(TURNS)]

@@ -110,3 +110,9 @@ def test_a_recording_is_searched_once_however_it_is_named(search, fake_export):
     )
     result = search("decade", files="tapes,./tapes/<b>.wav,tapes/<b>.eaf")
     assert result.status == 0 and result.hits == search("decade").hits
+
+
+def test_the_summary_counts_the_hits_that_a_lower_limit_adds(search):
+    strict, wide = (search("decade", f"--min_score={limit}") for limit in (0.5, 0.01))
+    more = len(wide.hits) - len(strict.hits)
+    assert more and f"--min_score=0.01 adds {more} " in strict.err and " adds " not in wide.err

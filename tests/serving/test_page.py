@@ -290,6 +290,8 @@ def test_a_long_file_has_progress_times_marks_and_words_that_play(page, files, m
     assert (
         start - 0.3 < played[0] < start + 0.1 and start + length < played[1] < start + length + 1.5
     )
+    page.evaluate("document.querySelector('.paragraph button').click(), clear.click()")
+    assert page.evaluate("player.paused")
 
 
 def test_the_key_that_starts_the_microphone_stops_it(browser, fake_streaming_export, tmp_path):

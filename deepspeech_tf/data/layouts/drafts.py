@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from deepspeech_tf.data.layouts.annotations import READERS, TIERED_SUFFIXES
-from deepspeech_tf.data.layouts.annotations.document import Document, Tier
+from deepspeech_tf.data.layouts.annotations.document import Document, Tier, require_within_limit
 from deepspeech_tf.data.layouts.annotations.draft_tiers import (
     AUTHOR,
     OUR_SPEAKER,
@@ -94,6 +94,16 @@ class Draft:
 
 def has_record(file: str) -> bool:
     return bool(_stored_record(file))
+
+
+def is_corrected(file: str) -> bool:
+    """Whether an ELAN file began as a draft, and a person has since changed or checked it."""
+    try:
+        require_within_limit(file)
+        draft = Draft(file, READERS[".eaf"](file, None))
+    except UserError:
+        return False
+    return draft.began_as_draft and not draft.is_unchanged
 
 
 def is_draft_text(file: str, text: str) -> bool:

@@ -74,7 +74,7 @@ def read_pair(folder: str, pair: Pair, config: ReadingConfig) -> list[Row]:
         if not pair.transcript and not config.needs_text:
             return [Utterance(audio, "", os.path.join(folder, pair.audio), 1)]
         if not pair.transcript:
-            raise RowFault(NO_TRANSCRIPT, "write one in this file", "missing_text")
+            raise RowFault(NO_TRANSCRIPT, "create this file, or annotate the audio", "missing_text")
         lines = transcript_lines(file, config.text_encoding)
     except RowFault as fault:
         return [fault.at(file, 1, audio)]

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from deepspeech_tf.data.layouts import sidecars
+from deepspeech_tf.data.layouts import drafts, sidecars
 from deepspeech_tf.data.layouts.annotations.reading import (
     SUFFIXES,
     TIERED_SUFFIXES,
@@ -73,17 +73,19 @@ def read_recording(file: str, config: ReadingConfig) -> Iterator[Row]:
 def read_tree(root: str, folders: Sequence[Folder], config: ReadingConfig) -> Iterator[Row]:
     """A recording takes the kind that the flags ask for, or else plain text, or else any other.
 
-    A draft with no correction hides no other transcript.
+    A draft with no correction hides no other transcript. A corrected ELAN draft hides plain text,
+    which may be the same draft, saved from the page of `serve` with no record.
     """
     reader, files = AnnotationReader(config), [f for folder in folders for f in folder.annotations]
     asked = {f: reader.read(f) for f in files if f.lower().endswith(asked_suffixes(config))}
     written = _with_plain_text(folders, config) if files else set()
+    elan = (f for f in files if written and f not in asked and f.lower().endswith(".eaf"))
+    asked |= {f: reader.read(f) for f in elan if _names(f) & written and drafts.is_corrected(f)}
     taken = written | _recordings({f: asked[f] for f in asked.keys() - reader.drafts})
     others, left = {}, []
     recordings = {_key(f.path, pair.audio) for f in folders for pair in f.pairs} if files else set()
     for file in (file for file in files if file not in asked):
-        place = name_key(os.path.dirname(os.path.abspath(file)))
-        keys = {os.path.join(place, name) for name in recording_names(file)}
+        keys = _names(file)
         # Beside plain transcripts, a folder of annotations alone is an aligner's output.
         if keys & taken or (written and not keys & recordings):
             left.append(file)
@@ -139,6 +141,12 @@ def _counts(pair: sidecars.Pair, config: ReadingConfig) -> bool:
 def _key(*path: str) -> str:
     """Alike for a.wav and a.mp4, which hold one recording."""
     return name_key(os.path.splitext(os.path.abspath(os.path.join(*path)))[0])
+
+
+def _names(annotation: str) -> set[str]:
+    """The keys of the recordings beside it that it may be named for."""
+    place = name_key(os.path.dirname(os.path.abspath(annotation)))
+    return {os.path.join(place, name) for name in recording_names(annotation)}
 
 
 def _with_plain_text(folders: Sequence[Folder], config: ReadingConfig) -> set[str]:

@@ -65,8 +65,8 @@ def estimate(
         lower = model[-1].probabilities
     if without_statistics:
         log.info(
-            "The text is too small or too regular to estimate discounts for order %s: using the "
-            "fixed discounts %s there.",
+            "As is usual with little text, the language model's order %s takes the fixed "
+            "discounts %s.",
             ", ".join(map(str, without_statistics)),
             ", ".join(map(str, _FALLBACK_DISCOUNTS)),
         )

@@ -1,7 +1,7 @@
 // The transcripts on the page: one entry for each recording, and for each spell of live speech.
 // They are kept in the tab's own storage, so they outlast a reload and go when the tab closes.
 
-import { play } from "./player.js";
+import { play, stop } from "./player.js";
 import { request } from "./server.js";
 import { $, say } from "./status.js";
 
@@ -172,6 +172,7 @@ const lastClear = () => Math.max(0, ...entries.map((entry) => entry.cleared));
 // Work in hand stays.
 export function clear() {
   const number = lastClear() + 1;
+  stop();
   for (const entry of shown()) if (!entry.isActive) entry.setCleared(number);
 }
 

@@ -10,7 +10,7 @@ let loadedFile = null;
 let playing = null;
 let timer;
 
-function stop() {
+export function stop() {
   clearInterval(timer);
   $("player").pause();
   playing?.classList.remove("playing");
