@@ -97,3 +97,13 @@ def test_a_colon_of_speech_or_of_spelling_names_nobody(tmp_path, texts):
 def test_an_interjection_does_not_end_the_cue_around_it(tmp_path):
     cues = [(0, 5, "a long one"), (1, 2, "mhm"), (6, 11, "another"), (7, 8, "mhm")]
     assert captions(tmp_path, *cues) == [(*cue, "") for cue in cues]
+
+
+def test_two_lines_that_leave_the_screen_together_keep_their_times(tmp_path):
+    cues = [cue for n in (0, 5, 10) for cue in ((n, n + 4, "one"), (n + 0.5, n + 4, "two"))]
+    assert captions(tmp_path, *cues) == [(*cue, "") for cue in cues]
+
+
+def test_a_note_after_a_name_is_no_part_of_it(tmp_path):
+    texts = "Ann Lee [she/her]: hello", "Bo (host): hi", "Ann Lee [she/her]: bye"
+    assert said(tmp_path, *texts) == [("hello", "Ann Lee"), ("hi", "Bo"), ("bye", "Ann Lee")]

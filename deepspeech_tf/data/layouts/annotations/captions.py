@@ -12,7 +12,7 @@ _SCROLLING_STEP_SECONDS = 0.05
 _NAME_WORD = r"[^\s:：,;!?()\[\]<>-][^\s:：,;!?()\[\]]*+"
 _LABEL = re.compile(
     rf"(?P<arrows>>>+)?[-– ]*+(?P<name>(?!\d){_NAME_WORD}(?: {_NAME_WORD}){{0,2}})"
-    r"(?: \([^()]{1,20}\))?[:：](?![\d/]) ?"
+    r"(?: [(\[][^()\[\]]{1,20}[)\]])?[:：](?![\d/]) ?"
 )
 _INNER_COLON = re.compile(r"[^\W\d]:")
 _MARKS = re.compile(r"(?<!\S)>>+|[♩♪♫♬🎵🎶]")
@@ -61,7 +61,8 @@ def _without_lingering(segments: list[Segment]) -> list[Segment]:
     """Where a line usually stays up while the next is spoken, its speech ends as that starts."""
     lingers = [
         this.start < after.start < this.end - _SCROLLING_STEP_SECONDS
-        and after.end >= this.end  # One that lies within another is an interjection.
+        # One that lies within another is an interjection, unless the recording's end cuts both.
+        and (after.end > this.end or (after.end == this.end and after is segments[-1]))
         and (this.speaker == after.speaker or not (this.speaker and after.speaker))
         for this, after in itertools.pairwise(segments)
     ]
