@@ -38,6 +38,7 @@ class Session:
     ) -> None:
         self._rate, self._max_seconds = transcriber.sample_rate, config.max_audio_seconds
         self._transcriber, self._on_audio = transcriber, on_audio
+        self.can_stream = transcriber.spec.model.can_stream
         self._id = new_id("sess")
         self._settings = SessionSettings(model_name, PauseRule(config.pause_seconds))
         self._queued = bytearray()

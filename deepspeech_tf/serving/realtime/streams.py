@@ -15,6 +15,7 @@ from deepspeech_tf.serving.realtime.events import Event, error_event
 from deepspeech_tf.serving.realtime.session import Session
 from deepspeech_tf.serving.refusals import Refusal
 from deepspeech_tf.serving.settings import ServeConfig
+from deepspeech_tf.startup import usable_cores
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +75,8 @@ class Streams:
         self._max_streams, self._idle_seconds = config.max_streams, config.max_idle_seconds
         # A thread for each, as one that waits for its batch must not hold up another's audio.
         self._threads = ThreadPoolExecutor(config.max_streams, thread_name_prefix="stream")
+        # Streaming models wait for no batch, and more threads would only fight over the GIL.
+        self._few_threads = ThreadPoolExecutor(max(usable_cores(), 2), thread_name_prefix="stream")
         self._open: dict[Backlog, asyncio.Timeout] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._is_stopping = False
@@ -134,20 +137,25 @@ class Streams:
         """Returns true if the client went idle, and false if the server is stopping."""
         reading = asyncio.create_task(backlog.fill(websocket))
         reading.add_done_callback(lambda _: backlog.close())
+        threads = self._few_threads if session.can_stream else self._threads
         try:
             while messages := await backlog.take(self._idle_seconds):
-                await self._send_each(websocket, session.answer(messages), reading)
-            await self._send_each(websocket, session.finish(), reading)
+                await self._send_each(websocket, session.answer(messages), reading, threads)
+            await self._send_each(websocket, session.finish(), reading, threads)
             return not backlog.is_closed
         finally:
             if not reading.cancel():
                 reading.result()
 
     async def _send_each(
-        self, websocket: WebSocket, events: Iterator[Event], reading: asyncio.Task[None]
+        self,
+        websocket: WebSocket,
+        events: Iterator[Event],
+        reading: asyncio.Task[None],
+        threads: ThreadPoolExecutor,
     ) -> None:
         while not (reading.done() and reading.exception()):  # No one is left to work for.
-            event = await asyncio.wrap_future(self._threads.submit(next, events, None))
+            event = await asyncio.wrap_future(threads.submit(next, events, None))
             if event is None:
                 return
             await _send(websocket, event)
