@@ -13,7 +13,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from deepspeech_tf.inference.transcriber import Cancelled
 from deepspeech_tf.serving.realtime.events import Event, error_event
 from deepspeech_tf.serving.realtime.session import Session
-from deepspeech_tf.serving.refusals import Refusal
+from deepspeech_tf.serving.refusals import Refusal, internal_error
 from deepspeech_tf.serving.settings import ServeConfig
 from deepspeech_tf.startup import usable_cores
 
@@ -125,9 +125,9 @@ class Streams:
             raise
         except Exception:
             log.exception("A live stream failed.")
-            message = "The server failed: its log says why."
+            failure = internal_error()
             return WS_1011_INTERNAL_ERROR, error_event(
-                "internal_error", message, kind="server_error"
+                failure.code, failure.detail, kind="server_error"
             )
         finally:
             del self._open[backlog]
