@@ -25,6 +25,7 @@ from deepspeech_tf.data.layouts.json_values import decode_value
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.layouts.times import names_a_time
 from deepspeech_tf.data.settings import ReadingConfig
+from deepspeech_tf.errors import UserError
 
 _KEPT_COLUMNS = (*SPEAKER_NAMES, *CHANNEL_NAMES, "split", "labelled_by")
 _UPLOAD_PREFIX = re.compile("[0-9a-f]{8}-")
@@ -117,7 +118,7 @@ def _parallel(fields: Mapping[str, Any], place: str, config: ReadingConfig) -> _
             cure = "type one, or name its column with --text_column"
             raise RowFault("the task has no transcript", cure, "missing_text")
         return []
-    texts = values.pop(the_column("text", [*values], place, config), None) or []
+    texts = values.pop(_typed_column(values, place, config), None) or []
     texts = texts if isinstance(texts, list) else [texts]
     if _are_regions(texts):
         return [(_text(each), each) for each in texts]
@@ -127,6 +128,31 @@ def _parallel(fields: Mapping[str, Any], place: str, config: ReadingConfig) -> _
     if len(regions) != len(texts) or any(isinstance(each, dict) for each in texts):
         raise _UNPAIRED
     return [*zip(map(_text, texts), regions, strict=True)]
+
+
+def _typed_column(values: Mapping[str, Any], place: str, config: ReadingConfig) -> str:
+    """A task may have been imported with a draft, which must not win over its correction."""
+    # With the audio's name, a manifest's own name for the text would be taken without a question.
+    others = *audio_columns([*values], config), *_KEPT_COLUMNS
+    names = [name for name in values if name not in others]
+    if {"id", "annotator"} <= {*names} and not config.text_column:
+        # The short JSON has the task's data, its id, what was entered, and then the annotator.
+        entered = names[names.index("id") + 1 : names.index("annotator")]
+        if text_columns(entered, config):
+            names = entered
+        elif boxes := [name for name in entered if _has_words(values[name])]:
+            drafts = text_columns(names, config)
+            raise UserError(
+                f"{place} has the imported column {drafts[0]}, and {boxes[0]} was entered "
+                f"beside it: choose the transcript, as in --text_column={boxes[0]}."
+            )
+    return the_column("text", names, place, config)
+
+
+def _has_words(value: Any) -> bool:
+    entries = value if isinstance(value, list) else [value]
+    texts = (each.get("text") if isinstance(each, dict) else each for each in entries)
+    return any(text and any(map(str.isalpha, str(text))) for text in texts)
 
 
 def _decoded(cell: Any) -> Any:

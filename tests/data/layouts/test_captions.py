@@ -87,6 +87,7 @@ def test_names_are_told_from_speech_by_the_whole_file(tmp_path):
         ["Il a dit: viens ici", "Il a dit: non", "et puis"],
         ["قال: تعال", "قال: لا", "ثم ذهب"],
         ["ሰላም:ነው:ወንድሜ:", "ሰላም:ለአንተ:ይሁን:", "እሺ:በቃ:ና:"],
+        ["DNA: the code of life", "We read DNA.", "and so on"],
         ["O: ki: 'o ge'ej", "O: ha: wa:", "O: ki: ko:ji"],
     ],
 )

@@ -92,12 +92,20 @@ def test_elans_text_with_several_tiers_needs_one_named(tmp_path, caplog):
     "lines",
     [
         ["tx\t0.5\tyes", "tx\t2.0\tgo"],
+        ["tx\t\t0.5\t2.0\tyes", "tx\t\t3.0\t4.0\tgo", "tx\t\t7.0\t2.2\ton"],
         ["Begin Time - ss.msec\tDuration - ss.msec\ttx", "4.0\t5.0\tgo"],
     ],
 )
 def test_elans_text_with_no_end_time_gives_no_row(tmp_path, lines):
     write(tmp_path / "a.wav", b"")
     assert {row.kind for row in read(write_lines(tmp_path / "a.txt", lines).parent)} == {"bad_span"}
+
+
+def test_one_mistyped_end_in_elans_text_costs_only_its_row(tmp_path):
+    write(tmp_path / "a.wav", b"")
+    lines = ["tx\t\t1.5\t2.5\tyes", "tx\t\t3.0\t4.0\tgo", "tx\t\t7.0\t2.2\ton"]
+    found = spans(write_lines(tmp_path / "a.txt", lines))
+    assert found == [(1.5, 1, "yes"), (3, 1, "go"), ("bad_span", 3)]
 
 
 def test_elans_text_of_many_files_names_each_recording(tmp_path):
@@ -224,6 +232,23 @@ def test_a_task_keeps_its_own_times_and_only_its_last_annotation(tmp_path):
     nemo = {"audio_filepath": "a.wav", "offset": 1, "duration": 2, "text": "yes"}
     path = write(tmp_path / "m.json", json.dumps(nemo | {"annotator": 1, "annotation_id": 1}))
     assert spans(path) == [(1, 2, "yes")]
+
+
+@pytest.mark.parametrize("audio", ["audio", "audio_filepath"])
+def test_an_imported_draft_never_wins_over_what_was_typed(tmp_path, audio):
+    def export(**entered):
+        task = {audio: "a.wav", "text": "yse", "id": 1, **entered, "annotator": 1}
+        return write(tmp_path / "p.json", json.dumps([task | {"annotation_id": 1}]))
+
+    assert outline(export(quality="good", transcription="yes")) == [("a.wav", "yes")]
+    assert outline(export(stars=5, rating=[{"rating": 5}], seen=[1])) == [("a.wav", "yse")]
+    with pytest.raises(UserError, match="--text_column=mended"):
+        read(export(mended="yes"))
+    for column, text in (("mended", "yes"), ("text", "yse")):
+        assert outline(export(mended="yes"), text_column=column) == [("a.wav", text)]
+    rows = [f"annotation_id,annotator,{audio},id,text,transcription", "1,1,a.wav,1,yse,yes"]
+    with pytest.raises(UserError, match=r"\(text, transcription\)"):
+        read(write_lines(tmp_path / "p.csv", rows))
 
 
 def test_regions_that_cannot_be_paired_with_texts_are_rejected(tmp_path):

@@ -77,17 +77,21 @@ def _time_columns(rows: _Rows) -> slice | None:
 
 def _span(cells: Sequence[str]) -> tuple[str, str] | None:
     """The begin and end, if the cells are those two and maybe the duration, in the same forms."""
-    times = [cell for cell in cells if not _VIDEO_FRAME.fullmatch(cell)]
-    try:
-        values = [parse_time(time, "time") for time in times]
-    except RowFault:
-        return None
-    for forms in (len(times) // parts for parts in (3, 2) if times and not len(times) % parts):
+    times, values = [cell for cell in cells if not _VIDEO_FRAME.fullmatch(cell)], _values(cells)
+    for forms in (len(times) // parts for parts in (3, 2) if values and not len(times) % parts):
         start, end, *length = values[::forms]
         is_start = [_is_close(start, v) or _is_close(1000 * start, v) for v in values[:forms]]
         if start < end and all(is_start) and all(_is_close(end - start, v) for v in length):
             return times[0], times[forms]
     return None
+
+
+def _values(cells: Sequence[str]) -> list[float]:
+    """Empty unless all are times. Counts of video frames say nothing without their rate."""
+    try:
+        return [parse_time(cell, "time") for cell in cells if not _VIDEO_FRAME.fullmatch(cell)]
+    except RowFault:
+        return []
 
 
 def _is_close(one: float, other: float) -> bool:
@@ -96,14 +100,30 @@ def _is_close(one: float, other: float) -> bool:
 
 def _by_line(rows: _Rows, times: slice) -> Iterator[_Annotation]:
     """An export of many files names each after the text."""
-    names = ["", ""]
+    names, has_ends = ["", ""], not _has_durations(rows, times)
     for number, cells in rows:
         text, *after = cells[times.stop :] or [""]
         # A line that is cut short counts for the tier above it.
         names = [*cells[: times.start], "", ""][:2] if len(cells) >= times.stop else names
         if text or len(cells) < times.stop:
-            span = _span(cells[times]) if text else None
+            span = _span(cells[times]) if text and has_ends else None
             yield _Annotation(number, names[0], names[1], span, text, _recording_of(after))
+
+
+def _has_durations(rows: _Rows, times: slice) -> bool:
+    """Whether the second of two times is a duration, which in early rows can pass for an end."""
+    ends: dict[tuple[str, ...], float] = {}
+    runs_backwards = False
+    for _, cells in rows:
+        values, tier = _values(cells[times]), (*cells[: times.start], *cells[times.stop + 1 :])
+        if not values or len(values) % 2:
+            continue
+        start, second = values[:: len(values) // 2]
+        if start < ends.get(tier, 0) and not _is_close(start, ends[tier]):
+            return False  # The annotations of a tier never overlap.
+        ends[tier] = start + second
+        runs_backwards |= second <= start and not _span(cells[times])
+    return runs_backwards
 
 
 def _by_column(rows: _Rows) -> Iterator[_Annotation]:
