@@ -15,6 +15,7 @@ from deepspeech_tf import EvaluateConfig, evaluate
 from deepspeech_tf.cli import transcribe
 from deepspeech_tf.data.utterance import LeftOut
 from deepspeech_tf.inference import transcriber
+from deepspeech_tf.inference.live.stream import EmissionStream
 from tests.data.corpora import read
 from tests.support import live
 from tests.support.fake_model import ALPHABET, ToneRuntime
@@ -309,6 +310,25 @@ def test_the_key_that_starts_the_microphone_stops_it(browser, fake_streaming_exp
         expect(page.locator("#status")).to_be_empty()
         assert not page.locator(".open").count()
         assert "bad cab" in saved(page, "Save subtitles", tmp_path).read_text()
+
+
+def test_every_format_saves_a_turn_that_was_cut_short(
+    browser, fake_streaming_export, tmp_path, monkeypatch
+):
+    def lost(*given):
+        raise RuntimeError("The turn never ends.")
+
+    monkeypatch.setattr(EmissionStream, "finish", lost)
+    with opened(browser, fake_streaming_export) as page:
+        press(page, "Speak")
+        expect(states(page)).to_have_text("The last words may be missing.")
+        page.reload()
+        assert saved(page, "Save text", tmp_path).read_text() == "bad cab\n"
+        [row] = read(saved(page, "Save subtitles", tmp_path))
+        assert row.text == "bad cab" and 1 < row.offset < 2.2 and 0.4 < row.duration < 10
+        elan = pympi.Eaf(str(saved(page, "Save for ELAN", tmp_path)))
+        texts = [row[2] for tier in elan.tiers for row in elan.get_annotation_data_for_tier(tier)]
+        assert "bad cab" in texts
 
 
 def test_the_status_is_true_of_a_folder_and_of_copying_during_work(page, files, model):

@@ -37,8 +37,9 @@ function keepingTheEndInView(change) {
 export class Entry {
   element = $("entry").content.firstElementChild.cloneNode(true);
   paragraphs = [];
-  // Words of a live turn that has not ended.
+  // Words of a live turn that has not ended, and the seconds between which they were spoken.
   openText = "";
+  openSpan = [0, 0];
   duration = 0;
   // The number of the Clear that hid it, or 0.
   cleared = 0;
@@ -142,7 +143,7 @@ export class Entry {
 
   #changed() {
     for (const button of this.element.querySelectorAll("[data-format]")) {
-      button.hidden = !(this.paragraphs.length || (this.openText && button.dataset.format === "txt"));
+      button.hidden = !(this.paragraphs.length || this.openText);
     }
     $("copy").hidden = !shown().some((entry) => entry.paragraphs.length || entry.openText);
     $("clear").hidden = shown().every((entry) => entry.isActive);
@@ -151,11 +152,20 @@ export class Entry {
     isStoringDue = true;
   }
 
+  // They have no times of their own yet, so they share their turn's evenly.
+  #openWords() {
+    const words = this.openText.split(" ").filter(Boolean);
+    const [first, last] = this.openSpan;
+    const time = (at) => first + (Math.max(last - first, 0) * at) / words.length;
+    const marks = { doubtful: true, follows_space: true };
+    return words.map((word, at) => ({ word, start: time(at), end: time(at + 1), ...marks }));
+  }
+
   // Text is saved without the server, so that it can be rescued when that is gone.
   async #save(format) {
     const isLive = this.stamp === null;
     const { name, duration } = this;
-    const words = this.paragraphs.flat();
+    const words = [...this.paragraphs.flat(), ...this.#openWords()];
     const body = JSON.stringify({ format, name: isLive ? "" : name, duration, words });
     const content = format === "txt" ? `${this.text}\n` : await request("page/save", { body });
     const link = document.createElement("a");
@@ -185,9 +195,9 @@ export function undoClear() {
 function store() {
   const packed = (w) => [w.word, w.start, w.end, +w.doubtful, +w.follows_space];
   const kept = entries.map((entry) => {
-    const { name, stamp, duration, cleared, state, message, openText } = entry;
+    const { name, stamp, duration, cleared, state, message, openText, openSpan } = entry;
     const paragraphs = entry.paragraphs.map((words) => words.map(packed));
-    return { name, stamp, duration, cleared, state, message, openText, paragraphs };
+    return { name, stamp, duration, cleared, state, message, openText, openSpan, paragraphs };
   });
   isStoringDue = false;
   try {
@@ -206,9 +216,8 @@ export function restore() {
   } catch {
     // The browser allows no storage, which `store` reports.
   }
-  for (const { name, stamp, duration, cleared, state, message, openText, paragraphs } of kept) {
-    const entry = new Entry(name, stamp);
-    entry.duration = duration;
+  for (const { name, stamp, cleared, state, message, openText, paragraphs, ...times } of kept) {
+    const entry = Object.assign(new Entry(name, stamp), times);
     for (const words of paragraphs) {
       entry.addParagraph(words.map(([word, start, end, doubtful, follows_space]) => (
         { word, start, end, doubtful, follows_space }

@@ -131,6 +131,7 @@ function stream(entry, node, track, release, controller) {
       node.port.onmessage = ({ data }) => {
         const audio = btoa(String.fromCharCode(...new Uint8Array(data.buffer)));
         send("input_audio_buffer.append", { audio });
+        entry.duration += data.length / input.format.rate;
         const peak = data.reduce((most, sample) => Math.max(most, sample), 0) / 32768;
         $("level").style.transform = `scaleX(${Math.sqrt(peak)})`;
         if (socket.bufferedAmount > MAX_UNSENT_BYTES) {
@@ -147,7 +148,10 @@ function stream(entry, node, track, release, controller) {
     socket.onmessage = ({ data }) => {
       const event = JSON.parse(data);
       expectAnswer();
-      if (event.type.endsWith("transcription.delta")) {
+      if (event.type === "input_audio_buffer.speech_started") {
+        entry.openSpan[0] = event.audio_start_ms / 1000;
+      } else if (event.type.endsWith("transcription.delta")) {
+        entry.openSpan[1] = entry.duration;
         entry.setOpenText(entry.openText + event.delta);
       } else if (event.type.endsWith("transcription.completed")) {
         entry.setOpenText("");
