@@ -11,6 +11,9 @@ from deepspeech_tf.artifacts.onnx_files import open_stored
 from deepspeech_tf.errors import UserError
 from deepspeech_tf.model.encoder_config import EncoderConfig
 
+# The products of a smaller model's few frames take less time than waking a second thread.
+_SMALL_BYTES = 8 << 20
+
 
 class OnnxRuntime:
     devices, rounds_shapes = 1, False
@@ -26,7 +29,9 @@ class OnnxRuntime:
         self._runs_clips_alone = encoder.pretrained_depth > 0
         self._model = open_stored(version / ONNX_MODEL)
         if encoder.can_stream:
-            self._stream = open_stored(version / ONNX_STREAM)
+            files = version.glob(f"{Path(ONNX_STREAM).stem}.*")  # Its weights may lie beside it.
+            size = sum(file.stat().st_size for file in files)
+            self._stream = open_stored(version / ONNX_STREAM, threads=int(size < _SMALL_BYTES))
 
     def log_probs(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         if self._runs_clips_alone:

@@ -41,10 +41,11 @@ def all_graphs(graph: Any) -> Iterator[Any]:
                 yield from all_graphs(attribute.g)
 
 
-def open_stored(path: Path) -> Any:
+def open_stored(path: Path, threads: int = 0) -> Any:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         can_overflow = content.find(_FULL_RANGE_ZERO.encode()) >= 0
-    return open_session(_with_unsigned_weights(path) if can_overflow else path, path.parent)
+    source = _with_unsigned_weights(path) if can_overflow else path
+    return open_session(source, path.parent, threads)
 
 
 def _with_unsigned_weights(path: Path) -> bytes:

@@ -1,5 +1,6 @@
 """Settings of the features and layers that encoders share. It imports no TensorFlow."""
 
+import functools
 import math
 import re
 from dataclasses import dataclass
@@ -152,6 +153,7 @@ class ConvolutionConfig(Settings):
         return math.prod(conv.time_stride for conv in self.convolutions)
 
 
+@functools.lru_cache(64)  # Live audio asks for the frame rate with every chunk.
 def _conv_shape(kernel: str, stride: str) -> ConvShape:
     sizes = []
     for flag, text in (("conv_kernels", kernel), ("conv_strides", stride)):

@@ -100,7 +100,8 @@ def step_samples(rate: int) -> int:
 
 def runs(mask: np.ndarray) -> list[tuple[int, int]]:
     """The start and end of each run of true values."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    padded = np.concatenate([[False], mask, [False]])
+    edges = (padded[1:] != padded[:-1]).nonzero()[0].tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 

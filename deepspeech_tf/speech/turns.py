@@ -65,6 +65,8 @@ class TurnFinder:
         self._detector, self._may_take_back = detector, may_take_back
         self._audio = np.zeros(0, np.float32)
         self._powers = band_powers(self._audio, rate)
+        # The end and the audio of each tick whose level has not been needed yet.
+        self._unheard: list[tuple[int, np.ndarray]] = []
         # These are positions, in samples from the first.
         self._audio_from = self._given = self._judged = self._speech_end = self._detector_due = 0
         self._turn_start: int | None = None
@@ -114,26 +116,46 @@ class TurnFinder:
 
     def _judge(self, rule: PauseRule) -> list[TurnPart]:
         latest = self._between(self._judged - _TICK * self._step, self._judged)
-        powers = np.hstack([self._powers, band_powers(latest, self._rate)])
-        self._powers = powers[:, -_LEVELS_HELD:]
-        levels = levels_of(self._powers)
-        starts = self._judged - self._step * np.arange(len(levels.rise), 0, -1)
+        self._unheard.append((self._judged, latest.copy()))
+        if self.is_in_turn:
+            return self._end_if_due(rule)
+        levels, starts, speech = self._heard(*self._measured()[-1], rule)
+        if not len(speech := speech[speech >= self._given]):
+            reach = _HINDSIGHT * self._step + round(rule.lead_seconds * self._rate)
+            self._given = max(self._judged - reach, self._given)
+            return []
+        self._speech_end = max(self._speech_end, int(speech[-1]) + self._step)
+        start = self._lead_start(int(speech[0]), starts, levels, rule)
+        return [self._start(start, is_detected=True), *self._end_if_due(rule)]
+
+    def _measured(self) -> list[tuple[int, np.ndarray]]:
+        """The end of each unheard tick, and the band powers that lead up to it."""
+        ends, audio = zip(*self._unheard, strict=True)
+        powers = np.hstack([self._powers, band_powers(np.concatenate(audio), self._rate)])
+        stops = range(self._powers.shape[1] + _TICK, powers.shape[1] + 1, _TICK)
+        self._powers, self._unheard = powers[:, -_LEVELS_HELD:], []
+        return [*zip(ends, (powers[:, :stop][:, -_LEVELS_HELD:] for stop in stops), strict=True)]
+
+    def _heard(
+        self, end: int, powers: np.ndarray, rule: PauseRule
+    ) -> tuple[Levels, np.ndarray, np.ndarray]:
+        """The levels of the steps before `end`, where each starts, and where those of speech do."""
+        levels = levels_of(powers)
+        starts = end - self._step * np.arange(len(levels.rise), 0, -1)
         is_loud = levels.is_loud(0.5 + rule.threshold)
         if is_loud.any() and np.count_nonzero(~levels.is_digital_silence) < _HINDSIGHT:
             # All the sound so far may be speech, and then the floor is only its quietest moment.
             is_loud |= levels.power > levels.power[is_loud].max() - _VOWEL_RANGE_DB
-        speech = starts[is_loud]
-        parts: list[TurnPart] = []
-        if not self.is_in_turn:
-            if not len(speech := speech[speech >= self._given]):
-                reach = _HINDSIGHT * self._step + round(rule.lead_seconds * self._rate)
-                self._given = max(self._judged - reach, self._given)
-                return []
-            start = self._lead_start(int(speech[0]), starts, levels, rule)
-            parts.append(self._start(start, is_detected=True))
-        if len(speech):
-            self._speech_end = max(self._speech_end, int(speech[-1]) + self._step)
-        return parts + self._end_if_due(rule)
+        return levels, starts, starts[is_loud]
+
+    def _has_paused(self, steps: int, rule: PauseRule) -> bool:
+        """Levels are costly, so they are worked out only once they could end the turn."""
+        since = self._judged - steps * self._step
+        if self._speech_end <= since and self._unheard:
+            for end, powers in reversed(self._measured()):
+                if end > self._speech_end and len(speech := self._heard(end, powers, rule)[-1]):
+                    self._speech_end = max(self._speech_end, int(speech[-1]) + self._step)
+        return self._speech_end <= since
 
     def _lead_start(self, speech: int, starts: np.ndarray, levels: Levels, rule: PauseRule) -> int:
         """Digital silence stays outside if it can: a model trained on recordings never met it."""
@@ -147,7 +169,7 @@ class TurnFinder:
         pause = max(round(rule.pause_seconds * STEPS_PER_SECOND), 1)
         if steps >= _LONG_TURN:
             pause = min(pause, _BREATH)
-        if self._judged - self._speech_end >= pause * self._step or steps >= _LONGEST_TURN:
+        if self._has_paused(pause, rule) or steps >= _LONGEST_TURN:
             return self._end(self._judged, is_detected=True)
         if self._judged < self._detector_due:
             return []

@@ -44,6 +44,22 @@ def test_turns_hold_the_speech_however_the_audio_is_cut(seed):
         np.testing.assert_array_equal(samples, audio[round(start * RATE) : round(end * RATE)])
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_putting_off_the_levels_changes_no_turn(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    audio = talk(*(part for text in sentences(8, seed) for part in (text, random.uniform(0, 1.2))))
+    audio = audio * np.repeat(10 ** random.uniform(-2, 0, 99), RATE)[: len(audio)].astype("f")
+    rule, has_paused = PauseRule(random.choice([0.2, 0.5, 0.9])), TurnFinder._has_paused
+    put_off = [turn[:2] for turn in turns_of([audio], rule)]
+
+    def after_hearing_each_tick(finder, steps, rule):
+        has_paused(finder, 0, rule)
+        return has_paused(finder, steps, rule)
+
+    monkeypatch.setattr(TurnFinder, "_has_paused", after_hearing_each_tick)
+    assert put_off == [turn[:2] for turn in turns_of([audio], rule)] and len(put_off) > 1
+
+
 @pytest.mark.parametrize(("pause_seconds", "count"), [(0.3, 3), (1, 2), (2.5, 1)])
 def test_the_rule_says_which_pauses_count(pause_seconds, count):
     audio = talk("bad", 0.4, "cab", 1.5, "ace")
