@@ -19,6 +19,7 @@ _DETECTOR_AFTER, _DETECTOR_EVERY, _DETECTOR_HEARS = 400, 100, 1000
 _LONG_TURN, _BREATH, _LONGEST_TURN = 1500, 20, 3000
 
 _VOWEL_RANGE_DB = 12
+_MOST_UNHEARD = 20  # In ticks.
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ class TurnFinder:
     def _has_paused(self, steps: int, rule: PauseRule) -> bool:
         """Levels are costly, so they are worked out only once they could end the turn."""
         since = self._judged - steps * self._step
-        if self._speech_end <= since and self._unheard:
+        if self._unheard and (self._speech_end <= since or len(self._unheard) >= _MOST_UNHEARD):
             for end, powers in reversed(self._measured()):
                 if end > self._speech_end and len(speech := self._heard(end, powers, rule)[-1]):
                     self._speech_end = max(self._speech_end, int(speech[-1]) + self._step)
