@@ -11,6 +11,8 @@ import urllib.parse
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from rapidfuzz.distance import Indel
+
 from deepspeech_tf.data.layouts.annotations.recordings import RecordingFinder, is_recording
 from deepspeech_tf.data.layouts.column_mapping import (
     CHANNEL_NAMES,
@@ -25,10 +27,12 @@ from deepspeech_tf.data.layouts.json_values import decode_value
 from deepspeech_tf.data.layouts.row_parsing import Row, RowFault
 from deepspeech_tf.data.layouts.times import names_a_time
 from deepspeech_tf.data.settings import ReadingConfig
-from deepspeech_tf.errors import UserError
+from deepspeech_tf.errors import UserError, printable
 
 _KEPT_COLUMNS = (*SPEAKER_NAMES, *CHANNEL_NAMES, "split", "labelled_by")
 _UPLOAD_PREFIX = re.compile("[0-9a-f]{8}-")
+_ALIKE = 0.6  # Unrelated sentences share about 0.4 of their letters, in order.
+_LETTERS_COMPARED = 200
 _UNPAIRED = RowFault(
     "the regions and the texts differ in number, so they cannot be paired",
     "export the project as JSON, and not as JSON-MIN or CSV",
@@ -48,7 +52,8 @@ def read_label_studio(
     file: str, tasks: Iterable[tuple[int, Any]], config: ReadingConfig
 ) -> Iterator[Row]:
     """`tasks` has each line's object, or its cells by name, or its RowFault."""
-    uploads = _Uploads(file)
+    tasks, uploads = [*tasks], _Uploads(file)
+    text_column = _text_column([task for _, task in tasks], file, config)
     reading = ReadingConfig(text_encoding=config.text_encoding, time_unit=config.time_unit)
     builder_for = functools.cache(lambda *names: RowBuilder(file, 1, names, reading))
     for _, annotations in itertools.groupby(tasks, _task_id):
@@ -63,16 +68,17 @@ def read_label_studio(
             if "annotations" in task:
                 typed = _nested(task["annotations"], f"{file}:{line}", config)
             else:
-                typed = _parallel(data, f"{file}:{line}", config)
+                typed = _parallel(data, text_column, config)
             if not typed and config.needs_text:
                 raise _NO_TEXT
             cells = {name: value for name, value in data.items() if isinstance(value, str)}
-            about = {name: cell for name, cell in cells.items() if name in _KEPT_COLUMNS}
+            about = {name: _decoded(data[name]) for name in _KEPT_COLUMNS if name in data}
             # A task that was imported from a manifest may be a segment already.
             own_times = {name: cell for name, cell in cells.items() if names_a_time(name)}
-            for text, region in typed or [("", {})]:
+            for at, (text, region) in enumerate(typed or [("", {})]):
                 times = {f"{t}_seconds": str(region[t]) for t in ("start", "end") if t in region}
-                fields = about | (times or own_times) | {column: audio, "text": text}
+                fields = {name: _of_region(cell, at, len(typed)) for name, cell in about.items()}
+                fields |= (times or own_times) | {column: audio, "text": text}
                 yield builder_for(*fields).build(line, fields)
         except RowFault as fault:
             yield fault.at(file, line, audio)
@@ -111,14 +117,49 @@ def _nested(annotations: Any, place: str, config: ReadingConfig) -> _Typed:
     return next(iter(boxes.values()), [])
 
 
-def _parallel(fields: Mapping[str, Any], place: str, config: ReadingConfig) -> _Typed:
+def _text_column(tasks: Iterable[Any], file: str, config: ReadingConfig) -> str:
+    """Of a short form, in which an imported draft and its correction are columns like any other."""
+    columns: dict[str, dict[int, str]] = {}
+    for number, task in enumerate(tasks):
+        for key, cell in task.items() if isinstance(task, dict) and "data" not in task else ():
+            texts = columns.setdefault(column_name(key), {})
+            with contextlib.suppress(RowFault, TypeError):
+                texts[number] = _text(_decoded(cell))[:_LETTERS_COMPARED].strip()
+    # With the audio's name, a manifest's own name for the text would be taken without a question.
+    audio = audio_columns([*columns], config)
+    names = [name for name in columns if name not in audio]
+    if not (usual := text_columns(names, config)):
+        return ""
+    rivals = [n for n in names if n in usual or _is_revision(columns[n], columns[usual[0]])]
+    if rivals[1:] and column_name(config.text_column or "") not in usual:
+        samples = (f"{n}: '{next(filter(None, columns[n].values()), '')[:60]}'" for n in rivals[:9])
+        raise UserError(
+            f"{file} has several transcripts, and one may be a draft. Name the one that was typed "
+            "or corrected with --text_column=NAME:\n  " + "\n  ".join(map(printable, samples))
+        )
+    return the_column("text", names, file, config)
+
+
+def _is_revision(texts: Mapping[int, str], others: Mapping[int, str]) -> bool:
+    pairs = [(text, others[task]) for task, text in texts.items() if text and others.get(task)]
+    alike = sum(Indel.normalized_similarity(a.lower(), b.lower()) > _ALIKE for a, b in pairs)
+    return 2 * alike >= len(pairs) and any(a != b for a, b in pairs)
+
+
+def _of_region(cell: Any, at: int, regions: int) -> str:
+    """A choice, such as the speaker, may be made for the whole task or for each region."""
+    cell = cell[at] if isinstance(cell, list) and 0 < len(cell) == regions else cell
+    return cell if isinstance(cell, str) else ""
+
+
+def _parallel(fields: Mapping[str, Any], text_column: str, config: ReadingConfig) -> _Typed:
     values = {name: _decoded(value) for name, value in fields.items()}
-    if not text_columns([*values], config):  # Nothing was typed, or the box has a name of its own.
+    if not text_column:  # Nothing was typed, or the box has a name of its own.
         if config.needs_text and values.get("annotation_id"):
             cure = "type one, or name its column with --text_column"
             raise RowFault("the task has no transcript", cure, "missing_text")
         return []
-    texts = values.pop(_typed_column(values, place, config), None) or []
+    texts = values.pop(text_column, None) or []
     texts = texts if isinstance(texts, list) else [texts]
     if _are_regions(texts):
         return [(_text(each), each) for each in texts]
@@ -128,31 +169,6 @@ def _parallel(fields: Mapping[str, Any], place: str, config: ReadingConfig) -> _
     if len(regions) != len(texts) or any(isinstance(each, dict) for each in texts):
         raise _UNPAIRED
     return [*zip(map(_text, texts), regions, strict=True)]
-
-
-def _typed_column(values: Mapping[str, Any], place: str, config: ReadingConfig) -> str:
-    """A task may have been imported with a draft, which must not win over its correction."""
-    # With the audio's name, a manifest's own name for the text would be taken without a question.
-    others = *audio_columns([*values], config), *_KEPT_COLUMNS
-    names = [name for name in values if name not in others]
-    if {"id", "annotator"} <= {*names} and not config.text_column:
-        # The short JSON has the task's data, its id, what was entered, and then the annotator.
-        entered = names[names.index("id") + 1 : names.index("annotator")]
-        if text_columns(entered, config):
-            names = entered
-        elif boxes := [name for name in entered if _has_words(values[name])]:
-            drafts = text_columns(names, config)
-            raise UserError(
-                f"{place} has the imported column {drafts[0]}, and {boxes[0]} was entered "
-                f"beside it: choose the transcript, as in --text_column={boxes[0]}."
-            )
-    return the_column("text", names, place, config)
-
-
-def _has_words(value: Any) -> bool:
-    entries = value if isinstance(value, list) else [value]
-    texts = (each.get("text") if isinstance(each, dict) else each for each in entries)
-    return any(text and any(map(str.isalpha, str(text))) for text in texts)
 
 
 def _decoded(cell: Any) -> Any:

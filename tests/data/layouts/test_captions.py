@@ -108,3 +108,18 @@ def test_two_lines_that_leave_the_screen_together_keep_their_times(tmp_path):
 def test_a_note_after_a_name_is_no_part_of_it(tmp_path):
     texts = "Ann Lee [she/her]: hello", "Bo (host): hi", "Ann Lee [she/her]: bye"
     assert said(tmp_path, *texts) == [("hello", "Ann Lee"), ("hi", "Bo"), ("bye", "Ann Lee")]
+
+
+@pytest.mark.parametrize("later", ["(MAN COUGHS)", "[MAN laughs] so", "OH MAN!", "MAN, come back!"])
+def test_a_name_in_a_tag_or_a_shout_is_still_a_name(tmp_path, later):
+    assert said(tmp_path, "MAN: Hello there.", later)[0] == ("Hello there.", "MAN")
+
+
+@pytest.mark.parametrize("names", [("Anna", "Bob"), ("Speaker 1", "Speaker 2")])
+def test_names_that_take_turns_need_no_capitals(tmp_path, names):
+    texts = [text for name in names * 2 for text in (f"{name}: Yes.", "Look: more")]
+    assert said(tmp_path, *texts[:2], *texts[2::2], "so", "on")[:3] == [
+        ("Yes.", names[0]),
+        ("Look: more", ""),
+        ("Yes.", names[1]),
+    ]

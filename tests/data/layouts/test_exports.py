@@ -106,6 +106,8 @@ def test_one_mistyped_end_in_elans_text_costs_only_its_row(tmp_path):
     lines = ["tx\t\t1.5\t2.5\tyes", "tx\t\t3.0\t4.0\tgo", "tx\t\t7.0\t2.2\ton"]
     found = spans(write_lines(tmp_path / "a.txt", lines))
     assert found == [(1.5, 1, "yes"), (3, 1, "go"), ("bad_span", 3)]
+    lines = ["tx\t\t0.0\t2.0\tyes", "tx\t\t3.0\t4.0\tgo", "note\t\t0.2\t0.2\t"]
+    assert spans(write_lines(tmp_path / "a.txt", lines)) == [(0, 2, "yes"), (3, 1, "go")]
 
 
 def test_elans_text_of_many_files_names_each_recording(tmp_path):
@@ -234,21 +236,38 @@ def test_a_task_keeps_its_own_times_and_only_its_last_annotation(tmp_path):
     assert spans(path) == [(1, 2, "yes")]
 
 
-@pytest.mark.parametrize("audio", ["audio", "audio_filepath"])
-def test_an_imported_draft_never_wins_over_what_was_typed(tmp_path, audio):
-    def export(**entered):
-        task = {audio: "a.wav", "text": "yse", "id": 1, **entered, "annotator": 1}
-        return write(tmp_path / "p.json", json.dumps([task | {"annotation_id": 1}]))
+def short_export(folder, suffix, *tasks):
+    tasks = [task | {"annotator": 1, "annotation_id": n} for n, task in enumerate(tasks, 1)]
+    if suffix == "json":
+        return write(folder / "p.json", json.dumps(tasks))
+    writer = csv.DictWriter(text := io.StringIO(), sorted({key for task in tasks for key in task}))
+    writer.writeheader()
+    for task in tasks:
+        writer.writerow({k: json.dumps(v) if isinstance(v, list) else v for k, v in task.items()})
+    return write(folder / "p.csv", text.getvalue())
 
-    assert outline(export(quality="good", transcription="yes")) == [("a.wav", "yes")]
-    assert outline(export(stars=5, rating=[{"rating": 5}], seen=[1])) == [("a.wav", "yse")]
-    with pytest.raises(UserError, match="--text_column=mended"):
-        read(export(mended="yes"))
-    for column, text in (("mended", "yes"), ("text", "yse")):
-        assert outline(export(mended="yes"), text_column=column) == [("a.wav", text)]
-    rows = [f"annotation_id,annotator,{audio},id,text,transcription", "1,1,a.wav,1,yse,yes"]
-    with pytest.raises(UserError, match=r"\(text, transcription\)"):
-        read(write_lines(tmp_path / "p.csv", rows))
+
+@pytest.mark.parametrize("suffix", ["json", "csv"])
+@pytest.mark.parametrize("box", ["transcription", "mended"])
+@pytest.mark.parametrize("audio", ["audio", "audio_filepath"])
+def test_an_imported_draft_never_wins_over_what_was_typed(tmp_path, audio, box, suffix):
+    untouched = {audio: "a.wav", "text": "we kame hom", "id": 1}
+    mended = {audio: "b.wav", "text": "thay wend of", "id": 2, box: "They went off."}
+    path = short_export(tmp_path, suffix, untouched, mended)
+    with pytest.raises(UserError, match=f"(?s)--text_column=NAME.*{box}: 'They went off.'"):
+        read(path)
+    first, second = read(path, text_column=box)
+    assert (first.kind, second.text) == ("missing_text", "They went off.")
+
+
+@pytest.mark.parametrize("suffix", ["json", "csv"])
+def test_choices_and_translations_are_no_transcripts_and_a_region_has_its_speaker(tmp_path, suffix):
+    task = {"audio": "a.wav", "transcription": ["aku nemu", "nuan datai"], "id": 1}
+    task |= {"labels": [{"start": 0, "end": 1}, {"start": 2, "end": 3}], "speaker": ["Ann", "Bo"]}
+    task |= {"quality": "Good", "rating": [{"rating": 5}], "english": ["I know", "you came"]}
+    rows = read(short_export(tmp_path, suffix, task, task | {"id": 2, "speaker": ["Ann"]}))
+    assert [row.text for row in rows] == ["aku nemu", "nuan datai"] * 2
+    assert [row.speaker for row in rows] == ["Ann", "Bo", "", ""]
 
 
 def test_regions_that_cannot_be_paired_with_texts_are_rejected(tmp_path):

@@ -99,7 +99,10 @@ def _speakers(cues: Sequence[Cue]) -> set[str]:
     are_all_named = named >= max(_NEARLY_ALL * len(cues), 3) and len(counts) < len(labels)
     has_small_letters = any(text != text.upper() for text in lines)
     speech = (text[found.end() :] if (found := _LABEL.match(text)) else text for text in lines)
-    spoken = {word for text in speech for word in re.findall(r"\w+", text)}
+    sentences = (re.sub(r"[(\[][^()\[\]]*+[)\]]?", " ", text) for text in speech)
+    spoken = {word for text in sentences if not text.isupper() for word in re.findall(r"\w+", text)}
+    # An interview names the speakers as they take turns.
+    regulars = {name for name, count in counts.items() if count > 1 and name.istitle()}
 
     def is_name(found: re.Match[str]) -> bool:
         name, words = found["name"], found["name"].split()
@@ -109,9 +112,12 @@ def _speakers(cues: Sequence[Cue]) -> set[str]:
             return are_all_named and counts[name] > 1 and not name.islower()
         is_in_capitals = re.sub(r"\bMa?c", "", name).isupper() and len(name) > 2
         # Speech would not spell a name in capitals, as it does DNA.
-        is_acronym = has_small_letters and name in spoken
+        is_acronym = name in spoken and found.string[found.end() :][:1].islower()
         stands_out = counts[name] > 1 or (not is_acronym and (has_small_letters or len(words) == 1))
-        return are_all_named or bool(found["arrows"]) or (is_in_capitals and stands_out)
+        takes_turns = name in regulars and len(regulars) > 1
+        return (
+            are_all_named or takes_turns or bool(found["arrows"]) or (is_in_capitals and stands_out)
+        )
 
     return {found["name"] for found in labels if is_name(found)}
 

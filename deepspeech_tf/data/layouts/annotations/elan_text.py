@@ -122,7 +122,7 @@ def _has_durations(rows: _Rows, times: slice) -> bool:
         if start < ends.get(tier, 0) and not _is_close(start, ends[tier]):
             return False  # The annotations of a tier never overlap.
         ends[tier] = start + second
-        runs_backwards |= second <= start and not _span(cells[times])
+        runs_backwards |= second < start
     return runs_backwards
 
 
