@@ -173,7 +173,7 @@ def _parallel(fields: Mapping[str, Any], text_column: str, config: ReadingConfig
 
 def _decoded(cell: Any) -> Any:
     """The CSV holds lists as JSON. A transcript may start with a bracket too."""
-    if isinstance(cell, str) and re.match(r'\[\s*[\[{"]|\{\s*"', cell):
+    if isinstance(cell, str) and re.match(r'\[\s*[\[{"]|\{\s*"', cell := cell.strip()):
         with contextlib.suppress(ValueError):
             value, end = decode_value(cell)
             return cell if cell[end:].strip() else value

@@ -243,7 +243,8 @@ def short_export(folder, suffix, *tasks):
     writer = csv.DictWriter(text := io.StringIO(), sorted({key for task in tasks for key in task}))
     writer.writeheader()
     for task in tasks:
-        writer.writerow({k: json.dumps(v) if isinstance(v, list) else v for k, v in task.items()})
+        cells = {k: f" {json.dumps(v)} " if isinstance(v, list) else v for k, v in task.items()}
+        writer.writerow(cells)
     return write(folder / "p.csv", text.getvalue())
 
 
