@@ -55,10 +55,15 @@ def client(fake_export):
     service = Service(config, TOKEN)
     service.load()
     headers = {"Authorization": f"Bearer {TOKEN}"}
+    limits = httpx.Limits(keepalive_expiry=2)  # By default it would race the server's five seconds.
     with (
         listening(service) as address,
         httpx.Client(
-            base_url=f"http://{address}", headers=headers, trust_env=False, timeout=60
+            base_url=f"http://{address}",
+            headers=headers,
+            trust_env=False,
+            timeout=60,
+            limits=limits,
         ) as client,
     ):
         yield client
@@ -78,7 +83,11 @@ def create(client):
 
 
 def metric(client, name, **labels):
-    families = text_string_to_metric_families(client.get("/metrics").text)
+    """On a connection of its own, as some tests have the server close those that are idle."""
+    connection = http.client.HTTPConnection("127.0.0.1", client.base_url.port, 60)
+    with contextlib.closing(connection):
+        connection.request("GET", "/metrics")
+        families = text_string_to_metric_families(connection.getresponse().read().decode())
     samples = [sample for family in families for sample in family.samples]
     return sum(s.value for s in samples if (s.name, s.labels) == (name, labels))
 
