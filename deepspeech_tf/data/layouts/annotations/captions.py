@@ -90,6 +90,8 @@ def _speakers(cues: Sequence[Cue]) -> set[str]:
     """Of what stands before a colon at the start of a line, the names. The rest is speech."""
     lines = [text for cue in cues for text in cue.texts]
     labels = [found for found in map(_LABEL.match, lines) if found]
+    if not labels:
+        return set()
     # Where colons also follow later words, they mark long vowels or part the words.
     if sum(len(_INNER_COLON.findall(text)) for text in lines) > 2 * len(labels):
         return set()

@@ -77,8 +77,8 @@ def _time_columns(rows: _Rows) -> slice | None:
 
 def _span(cells: Sequence[str]) -> tuple[str, str] | None:
     """The begin and end, if the cells are those two and maybe the duration, in the same forms."""
-    times, values = [cell for cell in cells if not _VIDEO_FRAME.fullmatch(cell)], _values(cells)
-    for forms in (len(times) // parts for parts in (3, 2) if values and not len(times) % parts):
+    times, values = _parsed_times(cells)
+    for forms in (len(times) // parts for parts in (3, 2) if times and not len(times) % parts):
         start, end, *length = values[::forms]
         is_start = [_is_close(start, v) or _is_close(1000 * start, v) for v in values[:forms]]
         if start < end and all(is_start) and all(_is_close(end - start, v) for v in length):
@@ -86,12 +86,14 @@ def _span(cells: Sequence[str]) -> tuple[str, str] | None:
     return None
 
 
-def _values(cells: Sequence[str]) -> list[float]:
-    """Empty unless all are times. Counts of video frames say nothing without their rate."""
+def _parsed_times(cells: Sequence[str]) -> tuple[list[str], list[float]]:
+    """As written and as numbers, or none unless all are times."""
+    # Counts of video frames say nothing without their rate.
+    times = [cell for cell in cells if not _VIDEO_FRAME.fullmatch(cell)]
     try:
-        return [parse_time(cell, "time") for cell in cells if not _VIDEO_FRAME.fullmatch(cell)]
+        return times, [parse_time(time, "time") for time in times]
     except RowFault:
-        return []
+        return [], []
 
 
 def _is_close(one: float, other: float) -> bool:
@@ -115,7 +117,8 @@ def _has_durations(rows: _Rows, times: slice) -> bool:
     ends: dict[tuple[str, ...], float] = {}
     runs_backwards = False
     for _, cells in rows:
-        values, tier = _values(cells[times]), (*cells[: times.start], *cells[times.stop + 1 :])
+        _, values = _parsed_times(cells[times])
+        tier = *cells[: times.start], *cells[times.stop + 1 :]
         if not values or len(values) % 2:
             continue
         start, second = values[:: len(values) // 2]
